@@ -1,0 +1,3 @@
+from ulpscope.cli.main import main
+
+main()

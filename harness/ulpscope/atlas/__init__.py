@@ -1,0 +1,1 @@
+"""Every function of the CUDA math library, beside its documented bound."""

@@ -1,0 +1,40 @@
+"""Measures many functions at once, so that the GPU works while others compile."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+
+from ulpscope.atlas.bounds import BOUND_COLUMNS, bound_columns
+from ulpscope.atlas.subjects import Charted, request_for
+from ulpscope.report.tables import SUMMARY_COLUMNS, Row, channels_of, frame, summary_rows, variant_files
+from ulpscope.run.pool import Pool
+from ulpscope.run.runner import run_experiment
+
+COLUMNS = ["function", *SUMMARY_COLUMNS, *BOUND_COLUMNS]
+
+
+def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:
+    run = run_experiment(request_for(charted, search_seconds), pool)
+    files = {path: text for each in run.planned for path, text in variant_files(run, each).items()}
+    channels = {tuple(each.key.values()): each for group in channels_of(run).values() for each in group}
+    rows = summary_rows(run, files)
+    for row in rows:
+        # Listings of the whole library would be too large to keep; their counts are in the row.
+        row.update(function=charted.function, ptx="", reference="mpmath")
+        if channel := channels.get((row["variant"], row["output"])):
+            row.update(bound_columns(channel, charted.bounds(row["flags"], channel.output)))
+    return rows
+
+
+def chart(functions: Sequence[Charted], pool: Pool, search_seconds: float, done: Callable[[], None]) -> pd.DataFrame:
+    def measured(charted: Charted) -> list[Row]:
+        rows = _rows(charted, pool, search_seconds)
+        done()
+        return rows
+
+    threads = ThreadPoolExecutor(2 * pool.cores)
+    try:
+        return frame([row for rows in threads.map(measured, functions) for row in rows], COLUMNS)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

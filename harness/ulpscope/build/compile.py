@@ -1,0 +1,80 @@
+"""Runs a compiler on a recipe."""
+
+import re
+from pathlib import Path
+
+from ulpscope.build.recipe import Build, Recipe
+from ulpscope.build.toolchain import call, cuda_tool
+from ulpscope.errors import Failed
+from ulpscope.paths import TEMPLATES
+from ulpscope.targets import cuda_compiler
+
+_DIAGNOSTIC = re.compile(r"^(.+?)(?:\((\d+)\)|:(\d+)(?::\d+)?): +(.*)$", re.MULTILINE)
+_ERROR = re.compile(r"(?:fatal |catastrophic )?error(?: #[\w-]+)?: (.*)")
+_OURS = ("kernel.c", "<ulpscope>", str(TEMPLATES), "/usr/", "In file")
+
+
+class CompileError(Failed):
+    """Its message is the compiler's first error, at the user's own file and line."""
+
+
+def compile_into(recipe: Recipe, build: Build, scratch: Path) -> None:
+    flags = [*recipe.flags, f"-I{TEMPLATES}"]
+    if recipe.arch:
+        errors = _compile_device_code(recipe, flags, build, scratch)
+    else:
+        errors = _compile_host_code(recipe, flags, build, scratch)
+    if errors is not None:
+        raise CompileError(first_error(errors))
+
+
+def _compile_device_code(recipe: Recipe, flags: list[str], build: Build, scratch: Path) -> str | None:
+    if recipe.listings:
+        flags += ["--keep", f"--keep-dir={scratch}"]
+    nvcc = recipe.compiler.path
+    if cuda_compiler.available():
+        cubin, errors = cuda_compiler.compile_cubin(recipe.source, nvcc, flags, recipe.arch)
+        if cubin is None:
+            return errors
+        build.module.write_bytes(cubin)
+    else:
+        # PyCUDA cannot be imported without a driver. This is the command that it would run.
+        (scratch / "kernel.cu").write_text(recipe.source, encoding="utf-8")
+        command = (nvcc, "--cubin", *flags, "-arch", recipe.arch, "kernel.cu")
+        done = call(*command, "-o", str(build.module), folder=scratch)
+        if done.returncode:
+            return done.stderr + done.stdout
+    if recipe.listings:
+        ptx = (scratch / "kernel.ptx").read_text(encoding="utf-8", errors="replace")
+        (build.folder / "kernel.ptx").write_text(ptx)
+        if disassembler := cuda_tool("nvdisasm"):
+            sass = call(disassembler, "--print-code", str(build.module)).stdout
+            (build.folder / "kernel.sass").write_text(sass)
+    return None
+
+
+def _compile_host_code(recipe: Recipe, flags: list[str], build: Build, scratch: Path) -> str | None:
+    (scratch / "kernel.cpp").write_text(recipe.source, encoding="utf-8")
+    # Hidden names keep one module's inline functions from standing in for another's.
+    shared = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs", "-w")
+    done = call(
+        recipe.compiler.path, *shared, "kernel.cpp", *flags, "-o", str(build.module), folder=scratch
+    )
+    return done.stderr if done.returncode else None
+
+
+def first_error(output: str) -> str:
+    """An error inside a template is placed at the user's line that led to it."""
+    found = [(m[1], m[2] or m[3], _ERROR.match(m[4])) for m in _DIAGNOSTIC.finditer(output)]
+    first = next((n for n, (_, _, error) in enumerate(found) if error), None)
+    if first is None:
+        missing = re.search(r"(undefined reference to|Unresolved extern function) .*", output)
+        lines = output.strip().splitlines() or ["the compiler stopped without a message"]
+        return missing[0] if missing else lines[0]
+    file, line, error = found[first]
+    assert error is not None
+    if file.startswith(_OURS):
+        nearby = [(f, n) for f, n, _ in found[first::-1]]
+        nearby += [(f, n) for n, f in re.findall(r"at line (\d+) of (\S+)", output)]
+        file, line = next(((f, n) for f, n in nearby if not f.startswith(_OURS)), ("", ""))
+    return f"{file}:{line}: {error[1]}" if file else error[1]

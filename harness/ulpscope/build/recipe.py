@@ -1,0 +1,40 @@
+"""What to compile, and what comes of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: str
+    version: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a module. `arch` is set for device code alone."""
+
+    compiler: Compiler
+    source: str
+    flags: tuple[str, ...]
+    arch: str = ""
+    listings: bool = False  # whether to keep the PTX and the SASS
+
+
+@dataclass(frozen=True)
+class Build:
+    folder: Path
+
+    @property
+    def module(self) -> Path:
+        """A cubin, or a shared library."""
+        return self.folder / "module"
+
+    def listing(self, kind: str) -> str:
+        """The "ptx" or the "sass", or nothing where there is none."""
+        path = self.folder / f"kernel.{kind}"
+        return path.read_text() if path.exists() else ""

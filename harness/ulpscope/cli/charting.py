@@ -1,0 +1,75 @@
+"""`ulpscope atlas`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ulpscope.atlas.chart import chart
+from ulpscope.atlas.subjects import PARTS, Charted, charted_functions
+from ulpscope.cli.options import split_list
+from ulpscope.errors import BadInput, suggestion
+from ulpscope.experiment.model import Toolchain
+from ulpscope.paths import shown
+from ulpscope.report.budget import exit_status
+from ulpscope.report.console import plain_console, say, showing_progress
+from ulpscope.report.folders import check_destination, write_folder
+from ulpscope.report.store import provenance
+from ulpscope.report.terminal import Column, print_table
+from ulpscope.report.verdict import figure
+from ulpscope.run.pool import Pool
+from ulpscope.run.progress import Progress
+from ulpscope.variants.tools import find_tools
+
+_COLUMNS: list[Column] = [
+    ("function", lambda row: row["function"]),
+    ("variant", lambda row: row["variant"]),
+    ("output", lambda row: row["output"].replace("result", "")),
+    ("coverage", lambda row: row["coverage"]),
+    ("max ulp", lambda row: figure(row["max_ulp"])),
+    ("bound", lambda row: row["bound"]),
+    ("measured", lambda row: row["bound_measured"]),
+    ("held", lambda row: row["bound_held"]),
+    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
+]
+
+# More rows than this, and only those with default flags or a broken bound are shown.
+_MOST_ROWS = 60
+
+
+def _chosen(names: Sequence[str], targets: Sequence[str], parts: Sequence[str]) -> list[Charted]:
+    every = list(charted_functions())
+    known = {"function": [each.function for each in every], "--target": ["cuda", "cpu"], "--part": PARTS}
+    for (label, allowed), given in zip(known.items(), (names, targets, parts), strict=True):
+        for word in set(given) - set(allowed):
+            raise BadInput(f'the atlas has no {label} "{word}".{suggestion(word, allowed)}')
+    chosen = [each for each in every if (not names or each.function in names) and each.target in targets and each.part in parts]
+    if not chosen:
+        raise BadInput("no function of the atlas matches all of these options")
+    return chosen
+
+
+def run_atlas(names: Sequence[str], target: list[str] | None, part: list[str] | None, search_seconds: float, out: Path) -> int:
+    functions = _chosen(names, split_list(target) or ["cuda", "cpu"], split_list(part) or PARTS)
+    if not search_seconds > 0:
+        raise BadInput("--search takes a number of seconds above 0")
+    check_destination(out, "atlas")
+    console = plain_console()
+    with Pool() as pool, showing_progress("atlas") as listener:
+        tools, progress = find_tools(Toolchain(), pool.gpu()), Progress(listener)
+        runnable = [each for each in functions if each.target == "cpu" or not tools.no_cuda]
+        if len(runnable) < len(functions):
+            say(console, f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}", "yellow")
+        with progress.phase("functions", len(runnable)) as done:
+            summary = chart(runnable, pool, search_seconds, done)
+    if summary.empty:
+        return exit_status(summary, over_budget=False)
+
+    about = provenance(tools) | {"search_seconds": search_seconds, "seconds": round(progress.seconds["functions"], 1)}
+    folder = write_folder(out, "atlas", {"summary.csv": summary.to_csv(index=False)}, about)
+    rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
+    if len(rows) > _MOST_ROWS:
+        rows = rows[(rows["flags"] == "default") | (rows.bound_held == "no")]
+    print_table(console, rows.to_dict("records"), _COLUMNS)
+    for row in summary[summary.status != "ok"].to_dict("records"):
+        say(console, f"{row['function']}, {row['variant']}: {row['status']}: {row['note']}", "red")
+    say(console, f"\n{len(summary)} rows in {about['seconds']} s: {shown(folder / 'summary.csv')}", "dim")
+    return exit_status(summary, over_budget=False)

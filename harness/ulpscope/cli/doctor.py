@@ -1,0 +1,79 @@
+"""`ulpscope doctor`: what is found, what is missing, and the command that mends it."""
+
+import platform
+from collections.abc import Iterator
+from importlib import metadata
+
+from mpmath import libmp
+
+from ulpscope.build import toolchain
+from ulpscope.build.cache import built, cache_folder
+from ulpscope.errors import BadInput, Failed, Unavailable
+from ulpscope.experiment.command import without_blanks
+from ulpscope.experiment.model import Toolchain
+from ulpscope.run.pool import Pool
+from ulpscope.targets.cuda import INSTALL_PYCUDA, Gpu, has_driver
+from ulpscope.variants.references import generator_recipe
+from ulpscope.variants.tools import Tools, find_tools
+
+Finding = tuple[bool, str, str]
+
+# The last toolkit to build for each generation that CUDA 13 dropped, by the first arch it lacks.
+_LAST_TOOLKIT = {35: "10.2", 50: "11.8", 75: "12.9"}
+
+
+def examine(arch: str | None, nvcc: str | None, cxx: str | None) -> int:
+    """Exits with 0 if any target can run."""
+    choice = Toolchain.model_construct(**without_blanks({"arch": arch, "nvcc": nvcc, "cxx": cxx}))
+    with Pool() as pool:
+        findings = list(_findings(choice, pool.gpu()))
+    for found, subject, text in findings:
+        print(f"{'ok     ' if found else 'MISSING'}  {subject:<13}{text}")
+    return 0 if any(found and subject.endswith("target") for found, subject, _ in findings) else 3
+
+
+def _findings(choice: Toolchain, gpu: Gpu | str) -> Iterator[Finding]:
+    yield True, "Python", f"{platform.python_version()}, on {toolchain.processor()} ({toolchain.cores()} cores)"
+    fast = libmp.BACKEND != "python"
+    yield fast, "mpmath", metadata.version("mpmath") + (f" with {libmp.BACKEND}" if fast else " is slow alone: pip install gmpy2")
+    yield True, "build cache", str(cache_folder())
+    if isinstance(gpu, Gpu):
+        yield True, "GPU", f"{gpu.name}, {gpu.arch}, {gpu.memory_mib} MiB, driver for CUDA {gpu.driver_cuda}"
+        yield True, "PyCUDA", gpu.pycuda
+    else:
+        yield False, "GPU", gpu if has_driver() else f"{gpu}. With a GPU, install its driver and then: {INSTALL_PYCUDA}"
+    disassembler = toolchain.cuda_tool("nvdisasm")
+    yield bool(disassembler), "nvdisasm", disassembler or f"no SASS is written without it: {toolchain.INSTALL_DISASSEMBLER}"
+    for subject, find, chosen in (("nvcc", toolchain.find_nvcc, choice.nvcc), ("C++", toolchain.find_cxx, choice.cxx)):
+        try:
+            compiler = find(chosen)
+            yield True, subject, f"{compiler.path}: {compiler.version}"
+        except Unavailable as error:
+            yield False, subject, str(error)
+    try:
+        tools = find_tools(choice, gpu)
+    except Unavailable:
+        return
+    yield from _targets(tools)
+
+
+def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
+    """Nothing if the toolkit suits the GPU and its driver. With no version, it lacks the arch."""
+    if nvcc_version is None:
+        number = int(gpu.arch.removeprefix("sm_"))
+        last = next((toolkit for limit, toolkit in _LAST_TOOLKIT.items() if number < limit), None)
+        return f"CUDA {last} is the last that builds for {gpu.arch}: install it and pass --nvcc" if last else ""
+    if int(nvcc_version.split(".")[0]) > int(gpu.driver_cuda.split(".")[0]):
+        return f"nvcc {nvcc_version} is newer than the driver allows: update the driver, or install CUDA {gpu.driver_cuda}"
+    return ""
+
+
+def _targets(tools: Tools) -> Iterator[Finding]:
+    advice = toolkit_advice(tools.gpu, tools.nvcc and tools.nvcc.version) if tools.gpu else ""
+    for target in ("cpu", "cuda"):
+        try:
+            built(generator_recipe(target, tools))
+            problem = (advice or tools.no_cuda and f"{tools.no_cuda}. PTX is still written") if target == "cuda" else ""
+        except (Unavailable, Failed, BadInput) as error:
+            problem = f"{error}. {advice}".strip()
+        yield not problem, f"{target} target", problem or "builds"

@@ -1,0 +1,143 @@
+"""The commands and their options. Each imports what it needs when it runs, so --help is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ulpscope import __version__
+from ulpscope.errors import BadInput, Unavailable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+Option = typer.Option
+Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
+Target = Annotated[list[str] | None, Option(metavar="LIST", help="cuda, cpu")]
+Arch = Annotated[str | None, Option(metavar="sm_XX", help="The GPU architecture to build for.")]
+Nvcc = Annotated[str | None, Option(metavar="PATH", help="The CUDA compiler.")]
+Cxx = Annotated[str | None, Option(metavar="PATH", help="The host C++ compiler.")]
+
+_LOCAL = Path("results/local")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False) -> None:
+    """Measures how far CUDA and CPU results are from the exact answer."""
+
+
+@app.command()
+def run(
+    experiments: Annotated[list[str], typer.Argument(metavar="EXPERIMENT.toml...", help="Files, or names of bundled experiments.")],
+    target: Target = None,
+    out: Out = _LOCAL,
+    ptx_only: Annotated[bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")] = False,
+    arch: Arch = None,
+    nvcc: Nvcc = None,
+    cxx: Cxx = None,
+) -> None:
+    """Run experiment files."""
+    from ulpscope.cli.running import run_files
+
+    raise typer.Exit(run_files(experiments, target, {"arch": arch, "nvcc": nvcc, "cxx": cxx}, out, ptx_only))
+
+
+@app.command()
+def check(
+    words: Annotated[list[str], typer.Argument(metavar="SUBJECT NAME=SPEC...", help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, all:-80:80 or @file for each input.")],
+    target: Target = None,
+    precision: Annotated[list[str] | None, Option(metavar="LIST", help="source, half, bfloat16, float, double, long-double")] = None,
+    flags: Annotated[list[str] | None, Option(metavar="LIST", help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, x87; joined with +; or raw flags.")] = None,
+    calls: Annotated[list[str] | None, Option(metavar="LIST", help="source, library, intrinsic")] = None,
+    samples: Annotated[str | None, Option(metavar="N", help="How many points to draw.  [default: 1e6]")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="[default: 1]")] = None,
+    reference: Annotated[str | None, Option(metavar="EXPR", help="What the subject should compute: a C expression, or file:function.")] = None,
+    search: Annotated[float | None, Option(metavar="SECONDS", help="Hunt for the worst input for this long.")] = None,
+    search_evaluations: Annotated[str | None, Option(metavar="N", help="Hunt for this many evaluations, which repeats exactly.")] = None,
+    judge_budget: Annotated[str | None, Option(metavar="N", help="How many points that no screen resolves go to mpmath.  [default: 10000]")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="When a task counts as hung.  [default: 120]")] = None,
+    max_ulp: Annotated[float | None, Option(metavar="N", help="Exit with 1 if a variant errs by more.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write the CSV files, sources and PTX here.")] = None,
+    save: Annotated[Path | None, Option(metavar="F.toml", help="Save this check as an experiment file.")] = None,
+    include: Annotated[list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")] = None,
+    define: Annotated[list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
+    arch: Arch = None,
+    nvcc: Nvcc = None,
+    cxx: Cxx = None,
+) -> None:
+    """Measure an expression or a function, with no experiment file."""
+    from ulpscope.cli.running import run_check
+
+    settings = {
+        "samples": samples,
+        "seed": seed,
+        "judge_budget": judge_budget,
+        "time_limit": time_limit,
+        "search": {"seconds": search, "evaluations": search_evaluations},
+        "subject": {"reference": reference, "include": include, "define": define},
+        "variants": {"target": target, "precision": precision, "flags": flags, "calls": calls},
+        "budget": {"max_ulp": max_ulp},
+        "toolchain": {"arch": arch, "nvcc": nvcc, "cxx": cxx},
+    }
+    raise typer.Exit(run_check([word.strip() for word in words], settings, out, save))
+
+
+@app.command()
+def atlas(
+    functions: Annotated[list[str] | None, typer.Argument(metavar="[FUNCTION]...", help="CUDA's names; all by default.")] = None,
+    target: Target = None,
+    part: Annotated[list[str] | None, Option(metavar="LIST", help="exhaustive, searched, short, host")] = None,
+    search: Annotated[float, Option(metavar="SECONDS", help="For each function that cannot be swept.")] = 1.0,
+    out: Out = _LOCAL,
+) -> None:
+    """Chart the CUDA math library against its documented bounds."""
+    from ulpscope.cli.charting import run_atlas
+
+    raise typer.Exit(run_atlas(functions or [], target, part, search, out))
+
+
+@app.command()
+def bits(
+    values: Annotated[list[str], typer.Argument(metavar="VALUE...", help="0.1, 1e-3f, 0x1.8p-3 or bits:0x3f160a3e.")],
+    precision: Annotated[list[str] | None, Option(metavar="LIST", help="half, bfloat16, float, double, long-double")] = None,
+) -> None:
+    """Show how numbers are stored, and how far apart they are."""
+    from ulpscope.cli.bits import show_bits
+
+    show_bits([value.strip() for value in values], precision)
+
+
+@app.command()
+def doctor(arch: Arch = None, nvcc: Nvcc = None, cxx: Cxx = None) -> None:
+    """Say what is installed, what is missing, and how to mend it."""
+    from ulpscope.cli.doctor import examine
+
+    raise typer.Exit(examine(arch, nvcc, cxx))
+
+
+def _protected(arguments: list[str]) -> list[str]:
+    """A leading space keeps an argument such as -0.5 or -exp(x) from being read as options."""
+    protected, is_value = [], False
+    for word in arguments:
+        is_option = word.startswith(("--", "-I", "-D")) or word == "-h"
+        protected.append(f" {word}" if word.startswith("-") and not (is_option or is_value) else word)
+        is_value = not is_value and (word in ("-I", "-D") or (word.startswith("--") and "=" not in word and word != "--"))
+    return protected
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        app(_protected(arguments) if arguments[:1] in (["check"], ["bits"]) else arguments, prog_name="ulpscope")
+    except BadInput as error:
+        print(f"ulpscope: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Unavailable as error:
+        print(f"ulpscope: {error}", file=sys.stderr)
+        sys.exit(3)

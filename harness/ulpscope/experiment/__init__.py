@@ -1,0 +1,1 @@
+"""What the user asked for, from a file or from the command line."""

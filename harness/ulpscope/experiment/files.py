@@ -1,0 +1,119 @@
+"""Reads and writes experiment files. An error names the line of the key that caused it."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ulpscope.errors import BadInput, suggestion
+from ulpscope.experiment.model import Experiment, Keys, Request, Table
+from ulpscope.paths import EXPERIMENTS, read_text, shown
+
+_HEADER = re.compile(r"\s*\[\[?([^\]=,]+)\]\]?\s*(#.*)?")
+_KEY = re.compile(r"""\s*([\w."' -]+?)\s*=""")
+_BARE_HEX = re.compile(r"""^(?!\s*seed\b)[^#"'\n]*[=\[,]\s*(0x[0-9a-fA-F_]+)""", re.MULTILINE)
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(EXPERIMENTS.glob("*.toml"))}
+
+
+def find(name: str) -> Path:
+    """A file, or the bundled experiment of that name."""
+    if Path(name).is_file() or name not in bundled():
+        if not Path(name).exists():
+            raise BadInput(f'there is no experiment file "{name}".{suggestion(name, bundled())}')
+        return Path(name)
+    return bundled()[name]
+
+
+def load(path: Path) -> Request:
+    text, file = read_text(path), shown(path)
+    if bare := _BARE_HEX.search(text):
+        line = text.count("\n", 0, bare.end()) + 1
+        raise BadInput(f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" or "{bare[1]}p0"')
+    try:
+        data = tomllib.loads(text, parse_float=lambda digits: digits.replace("_", ""))
+    except tomllib.TOMLDecodeError as error:
+        where = re.search(r" \(at (?:line (\d+).*|end of document)\)", str(error))
+        number = where[1] if where and where[1] else text.rstrip().count("\n") + 1
+        raise BadInput(f"{file}:{number}: {str(error)[: where.start() if where else None]}") from None
+    origin = partial(_origin, file, _key_lines(text))
+    experiment = validated(data, lambda keys: "{}:{}: {}".format(*origin(keys), _spelled(keys)))
+    return Request(path.stem, experiment, path.parent, origin)
+
+
+def _key_lines(text: str) -> dict[Keys, int]:
+    def keys(dotted: str) -> Keys:
+        return tuple(part.strip(" \"'") for part in dotted.split("."))
+
+    lines: dict[Keys, int] = {}
+    table: Keys = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := _HEADER.fullmatch(line):
+            full = table = keys(header[1])
+        elif key := _KEY.match(line):
+            full = table + keys(key[1])
+        else:
+            continue
+        for length in range(len(full)):
+            lines.setdefault(full[: length + 1], number)
+    return lines
+
+
+def _origin(file: str, lines: Mapping[Keys, int], keys: Keys) -> tuple[str, int]:
+    return file, next((lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in lines), 1)
+
+
+def _spelled(keys: Keys) -> str:
+    names = [str(key) for key in keys if isinstance(key, str) and key != "values"]
+    if names and names[0] in ("subject", "inputs", "variants", "budget", "toolchain"):
+        return f"[{names[0]}] {'.'.join(names[1:])}".strip()
+    return ".".join(names) or "the file"
+
+
+def validated(data: Mapping[str, Any], place: Callable[[Keys], str]) -> Experiment:
+    try:
+        return Experiment.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing; the misspelling is the news.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise BadInput(f"{place(first['loc'])}{_cause(first)}") from None
+
+
+def _cause(error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        key = str(error["loc"][-1])
+        homes = [table.__name__.lower() for table in Table.__subclasses__() if key in table.model_fields]
+        if "experiment" in homes:
+            return " belongs at the top of the file, above the first [table]"
+        known = {name for table in Table.__subclasses__() for name in table.model_fields} - {key}
+        return f" is not a known key.{suggestion(key, known | {'value'})}"
+    if error["type"] == "missing":
+        return " needs two ends" if "range" in error["loc"] else " is missing"
+    if error["type"] == "value_error":
+        return f": {error['msg'].removeprefix('Value error, ')}"
+    return f": {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return "inf" if value == float("inf") else json.dumps(value, ensure_ascii=False)
+
+
+def as_toml(data: Mapping[str, Any]) -> str:
+    """`data` is an experiment as plain values."""
+    tables = {key: value for key, value in data.items() if isinstance(value, dict)}
+    lines = [f"{key} = {_toml(value)}" for key, value in data.items() if key not in tables]
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items())]
+    return "\n".join(lines).lstrip("\n") + "\n"

@@ -1,0 +1,191 @@
+"""An experiment, as its file spells it. Numbers stay text until a format receives them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from ulpscope.errors import BadInput
+from ulpscope.experiment.specs import parse_spec
+from ulpscope.numbers.formats import Rounding
+from ulpscope.numbers.text import parse_number
+
+FILE_AND_FUNCTION = re.compile(r"(.+\.(?:py|cu|cuh|c|cc|cpp|cxx|h|hpp|j2)):(.+)", re.IGNORECASE)
+
+
+def _number(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise ValueError(f"{value!r} is not a number")
+    try:
+        parse_number(str(value))
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return str(value).strip()
+
+
+def _count(value: object) -> object:
+    """Lets a count be written as 1e6."""
+    exact = parse_number(_number(value).replace("_", "")).value if isinstance(value, str | float) else value
+    return int(exact) if isinstance(exact, Fraction) and exact.denominator == 1 else exact
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Number = Annotated[str, BeforeValidator(_number)]
+Count = Annotated[int, BeforeValidator(_count)]
+Limit = Annotated[float, Field(ge=0)]
+Listed = BeforeValidator(_listed)
+Some = Field(min_length=1)
+
+Target = Literal["cuda", "cpu"]
+Precision = Literal["source", "half", "bfloat16", "float", "double", "long-double"]
+Calls = Literal["source", "library", "intrinsic"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def _one_of(self, *names: str) -> None:
+        if sum(getattr(self, name) not in (None, False) for name in names) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(names)}")
+
+
+class Subject(Table):
+    source: str | None = None
+    code: str | None = None
+    expr: str | None = None
+    entry: str | None = None
+    reference: str | None = None
+    include: Annotated[list[str], Listed] = []
+    define: Annotated[list[str], Listed] = []
+    rounding: Rounding = Rounding.NEAREST
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._one_of("source", "code", "expr")
+        if (self.entry is None) != (self.expr is not None):
+            raise ValueError('needs entry = "function" with source or code, and none with expr')
+        return self
+
+
+class Input(Table):
+    """A list is `values`. `all` may be limited by a `range`."""
+
+    values: Annotated[list[Number], Listed, Some] | None = None
+    range: tuple[Number, Number] | None = None
+    all: bool = False
+    spacing: Literal["uniform", "log", "bits"] | None = None
+    edges: list[Number] = []
+    file: str | None = None
+    column: str | int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return {"values" if key == "value" else key: value for key, value in given.items()}
+        return parse_spec(given) if isinstance(given, str) else {"values": given}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._one_of("values", "file", "all" if self.all else "range")
+        if (self.spacing and (self.all or not self.range)) or (self.edges and not self.is_range):
+            raise ValueError("spacing belongs to a sampled range, and edges to a range")
+        if self.column is not None and self.file is None:
+            raise ValueError("column belongs to a file")
+        if self.range and not parse_number(self.range[0]).value <= parse_number(self.range[1]).value:
+            raise ValueError(f"the range from {self.range[0]} to {self.range[1]} is empty")
+        return self
+
+    @property
+    def is_range(self) -> bool:
+        return self.all or self.range is not None
+
+
+class Variants(Table):
+    """An axis that is left out gets a useful default."""
+
+    target: Annotated[list[Target], Listed, Some] | None = None
+    precision: Annotated[list[Precision], Listed, Some] | None = None
+    flags: Annotated[list[str], Listed, Some] | None = None
+    calls: Annotated[list[Calls], Listed, Some] = ["source"]
+    params: dict[str, Annotated[list[str | int | bool], Listed, Some]] = {}
+
+
+class Search(Table):
+    seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    evaluations: Annotated[Count, Field(gt=0)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, given: object) -> object:
+        return given if isinstance(given, dict) else {"seconds": given}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._one_of("seconds", "evaluations")
+        return self
+
+
+class Budget(Table):
+    max_ulp: Limit | None = None
+    max_ulp_rounded: Limit | None = None
+    max_abs: Limit | None = None
+    max_rel: Limit | None = None
+
+
+class Toolchain(Table):
+    arch: Annotated[str, Field(pattern=r"^sm_\d+[a-z]?$")] | None = None
+    nvcc: str | None = None
+    cxx: str | None = None
+
+
+class Experiment(Table):
+    title: str = ""
+    samples: Annotated[Count, Field(gt=0, le=1 << 48)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 1
+    points: list[dict[str, Number]] = []
+    search: Search | None = None
+    judge_budget: Annotated[Count, Field(ge=0)] = 10_000
+    time_limit: Annotated[float, Field(gt=0)] = 120
+    subject: Subject
+    inputs: dict[str, Input] = {}
+    variants: Variants = Variants()
+    budget: Budget = Budget()
+    toolchain: Toolchain = Toolchain()
+
+
+Keys = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """An experiment, the folder that its paths start from, and where each of its keys was written."""
+
+    name: str
+    experiment: Experiment
+    folder: Path
+    origin: Callable[[Keys], tuple[str, int]]
+    from_file: bool = True
+
+    def place(self, *keys: str | int) -> str:
+        file, line = self.origin(keys)
+        return f"{file}:{line}" if self.from_file else file
+
+    @property
+    def given(self) -> list[str]:
+        """The names that have values."""
+        points = self.experiment.points
+        return list(dict.fromkeys([*self.experiment.inputs, *(name for each in points for name in each)]))

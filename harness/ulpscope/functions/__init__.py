@@ -1,0 +1,1 @@
+"""What is known about each math function and constant."""

@@ -1,0 +1,1 @@
+"""The points at which a subject is evaluated."""

@@ -1,0 +1,106 @@
+"""Reads a table of numbers however it was saved. Nothing is dropped or guessed in silence."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ulpscope.errors import BadInput
+from ulpscope.paths import read_text, shown
+
+_NUMBER = re.compile(
+    r"[-+\N{MINUS SIGN}]?((\d+[.,]?\d*|[.,]\d+)([ed][-+\N{MINUS SIGN}]?\d+)?[fl]?"
+    r"|0x[0-9a-f.]+(p[-+]?\d+[fl]?)?|inf|infinity|nan)|bits:0x[0-9a-f]+",
+    re.IGNORECASE | re.ASCII,
+)
+_PASTED = re.compile(r"\A\s*(\w+\s*=\s*)?((np\.|numpy\.)?array\()?\s*\[(.*)\][^\]]*\Z", re.DOTALL)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """`lines` holds each row's line number. With no header, `names` is empty."""
+
+    names: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+
+
+def _numbered_lines(text: str) -> list[tuple[int, str]]:
+    """Lines that hold something. A matrix in brackets gives a line for each of its rows."""
+    if pasted := _PASTED.match(text):
+        nested = "[" in pasted[4]
+        rows = re.finditer(r"\[([^\]]*)\]" if nested else r"([^;\n]+)", pasted[4])
+        first = text.count("\n", 0, pasted.start(4)) + 1
+        lines = [(first + pasted[4].count("\n", 0, m.start()), m[1].replace(",", " ")) for m in rows]
+        return [(number, " ".join(line.split())) for number, line in lines if line.strip()]
+    numbered = enumerate(text.split("\n"), 1)
+    return [(n, line) for n, line in numbered if line.strip(' \t,;"\xa0') and not line.lstrip().startswith(("#", "%"))]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return [cell.strip('"') for cell in line.split()]
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _separator(lines: list[str]) -> str:
+    """Judged by the last rows, which are data whatever stands above them."""
+    sample = lines[-50:][-max(len(lines) - 2, 1) :]
+    for separator in (";", "\t", "|"):
+        if all(separator in line.strip(" ") for line in sample):
+            return separator
+    spaced = any(re.search(r"[\d.] +[-+\d.]", line) for line in sample)
+    return " " if spaced or not any("," in line for line in sample) else ","
+
+
+def read_table(path: Path) -> TextTable:
+    file, numbered = shown(path), _numbered_lines(read_text(path))
+    if not numbered:
+        raise BadInput(f"{file} holds no numbers")
+    separator = _separator([line for _, line in numbered])
+    rows = [(number, _cells(line, separator)) for number, line in numbered]
+    is_data = (bool(cells) and bool(_NUMBER.fullmatch(cells[0]) or all(map(_NUMBER.fullmatch, cells[1:] or [""]))) for _, cells in rows)
+    start = next((n for n, data in enumerate(is_data) if data), None)
+    if start is None:
+        raise BadInput(f"{file} holds no row of numbers")
+    if start and _is_mistyped(rows[start - 1][1]):
+        start -= 1
+    names, data = (rows[start - 1][1] if start else []), rows[start:]
+    width = len(data[0][1])
+    if separator == "," and len(names) == 1 and _are_decimal_commas([cells for _, cells in data]):
+        data, width = [(number, [",".join(cells)]) for number, cells in data], 1
+
+    for number, cells in data:
+        if len(cells) != width:
+            raise BadInput(f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has {width}")
+        for column, cell in enumerate(cells, 1):
+            if not _NUMBER.fullmatch(cell):
+                cause = f'"{cell}" is not a number' if cell else "the cell is empty"
+                raise BadInput(f"{file}:{number}: column {column}: {cause}")
+    _check_commas(file, data)
+    table = [[cell.replace(",", ".") for cell in cells] for _, cells in data]
+    return TextTable(names if len(names) == width else [], table, [number for number, _ in data])
+
+
+def _is_mistyped(cells: list[str]) -> bool:
+    """Whether a row that would pass for the header is rather a number with a slip in it."""
+    return all(re.match(r"[-+]?\.?\d", cell) for cell in cells)
+
+
+def _are_decimal_commas(rows: list[list[str]]) -> bool:
+    """Under a header of one name, 1,5 is one number."""
+    return all(len(cells) <= 2 and "." not in "".join(cells) for cells in rows)
+
+
+def _check_commas(file: str, data: list[tuple[int, list[str]]]) -> None:
+    """1,234 is a thousand to some and one to others, unless the rest of the file tells."""
+    commas = [(number, cell) for number, cells in data for cell in cells if "," in cell]
+    points = any("." in cell for _, cells in data for cell in cells)
+    if commas and (points or all(_GROUPED.fullmatch(cell) for _, cell in commas)):
+        number, cell = commas[0]
+        raise BadInput(f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. Write numbers with a point')

@@ -1,0 +1,1 @@
+"""The exact answer, from mpmath."""

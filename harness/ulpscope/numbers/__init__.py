@@ -1,0 +1,1 @@
+"""Floating-point formats, numbers as text, and the measures of error."""

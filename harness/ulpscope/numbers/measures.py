@@ -1,0 +1,103 @@
+"""What "error" means. templates/screen/tally.h computes the same in bulk."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+
+import mpmath
+
+from ulpscope.numbers.formats import Format, Real, Rounding
+
+MEASURES = ("ulp", "ulp_rounded", "abs", "rel")
+ULP, STEPS, ABS, REL = range(4)
+
+# Stands for a measure that has no meaning at a point; every real error is larger.
+NONE = -1.0
+
+# Beyond 2^+-this, all values score alike in every format.
+_FAR = 40_000
+
+
+class Outcome(IntEnum):
+    SCORED = 0
+    SPECIAL_MATCH = 1
+    SPECIAL_MISMATCH = 2
+    FALSE_NONZERO = 3
+    UNRESOLVED = 4
+
+
+@dataclass(frozen=True)
+class Score:
+    outcome: Outcome
+    errors: tuple[float, float, float, float] = (NONE, NONE, NONE, NONE)
+
+    @property
+    def misrounded(self) -> bool:
+        wrong = (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO)
+        return self.outcome in wrong or self.errors[STEPS] > 0
+
+
+def to_real(exact: mpmath.mpf) -> Real:
+    """An mpmath number as a fraction, brought in from far outside every format."""
+    negative, mantissa, exponent, length = exact._mpf_
+    if not mantissa:
+        return float(exact)
+    exponent = int(min(max(exponent, -_FAR - length), _FAR))
+    top = -int(mantissa) if negative else int(mantissa)
+    return Fraction(top << exponent) if exponent >= 0 else Fraction(top, 1 << -exponent)
+
+
+def _ratio(top: int, bottom: int, shift: int = 0) -> float:
+    """top / bottom * 2^shift, correctly rounded."""
+    try:
+        return (top << max(shift, 0)) / (bottom << max(-shift, 0))
+    except OverflowError:
+        return math.inf
+
+
+def score(got: int, exact: Real | None, fmt: Format, rounding: Rounding = Rounding.NEAREST) -> Score:
+    """How far the result with bits `got` is from `exact`, a dyadic number or None if unknown."""
+    if exact is None:
+        return Score(Outcome.UNRESOLVED)
+    if fmt.is_integer:
+        return _score_integer(fmt.steps(got), exact)
+    nearest = fmt.round(exact, rounding)
+    if not (fmt.is_finite(got) and fmt.is_finite(nearest)):
+        agree = got == nearest or (fmt.is_nan(got) and fmt.is_nan(nearest))
+        return Score(Outcome.SPECIAL_MATCH if agree else Outcome.SPECIAL_MISMATCH)
+    m, e = fmt.parts(got)
+    if isinstance(exact, float):
+        if m == 0:
+            return Score(Outcome.SCORED, (0.0, 0.0, 0.0, 0.0))
+        return Score(Outcome.FALSE_NONZERO, (NONE, NONE, _ratio(abs(m), 1, e), NONE))
+
+    top, bottom = exact.numerator, exact.denominator
+    unit = bottom << max(-e, 0)
+    gap = abs((m * bottom << max(e, 0)) - (top << max(-e, 0)))
+    exponent = max(abs(top).bit_length() - bottom.bit_length(), fmt.emin)
+    errors = (
+        _ratio(gap, unit, fmt.precision - 1 - exponent),
+        float(abs(fmt.steps(got) - fmt.steps(nearest))),
+        _ratio(gap, unit),
+        _ratio(gap, abs(top), min(e, 0)),
+    )
+    return Score(Outcome.SCORED, errors)
+
+
+def _score_integer(got: int, exact: Real) -> Score:
+    if isinstance(exact, float) and not math.isfinite(exact):
+        return Score(Outcome.SPECIAL_MISMATCH)
+    gap = abs(got - Fraction(exact))
+    distance = _ratio(gap.numerator, gap.denominator)
+    relative = distance / abs(float(exact)) if exact else 0.0
+    return Score(Outcome.SCORED, (distance, distance, distance, relative))
+
+
+def relative_change(before: mpmath.mpf, after: mpmath.mpf) -> float:
+    """|after - before| / |before|. Infinite when only one of them is special, or `before` is 0."""
+    if before == after or (mpmath.isnan(before) and mpmath.isnan(after)):
+        return 0.0
+    if before == 0 or not (mpmath.isfinite(before) and mpmath.isfinite(after)):
+        return math.inf
+    return abs(float(mpmath.fdiv(mpmath.fsub(after, before, prec=64), before, prec=64)))

@@ -1,0 +1,152 @@
+"""Numbers as people write them. Text is read exactly, and rounded once."""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
+from fractions import Fraction
+
+import mpmath
+
+from ulpscope.errors import BadInput
+from ulpscope.numbers.formats import (
+    DOUBLE,
+    FLOAT,
+    HALF,
+    LONG_DOUBLE,
+    SHORT_FORMATS,
+    Format,
+    IntegerFormat,
+    Real,
+)
+
+_DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(?:[ed]([+-]?\d+))?([fl]?)", re.ASCII)
+_HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d+)([fl]?)", re.ASCII)
+_BITS = re.compile(r"bits:0x([0-9a-f]+)")
+_WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf}
+_FORMAT_OF_DIGITS = {4: HALF, 8: FLOAT, 16: DOUBLE, 20: LONG_DOUBLE, 32: LONG_DOUBLE}
+
+# Far outside every format, yet small enough to compute with.
+_LARGEST_EXPONENT = 20_000
+_MOST_DIGITS = 4000
+
+EXACT_DIGITS = 30
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A number as the user gave it: its exact value, and the format and bits if it named them."""
+
+    value: Real
+    format: Format | None = None
+    bits: int | None = None
+
+    def pattern(self, fmt: Format) -> int:
+        """The bits that a parameter of format `fmt` receives."""
+        if self.bits is not None and self._is_pattern_of(fmt):
+            return self.bits
+        if isinstance(fmt, IntegerFormat) and not (
+            fmt.least <= self.value <= fmt.most and self.value == int(self.value)
+        ):
+            shown = significant(to_mpf(self.value), 17)
+            raise BadInput(f"{shown} is not a value of type {fmt.c_name}")
+        return fmt.round(self.value)
+
+    def meant(self, fmt: Format) -> Real:
+        """The value before it is rounded for a parameter of format `fmt`."""
+        return fmt.value(self.pattern(fmt)) if self._is_pattern_of(fmt) else self.value
+
+    def _is_pattern_of(self, fmt: Format) -> bool:
+        """Four hex digits are a pattern of whichever 16-bit format receives them."""
+        alike = fmt == self.format or (self.format == HALF and fmt in SHORT_FORMATS)
+        return self.bits is not None and alike
+
+
+def parse_literal(text: str) -> tuple[Real, str] | None:
+    """The value and suffix of an unsigned decimal or hex float in lower case."""
+    if len(text) > _MOST_DIGITS:
+        raise BadInput(f"a number may have at most {_MOST_DIGITS} digits")
+    if match := _DECIMAL.fullmatch(text):
+        digits, base, exponent, suffix = Fraction(match[1]), 10, int(match[2] or 0), match[3]
+    elif match := _HEX_FLOAT.fullmatch(text):
+        digits = Fraction(int(match[1] + match[2], 16), 16 ** len(match[2]))
+        base, exponent, suffix = 2, int(match[3]), match[4]
+    else:
+        return None
+    if abs(exponent) > _LARGEST_EXPONENT:
+        raise BadInput(f'the exponent of "{text}" is beyond every format')
+    return digits * Fraction(base) ** exponent or 0.0, suffix
+
+
+def parse_number(written: str) -> Typed:
+    """A decimal, a hex float, a bit pattern, inf or nan. The suffix f rounds to float, as in C."""
+    text = written.strip().lower().replace("\N{MINUS SIGN}", "-")
+    if match := _BITS.fullmatch(text):
+        fmt = _FORMAT_OF_DIGITS.get(len(match[1]))
+        if fmt is None:
+            raise BadInput(f'"{written}": a bit pattern has 4, 8 or 16 hex digits')
+        bits = fmt.from_stored(int(match[1], 16))
+        return Typed(fmt.value(bits), fmt, bits)
+    negative = text.startswith("-")
+    text = text[1:] if text.startswith(("-", "+")) else text
+    if text in _WORDS:
+        return Typed(-_WORDS[text] if negative else _WORDS[text])
+    if re.fullmatch(r"0x[0-9a-f]+", text):
+        raise BadInput(
+            f'"{written}" could be a number or a bit pattern. Write bits:{text} or {text}p0'
+        )
+    parsed = parse_literal(text)
+    if parsed is None:
+        raise BadInput(f'"{written}" is not a number. Write it like 0.1, 1e-3f or 0x1.8p-3')
+    value = -parsed[0] if negative else parsed[0]
+    return Typed(FLOAT.value(FLOAT.round(value)), FLOAT) if parsed[1] == "f" else Typed(value)
+
+
+def to_mpf(value: Real, precision: int = 256) -> mpmath.mpf:
+    if isinstance(value, float):
+        return mpmath.mpf(value)
+    return mpmath.fdiv(value.numerator, value.denominator, prec=precision)
+
+
+def significant(value: mpmath.mpf, digits: int = EXACT_DIGITS, padded: bool = False) -> str:
+    text = mpmath.nstr(value, digits, strip_zeros=not padded, min_fixed=-5, max_fixed=digits)
+    return str(text).lstrip("+")
+
+
+def hex_float(bits: int, fmt: Format) -> str:
+    """The value exactly, in a form that parse_number reads back."""
+    value = fmt.value(bits)
+    if fmt.is_integer or not fmt.is_finite(bits):
+        return "-nan" if fmt.is_nan(bits) and bits & fmt.sign else str(value)
+    m, e = fmt.parts(bits)
+    sign = "-" if bits & fmt.sign else ""
+    if m == 0:
+        return f"{sign}0x0p+0"
+    places = abs(m).bit_length() - 1
+    digits = f"{abs(m) << -places % 4:x}"[1:].rstrip("0")
+    return f"{sign}0x1{'.' if digits else ''}{digits}p{e + places:+d}"
+
+
+def bit_pattern(bits: int, fmt: Format) -> str:
+    digits = 20 if fmt.precision == 64 else 2 * fmt.storage_bytes
+    return f"0x{fmt.stored(bits):0{digits}x}"
+
+
+def shortest(bits: int, fmt: Format) -> str:
+    """The shortest decimal that rounds back to the same value."""
+    value = fmt.value(bits)
+    if fmt.is_integer or isinstance(value, float):
+        return str(value)
+    if fmt == DOUBLE:
+        return repr(float(value))
+    top, bottom = Decimal(value.numerator), Decimal(value.denominator)
+    # At a power of two the nearest decimal can fall short where the farther one rounds back.
+    candidates = (
+        Context(prec=digits, rounding=rounding).divide(top, bottom)
+        for digits in range(1, 40)
+        for rounding in (ROUND_HALF_EVEN, ROUND_UP, ROUND_DOWN)
+    )
+    best = next(each for each in candidates if fmt.round(Fraction(each)) == bits)
+    if not -5 < best.adjusted() < 16:
+        return f"{best:e}"
+    return f"{best:f}" if best.as_tuple().exponent < 0 else f"{best:f}.0"  # type: ignore[operator]

@@ -1,0 +1,40 @@
+"""Where the bundled files are, and how paths are shown and read."""
+
+import codecs
+from pathlib import Path
+
+from ulpscope.errors import BadInput
+
+_PACKAGE = Path(__file__).resolve().parent
+
+# A wheel carries these folders inside the package; a checkout has them at its top level.
+_ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parents[1]
+TEMPLATES = _ROOT / "templates"
+EXPERIMENTS = _ROOT / "experiments"
+RECORDED = _ROOT / "results" / "h100"
+
+
+def shown(path: Path) -> str:
+    """`path` from the working directory if it lies below it, otherwise in full."""
+    full, here = path.resolve(), Path.cwd().resolve()
+    return str(full.relative_to(here) if full.is_relative_to(here) else full)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"{shown(path)}: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, whatever its byte-order mark and line ends."""
+    data = read_bytes(path)
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise BadInput(f"{shown(path)} is not a text file")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

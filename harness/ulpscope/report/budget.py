@@ -1,0 +1,43 @@
+"""Whether a run kept to its budget, and its exit status."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ulpscope.experiment.model import Budget
+
+BAD_INPUT, NOT_MEASURED, OVER_BUDGET = 2, 3, 1
+
+_NEVER_WITHIN_BUDGET = {
+    "special_mismatches": "special_mismatch",
+    "unresolved": "unresolved",
+    "disagreements": "disagreement",
+}
+
+
+def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Iterator[str]:
+    """A sentence for each, with the input that shows it."""
+    limits = budget.model_dump(exclude_none=True)
+    if not limits:
+        return
+    counts = dict(_NEVER_WITHIN_BUDGET)
+    if limits.keys() - {"max_abs"}:
+        counts["false_nonzeros"] = "false_nonzero"
+    for row in summary[summary.status == "ok"].to_dict("records"):
+        own = points[(points.variant == row["variant"]) & (points.output == row["output"])]
+        name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
+        for column, limit in limits.items():
+            if row[column] > limit:
+                worst = own.input[own[column.removeprefix("max_")].idxmax()]
+                yield f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at {worst}"
+        for column, outcome in counts.items():
+            if row[column]:
+                examples = own.input[(own.outcome == outcome) | (own.why == outcome)]
+                example = f", as at {examples.iloc[0]}" if len(examples) else ""
+                yield f"{name}: {column} is {row[column]:,}, which no budget allows{example}"
+
+
+def exit_status(summary: pd.DataFrame, over_budget: bool) -> int:
+    if (summary.status == "failed").any() or not (summary.status == "ok").any():
+        return NOT_MEASURED
+    return OVER_BUDGET if over_budget else 0

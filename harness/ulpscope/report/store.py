@@ -1,0 +1,95 @@
+"""The files of a run."""
+
+import json
+import os
+import platform
+import shlex
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import mpmath
+import pandas as pd
+
+from ulpscope import __version__
+from ulpscope.build.toolchain import cores, processor
+from ulpscope.errors import BadInput
+from ulpscope.paths import shown
+from ulpscope.report.folders import manifest_of, write_folder
+from ulpscope.report.tables import Tables
+from ulpscope.run.measurement import Run
+from ulpscope.variants.tools import Tools
+
+FORMAT_VERSION = 1
+
+_TEXT_COLUMNS = (
+    "experiment variant note params output worst_input worst_got worst_exact special_input input "
+    "got got_bits exact typed_input typed_exact typed_bits ptx flags digest"
+).split()
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Keeps every digit of `got` and `exact`, and "nan" in them as text."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return table.fillna({name: "" for name in _TEXT_COLUMNS if name in table})
+
+
+def provenance(tools: Tools) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "ulpscope": __version__,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "gpu": asdict(tools.gpu) if tools.gpu else None,
+        "arch": tools.arch,
+        "cpu": {"name": processor(), "cores": cores(), "libc": " ".join(platform.libc_ver())},
+        "compilers": {"nvcc": tools.nvcc.version if tools.nvcc else None, "cxx": tools.cxx.version},
+        "mpmath": mpmath.__version__,
+    }
+
+
+def describe(run: Run) -> dict[str, Any]:
+    """The contents of run.json."""
+    commands = {
+        each.variant.name: shlex.join([r.compiler.name, *(["--cubin", f"-arch={r.arch}"] if r.arch else ["-shared", "-fPIC"]), *r.flags])
+        for each in run.planned
+        if (r := each.recipe)
+    }
+    groups = [
+        {"variants": [planned.variant.name for planned in each.variants], "points": each.layout.space.total, "target_seconds": round(each.tally.seconds, 6)}
+        for each in run.measurements
+    ]
+    return provenance(run.tools) | {
+        "name": run.request.name,
+        "experiment": run.request.experiment.model_dump(mode="json", exclude_none=True),
+        "seed": run.request.experiment.seed,
+        "commands": commands,
+        "sweeps": groups,
+        "seconds": {phase: round(seconds, 3) for phase, seconds in run.seconds.items()},
+        "warnings": run.warnings,
+    }
+
+
+def write_run(out: Path, run: Run, tables: Tables) -> Path:
+    frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
+    files = {name: table.to_csv(index=False) for name, table in frames.items()} | tables.files
+    folder = write_folder(out, run.request.name, files, describe(run))
+    _write_overall_summary(out)
+    return folder
+
+
+def _write_overall_summary(out: Path) -> None:
+    folders = [each.parent for each in sorted(out.glob("*/summary.csv")) if "experiment" in manifest_of(each.parent)]
+    parts = [pd.read_csv(folder / "summary.csv", dtype=str, keep_default_na=False) for folder in folders]
+    for folder, part in zip(folders, parts, strict=True):
+        part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
+    fresh = out / f".summary-{os.getpid()}.csv"
+    try:
+        pd.concat(parts).to_csv(fresh, index=False)
+        fresh.replace(out / "summary.csv")
+    except OSError as error:
+        fresh.unlink(missing_ok=True)
+        raise BadInput(f"{shown(out / 'summary.csv')} cannot be written: {error.strerror}") from None

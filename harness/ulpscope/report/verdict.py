@@ -1,0 +1,168 @@
+"""The few sentences that a table comes to. They are made from the tables alone."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+Row = dict[Any, Any]
+
+_AXES = ("target", "precision", "calls", "params", "output")
+_MOST_NAMES = 4
+
+
+def figure(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:.6g}" if 1 <= value < 1000 else f"{value:.4g}" if 0.01 <= value < 1 else f"{value:.3g}"
+
+
+def names(items: Iterable[str]) -> str:
+    listed = list(dict.fromkeys(items))
+    if len(listed) > _MOST_NAMES:
+        listed = [*listed[: _MOST_NAMES - 1], f"{len(listed) - _MOST_NAMES + 1} more"]
+    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)
+
+
+def verdict(summary: pd.DataFrame, points: pd.DataFrame) -> list[str]:
+    measured = summary[summary.status == "ok"]
+    if measured.empty:
+        return ["Nothing was measured."]
+    rows = measured.to_dict("records")
+    return [
+        *_input_shift(rows, points),
+        *_closest(rows),
+        *_identical(measured),
+        *_fast_math(rows),
+        *_doubts(rows, points),
+    ]
+
+
+def _of(row: Row) -> str:
+    return "" if row["output"] == "result" else f" for {row['output']}"
+
+
+def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
+    """Leads when rounding a typed input does more harm than the best variant's arithmetic."""
+    formats = {(row["variant"], row["output"]): row["format"] for row in rows}
+    typed = points[(points.input_shift.astype(float) > 0) & (points.typed_exact != "undecided")]
+    if (typed.why == "listed").any():
+        typed = typed[typed.why == "listed"]
+    typed = typed.assign(format=[formats[key] for key in zip(typed.variant, typed.output, strict=True)])
+    best = typed.sort_values("rel").drop_duplicates(["format", "output", "input"])
+    best = best.sort_values("input_shift", ascending=False)
+    # A shift within a few ulps is what rounding an input should do. It is news only if it is all
+    # that parts two correctly rounded results.
+    dominant = best[best.input_shift > best.rel * (4 / best.ulp).clip(lower=2).fillna(1)]
+    dominant = dominant[dominant.got_bits != dominant.typed_bits]
+    subtle = best[(best.why == "listed") & (best.ulp_rounded == 0) & (best.got_bits != best.typed_bits)]
+    for row in (subtle if dominant.empty else dominant).head(1).to_dict("records"):
+        shift, place = row["input_shift"], row["typed_input"] or row["input"]
+        size = f"{shift:.0%}" if 0.01 <= shift < 100 else f"{shift:.2g} of itself"
+        moved = (
+            f"At {place}, rounding the inputs to {row['format']} alone moves the exact answer{_of(row)} "
+            f"by {size}, from {float(row['typed_exact']):.15g} to {float(row['exact']):.15g}."
+        )
+        if dominant.empty:
+            yield (
+                f"{moved} So {row['typed_bits']} and {row['got_bits']} are both correctly rounded: "
+                f"the first for the inputs as typed, the second for those that {row['format']} code receives."
+            )
+        else:
+            yield f"{moved} That is more than the arithmetic loses ({figure(row['ulp'])} ulp at best), and no flag mends it."
+
+
+def _closest(rows: list[Row]) -> Iterator[str]:
+    """Ulps of different formats do not compare, so across formats relative error ranks."""
+    by_variant: dict[str, list[Row]] = {}
+    for row in rows:
+        by_variant.setdefault(row["variant"], []).append(row)
+
+    def worst(variant: str, column: str) -> float:
+        return max((float(row[column]) for row in by_variant[variant] if not math.isnan(row[column])), default=0.0)
+
+    def formats(variant: str) -> str:
+        return names(row["format"] for row in by_variant[variant])
+
+    def best(variants: list[str], column: str) -> list[str]:
+        keys = {v: (worst(v, "special_mismatches") > 0, worst(v, column), worst(v, "false_nonzeros") > 0) for v in variants}
+        return [v for v in variants if keys[v] == min(keys.values())]
+
+    if all(math.isnan(row["max_ulp"]) for row in rows):
+        return
+    kinds = {kind: [v for v in by_variant if formats(v) == kind] for kind in map(formats, by_variant)}
+    for kind, variants in kinds.items():
+        winners = best(variants, "max_ulp")
+        error = f"at most {figure(worst(winners[0], 'max_ulp'))} ulp"
+        if all(row["misrounded"] == 0 and row["unresolved"] == 0 for v in winners for row in by_variant[v]):
+            error += ", correctly rounded at every point"
+        if len(winners) == len(variants):
+            who = variants[0] + " errs" if len(variants) == 1 else "every variant errs"
+            yield f"In {kind}, {who} by {error}."
+        else:
+            yield f"In {kind}, {names(winners)} {'is' if len(winners) == 1 else 'are'} closest: {error}."
+    winners = best(list(by_variant), "max_rel")
+    if len(kinds) > 1 and len({formats(v) for v in winners}) == 1:
+        yield f"By relative error {formats(winners[0])} is closest, at {worst(winners[0], 'max_rel'):.2g}."
+
+
+def _identical(measured: pd.DataFrame) -> Iterator[str]:
+    prints: dict[str, str] = {}
+    for row in measured.to_dict("records"):
+        prints[row["variant"]] = prints.get(row["variant"], "") + f"{row['format']} {row['samples']} {row['digest']}"
+    alike = [[v for v in prints if prints[v] == each] for each in dict.fromkeys(prints.values())]
+    sets = [names(variants).replace(" and ", " = ").replace(", ", " = ") for variants in alike if len(variants) > 1]
+    if sets:
+        more = f"; and {len(sets) - _MOST_NAMES} more sets (see digest)" * (len(sets) > _MOST_NAMES)
+        yield f"Bit-identical at every point: {'; '.join(sets[:_MOST_NAMES])}{more}."
+
+
+def _fast_math(rows: list[Row]) -> Iterator[str]:
+    """For the variant that it harms most."""
+    plain = {tuple(row[axis] for axis in _AXES): row for row in rows if row["flags"] == "default"}
+    pairs = [(plain.get(tuple(row[axis] for axis in _AXES)), row) for row in rows if row["flags"] == "fast-math"]
+    changed = [(before, after) for before, after in pairs if before and before["digest"] != after["digest"]]
+    if not changed:
+        if any(before for before, _ in pairs):
+            yield "Fast math changes no result here."
+        return
+    before, after = max(changed, key=lambda pair: (pair[1]["target"] == "cuda", (pair[1]["max_ulp"] + 1) / (pair[0]["max_ulp"] + 1)))
+    ratio = before["ns_per_eval"] / after["ns_per_eval"]
+    buys = f"runs {ratio:.2f} times as fast" if ratio > 1.05 else "is no faster"
+    yield (
+        f"Fast math takes {before['variant']}{_of(before)} from {figure(before['max_ulp'])} to "
+        f"{figure(after['max_ulp'])} ulp, and {buys}."
+    )
+
+
+def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
+    def having(column: str) -> list[Row]:
+        return [row for row in rows if row[column] > 0]
+
+    def example(row: Row, outcome: str) -> str:
+        own = points[(points.variant == row["variant"]) & (points.output == row["output"]) & (points.outcome == outcome)]
+        return "".join(f": {each.got} for an exact {each.exact[:12].rstrip('0')} at {each.input}" if "e" not in each.exact else f": {each.got} at {each.input}" for each in own.head(1).itertuples())
+
+    if found := having("special_mismatches"):
+        yield f"NaN or infinity on one side only, which max_ulp leaves out, in {names(r['variant'] for r in found)}{example(found[0], 'special_mismatch')}."
+    if found := having("false_nonzeros"):
+        yield f"Not zero where the exact answer is, in {names(r['variant'] for r in found)}{example(found[0], 'false_nonzero')}."
+    if found := having("unresolved"):
+        most = max(found, key=lambda row: row["unresolved"])
+        yield (
+            f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no score, in "
+            f"{names(r['variant'] for r in found)}, so the maxima there may be too low. "
+            "They have no exact value, or were beyond judge_budget."
+        )
+    if found := having("disagreements"):
+        yield (
+            f"The screen and mpmath disagree at some points of {names(r['variant'] for r in found)} "
+            "(see points.csv). The maxima are mpmath's, but may be too low, and the counts are in doubt."
+        )
+    meanings = {row["reference"].partition(" (meaning")[2] for row in rows} - {""}
+    if meanings:
+        yield "These forms do not compute the same function: their exact values differ. Each is judged against its own; see the reference column."
+    hopeless = [row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000 for row in rows]
+    if all(hopeless) and all("derived" in row["reference"] for row in rows):
+        yield "Nearly every result is far from the exact one. If the source relies on rounding on purpose, give a reference."

@@ -1,0 +1,1 @@
+"""Cutting an experiment into tasks, and running them in workers."""

@@ -1,0 +1,54 @@
+"""What a run found, before it is put into tables."""
+
+from dataclasses import dataclass, field
+
+from ulpscope.build.recipe import Build
+from ulpscope.experiment.model import Request
+from ulpscope.inputs.layout import Layout, Point
+from ulpscope.judge.scoring import Judged
+from ulpscope.screen.tally import Tally
+from ulpscope.variants.plan import Planned
+from ulpscope.variants.tools import Tools
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """A point that mpmath has scored. `got` goes by channel, as do the screen's `disagreements`."""
+
+    point: Point
+    got: tuple[int, ...]
+    judged: Judged
+    audited: bool = False
+    disagreements: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A group of variants. The tally's maxima are mpmath's, at points that are all in `points`.
+
+    `listed` holds the points that are reported whatever their error.
+    """
+
+    variants: list[Planned]
+    layout: Layout
+    tally: Tally
+    points: dict[int, Inspected]
+    listed: list[int]
+    screens: list[str]
+    searched: int
+    ns_per_eval: list[float]
+    notes: list[str]
+
+
+@dataclass
+class Run:
+    """A variant is in a measurement, or has a status and a reason in `missing`."""
+
+    request: Request
+    tools: Tools
+    planned: list[Planned]
+    builds: dict[str, Build] = field(default_factory=dict)
+    measurements: list[Measurement] = field(default_factory=list)
+    missing: dict[str, tuple[str, str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)

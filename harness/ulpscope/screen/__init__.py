@@ -1,0 +1,1 @@
+"""Scoring results where they lie, in bulk."""

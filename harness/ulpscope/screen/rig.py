@@ -1,0 +1,190 @@
+"""The loaded modules and the buffers with which a worker runs a group of variants."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpscope.build.cache import built
+from ulpscope.build.recipe import Recipe
+from ulpscope.inputs.space import Axis, Draw, Indices, Space
+from ulpscope.numbers.formats import Format
+from ulpscope.screen.tally import BUCKETS, RECORD, TILE_RECORD, Rows, rows_of_records
+from ulpscope.targets.interface import BLOCK, Buffer, Kernel, open_target
+
+_LARGEST_LAUNCH = 1 << 28
+
+# A subject's threads each loop over this many points: few enough blocks to launch quickly.
+_POINTS_PER_THREAD = 32
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Variants that share their inputs and their reference. `screens` has the fastest first."""
+
+    target: str
+    inputs: tuple[Format, ...]
+    outputs: tuple[Format, ...]
+    subjects: tuple[Recipe, ...]
+    generator: Recipe
+    screens: tuple[Recipe, ...]
+
+    @property
+    def channels(self) -> tuple[Format, ...]:
+        return self.outputs * len(self.subjects)
+
+
+@dataclass(frozen=True)
+class Screened:
+    """`rows` goes by screen, tile and channel; `pending` and `ties` go by tile."""
+
+    rows: Rows
+    pending: NDArray[np.int64]
+    ties: NDArray[np.int64]
+
+
+class Rig:
+    """Holds `capacity` points at a time: those that were last drawn or loaded."""
+
+    def __init__(self, bench: Bench, wanted: int) -> None:
+        self.bench, self.target = bench, open_target(bench.target)
+        point_bytes = sum(fmt.storage_bytes for fmt in bench.inputs + bench.channels)
+        fits = 1 << (self.target.free_memory() // point_bytes).bit_length() - 1
+        self.capacity = max(min(wanted, fits, _LARGEST_LAUNCH), 1)
+        self.count = 0
+        self.seconds = 0.0
+        self.kernel = cache(self._kernel)
+        self._buffers: dict[object, Buffer] = {}
+        self._tables: dict[int, bytes] = {}
+        self._columns: list[int] = []
+
+    def _kernel(self, recipe: Recipe, name: str) -> Kernel:
+        kernel = self.target.kernel(built(recipe).module, name)
+        if name == "screen":
+            self.kernel(recipe, "prepare")(1)
+        return kernel
+
+    def _buffer(self, key: object, size: int) -> Buffer:
+        if key not in self._buffers or self._buffers[key].size < size:
+            self._buffers.pop(key, None)
+            self._buffers[key] = self.target.allocate(size)
+        return self._buffers[key]
+
+    def _filled(self, key: object, data: bytes) -> Buffer:
+        buffer = self._buffer(key, len(data))
+        buffer.write(data)
+        return buffer
+
+    def _input(self, n: int) -> Buffer:
+        return self._buffer(("input", n), max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes)
+
+    def _result(self, c: int) -> Buffer:
+        return self._buffer(("result", c), max(self.capacity, self.count) * self.bench.channels[c].storage_bytes)
+
+    def _launch(self, kernel: Kernel, threads: int, *arguments: int) -> None:
+        elapsed = self.target.stopwatch()
+        kernel(threads, *arguments)
+        self.seconds += elapsed()
+
+    def _threads(self) -> int:
+        return max(min(self.count, self.target.width), self.count // _POINTS_PER_THREAD)
+
+    def draw(self, space: Space, first: int, count: int) -> None:
+        """Makes the points numbered from `first`."""
+        self.count, self._columns = count, []
+        for n, axis in enumerate(space.axes):
+            consecutive = axis.draw is Draw.SEQUENCE and axis.size == space.total
+            self._columns += [0, axis.origin + first] if consecutive else [self._generate(space, n, axis, 0, first), 0]
+
+    def draw_at(self, space: Space, indices: Indices) -> None:
+        self.count = len(indices)
+        listed = self._filled("indices", indices.tobytes()).address
+        self._columns = [word for n, axis in enumerate(space.axes) for word in (self._generate(space, n, axis, listed, 0), 0)]
+
+    def _generate(self, space: Space, n: int, axis: Axis, indices: int, first: int) -> int:
+        if self._tables.get(n) is not axis.table:
+            self._tables[n] = axis.table
+            self._filled(("table", n), axis.table)
+        out, table = self._input(n).address, self._buffers["table", n].address
+        limits = struct.unpack("QQ", struct.pack("dd", *axis.limits))
+        place = (axis.origin, axis.stride, axis.size, space.cells, space.total)
+        kernel = self.kernel(self.bench.generator, f"generate_{axis.format.traits}")
+        self._launch(kernel, self._threads(), out, indices, first, self.count, axis.draw, table, *place, axis.seed, *limits)
+        return out
+
+    def load(self, points: Sequence[Sequence[int]]) -> None:
+        """Takes points given by their bits."""
+        self.count, self._columns = len(points), []
+        for n, fmt in enumerate(self.bench.inputs):
+            self._input(n).write(fmt.pack(point[n] for point in points))
+            self._columns += [self._input(n).address, 0]
+
+    def read_inputs(self) -> list[tuple[int, ...]]:
+        """After draw_at or load."""
+        return self._read([(self._input(n), fmt) for n, fmt in enumerate(self.bench.inputs)])
+
+    def read_results(self) -> list[tuple[int, ...]]:
+        return self._read([(self._result(c), fmt) for c, fmt in enumerate(self.bench.channels)])
+
+    def _read(self, columns: list[tuple[Buffer, Format]]) -> list[tuple[int, ...]]:
+        values = [fmt.unpack(buffer.read(self.count * fmt.storage_bytes)) for buffer, fmt in columns]
+        return list(zip(*values, strict=True)) if values else [()] * self.count
+
+    def arguments(self, variant: int) -> list[int]:
+        """The inputs and the results, as a subject's kernels take them."""
+        outputs = len(self.bench.outputs)
+        return self._columns + [self._result(variant * outputs + n).address for n in range(outputs)]
+
+    def run_subjects(self) -> None:
+        for n, recipe in enumerate(self.bench.subjects):
+            self._launch(self.kernel(recipe, "ulpscope_run"), self._threads(), self.count, *self.arguments(n))
+
+    def screen(self, bounds: NDArray[np.int64], first: int, spare: float) -> Screened:
+        """Scores the tiles between `bounds`.
+
+        A wider screen is tried, and built if need be, when more than `spare` points are left over.
+        """
+        self._filled("bounds", bounds.astype(np.uint32).tobytes())
+        words = -(-self.count // 32)
+        self._buffer("pending", 4 * words).clear(4 * words)
+        rows, pending, ties = self._screen(self.bench.screens[0], len(bounds) - 1, first, retry=False)
+        if len(self.bench.screens) == 1 or pending.sum() <= spare:
+            return Screened(rows[None], pending, ties)
+        more, pending, ties = self._screen(self.bench.screens[1], len(bounds) - 1, first, retry=True)
+        return Screened(np.stack([rows, more]), pending, ties)
+
+    def _screen(self, recipe: Recipe, tiles: int, first: int, retry: bool) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
+        channels = len(self.bench.channels)
+        sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
+        counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
+        places = [self._buffers["bounds"].address, first, retry, self._buffers["pending"].address]
+        places += [counts.address, records.address, self._histogram().address, *self._columns]
+        places += [self._result(c).address for c in range(channels)]
+        self._launch(self.kernel(recipe, "screen"), tiles * BLOCK, tiles, *places)
+        by_tile = np.frombuffer(counts.read(sizes[0]), TILE_RECORD)
+        rows = rows_of_records(np.frombuffer(records.read(sizes[1]), RECORD).reshape(tiles, channels), first)
+        return rows, by_tile["pending"].astype(np.int64), by_tile["ties"].astype(np.int64)
+
+    def _histogram(self) -> Buffer:
+        size = len(self.bench.channels) * BUCKETS * 8
+        return self._buffers.get("histogram") or self._filled("histogram", bytes(size))
+
+    def read_histogram(self) -> NDArray[np.uint64]:
+        """Of everything that this rig has screened."""
+        buffer = self._histogram()
+        return np.frombuffer(buffer.read(buffer.size), np.uint64).reshape(-1, BUCKETS).copy()
+
+    def read_pending(self, bounds: NDArray[np.int64], counts: NDArray[np.int64], most: int) -> Indices:
+        """The places of the points that the last screen left: all, or about `most` from all over."""
+        found, share = [np.empty(0, np.int64)], min(1.0, most / max(int(counts.sum()), 1))
+        quotas = np.diff(np.ceil(np.cumsum(counts) * share), prepend=0).astype(np.int64)
+        for tile in np.flatnonzero(quotas):
+            low, high = int(bounds[tile]), int(bounds[tile + 1])
+            data = self._buffers["pending"].read(-(-high // 8) - low // 8, low // 8)
+            places = np.flatnonzero(np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")) + low // 8 * 8
+            places = places[(places >= low) & (places < high)]
+            found.append(places[np.arange(quotas[tile]) * len(places) // quotas[tile]])
+        return np.concatenate(found).astype(np.uint64)

@@ -1,0 +1,1 @@
+"""Reading and rewriting the user's CUDA C."""

@@ -1,0 +1,166 @@
+"""Keeps what the entry function reaches by name, and drops the rest of the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from ulpscope.source.declarations import (
+    RECORDS,
+    SPACES,
+    bare,
+    declarators,
+    function_declarator,
+    function_name,
+    global_variables,
+    layers,
+    name_of,
+    parameters,
+    qualifiers,
+    variables_in,
+)
+from ulpscope.source.syntax import Source, enclosing, field, rewrite_inside, text, walk
+
+_SCOPES = ("namespace_definition", "linkage_specification")
+_WORDS = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
+
+
+@dataclass(frozen=True)
+class _Item:
+    """A declaration, wanted when any of `names` is. A method is an item of its own."""
+
+    node: Node
+    names: frozenset[str]
+    uses: frozenset[str]
+    owner: str = ""
+
+
+def _top_level(node: Node) -> Iterator[Node]:
+    for child in node.named_children:
+        body = field(child, "body") if child.type in _SCOPES else None
+        if body is None:
+            yield child
+        elif body.type == "declaration_list":
+            yield from _top_level(body)
+        else:
+            yield child
+
+
+def _core(node: Node) -> Node:
+    """The declaration inside any template or extern "C" wrapper."""
+    while node.type in ("template_declaration", "linkage_specification"):
+        node = node.named_children[-1]
+    return node
+
+
+def _words(node: Node, skipped: list[Node]) -> set[str]:
+    def outside(word: Node) -> bool:
+        return not any(each.start_byte <= word.start_byte < each.end_byte for each in skipped)
+
+    words = [word for word in walk(node, *_WORDS) if outside(word)]
+    local = variables_in(node) if _core(node).type == "function_definition" else set()
+    return {text(w) for w in words if w.type != "identifier" or not _is_local(w, local)}
+
+
+def _is_local(word: Node, local: set[str]) -> bool:
+    return text(word) in local and (word.parent is None or word.parent.type != "qualified_identifier")
+
+
+def _declared(core: Node) -> set[str]:
+    if function_declarator(core):
+        name = function_name(core)
+        if not name.startswith("operator"):
+            return {name}
+        types = (word for each in parameters(core) for word in walk(each, "type_identifier"))
+        return {text(word) for word in types}
+    names = {bare(name_of(each)) for each in declarators(core)}
+    kinds = (*RECORDS, "enum_specifier", "enumerator", "alias_declaration")
+    own = [core, *filter(None, [field(core, "type")])]
+    inner = (n for each in own for n in walk(each, *kinds) if n == each or n.type == "enumerator")
+    defined = (n for n in inner if n == core or field(n, "body") or n.type == "enumerator")
+    return (names | {bare(field(n, "name")) for n in defined}) - {""}
+
+
+def _methods(core: Node) -> Iterator[Node]:
+    """Named member functions. Constructors and operators stay with their class."""
+    record = core if core.type in RECORDS else field(core, "type")
+    body = field(record, "body") if record and record.type in RECORDS else None
+    for member in body.named_children if body else []:
+        method = _core(member)
+        named = field(method, "type") and not function_name(method).startswith("operator")
+        if method.type == "function_definition" and named:
+            yield member
+
+
+def _items(root: Node) -> Iterator[_Item]:
+    defined = {function_name(node) for node in walk(root, "function_definition")}
+    for node in _top_level(root):
+        core = _core(node)
+        if node.type == "comment" or (function_declarator(core) and function_name(core) not in defined):
+            continue
+        methods = list(_methods(core))
+        names = _declared(core)
+        name = name_of(field(core, "declarator"))
+        if name is not None and name.type == "qualified_identifier" and not field(core, "type"):
+            names.add(bare(field(name, "scope")))
+        if core.type == "using_declaration":
+            names = {text(core).rstrip("; ").replace(":", " ").split()[-1]}
+        yield _Item(node, frozenset(names), frozenset(_words(node, methods)))
+        for method in methods:
+            yield _Item(method, frozenset({function_name(_core(method))}), frozenset(_words(method, [])), min(names, default=""))
+
+
+def cut(source: Source, entry: str) -> Source:
+    """`entry` is as it would be called, template arguments and all."""
+    items = list(_items(source.root))
+    wanted = {"std", *"".join(c if c.isalnum() or c == "_" else " " for c in entry).split()}
+    kept: dict[int, Node] = {}
+    while reached := [
+        item
+        for item in items
+        if item.node.id not in kept and item.names & wanted and (not item.owner or item.owner in wanted)
+    ]:
+        for item in reached:
+            kept[item.node.id] = item.node
+            wanted |= item.uses | {text(field(s, "name")) for s in enclosing(item.node, *_SCOPES)}
+
+    for node in list(kept.values()):
+        while (above := node.prev_sibling) and above.type == "comment" and _adjoins(above, node):
+            kept[above.id] = node = above
+    scopes = {scope.id for node in kept.values() for scope in enclosing(node, *_SCOPES)}
+    candidates = [*_top_level(source.root), *(item.node for item in items), *walk(source.root, *_SCOPES)]
+    dropped = [node for node in candidates if node.id not in kept and node.id not in scopes]
+    ends = [n.next_sibling for n in dropped if n.next_sibling and n.next_sibling.type == ";"]
+    return source.without(dropped + ends)
+
+
+def _adjoins(comment: Node, below: Node) -> bool:
+    before = comment.prev_sibling
+    trails = before is not None and before.end_point[0] == comment.start_point[0]
+    return below.start_point[0] - comment.end_point[0] <= 1 and not trails
+
+
+def for_device(source: Source) -> tuple[Source, list[str]]:
+    """The source with __device__ on all that lacks it, and the names of the host functions."""
+    functions = [
+        node
+        for node in walk(source.root, "function_definition", "declaration", "field_declaration")
+        if function_declarator(node)
+        and not qualifiers(node) & set(SPACES)
+        and next(enclosing(node, "compound_statement"), None) is None
+        and not any(child.type in ("default_method_clause", "delete_method_clause") for child in node.children)
+    ]
+    variables = [node for node in global_variables(source.root) if _is_host_memory(node)]
+    marked = {node.id for node in functions + variables}
+
+    def rule(node: Node) -> str | None:
+        return "__device__ " + rewrite_inside(node, rule) if node.id in marked else None
+
+    return source.rewritten(rule), list(dict.fromkeys(map(function_name, functions)))
+
+
+def _is_host_memory(declaration: Node) -> bool:
+    """Device code may read a constant scalar wherever it is declared."""
+    words = qualifiers(declaration)
+    is_array = any(n.type == "array_declarator" for d in declarators(declaration) for n in layers(d))
+    return not words & set(SPACES) and (is_array or not words & {"const", "constexpr"})

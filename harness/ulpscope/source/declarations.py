@@ -1,0 +1,148 @@
+"""What a piece of source declares: names, functions, variables and types."""
+
+from collections.abc import Iterator, Mapping
+
+from tree_sitter import Node
+
+from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, LONG_DOUBLE, Format, integer
+from ulpscope.source.syntax import enclosing, field, operands, text, walk
+
+RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
+PARAMETERS = ("parameter_declaration", "optional_parameter_declaration")
+SPACES = ("__device__", "__constant__", "__managed__", "__global__", "__shared__")
+
+REAL_TYPES = {
+    "float": FLOAT,
+    "double": DOUBLE,
+    "long double": LONG_DOUBLE,
+    "half": HALF,
+    "__half": HALF,
+    "nv_bfloat16": BFLOAT16,
+    "__nv_bfloat16": BFLOAT16,
+}
+VECTOR_TYPES = {f"{fmt.name}{n}": (fmt, n) for fmt in (FLOAT, DOUBLE) for n in (2, 3, 4)}
+
+_NAMED_INTEGERS = {
+    "bool": integer("bool", 1, signed=False),
+    "size_t": integer("size_t", 64, signed=False),
+    "ptrdiff_t": integer("long", 64, signed=True),
+    "uint": integer("unsigned", 32, signed=False),
+    **{f"int{n}_t": integer(f"int{n}_t", n, signed=True) for n in (8, 16, 32, 64)},
+    **{f"uint{n}_t": integer(f"uint{n}_t", n, signed=False) for n in (8, 16, 32, 64)},
+}
+_INTEGER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
+_NAMES = ("identifier", "field_identifier", "type_identifier", "primitive_type")
+_COMPOUND_NAMES = ("qualified_identifier", "template_function", "operator_name", "destructor_name")
+
+
+def declarators(node: Node) -> list[Node]:
+    return node.children_by_field_name("declarator")
+
+
+def layers(declarator: Node | None) -> Iterator[Node]:
+    """A declarator and those nested in it, down to the name."""
+    while declarator is not None:
+        yield declarator
+        if declarator.type in _NAMES + _COMPOUND_NAMES:
+            return
+        wrapper = declarator.type in ("reference_declarator", "parenthesized_declarator")
+        inner = operands(declarator)[-1:] if wrapper else [field(declarator, "declarator")]
+        declarator = inner[0] if inner else None
+
+
+def name_of(declarator: Node | None) -> Node | None:
+    return next((n for n in layers(declarator) if n.type in _NAMES + _COMPOUND_NAMES), None)
+
+
+def bare(name: Node | None) -> str:
+    """A name without its scope and its template arguments."""
+    while name is not None and name.type in ("qualified_identifier", "template_function", "template_type"):
+        name = field(name, "name")
+    return text(name)
+
+
+def function_declarator(node: Node) -> Node | None:
+    nested = layers(field(node, "declarator"))
+    return next((each for each in nested if each.type == "function_declarator"), None)
+
+
+def function_name(node: Node) -> str:
+    return bare(name_of(field(node, "declarator")))
+
+
+def parameters(function: Node) -> list[Node]:
+    declarator = function_declarator(function)
+    listed = operands(field(declarator, "parameters")) if declarator else []
+    return [each for each in listed if each.type in PARAMETERS and text(each) != "void"]
+
+
+def qualifiers(node: Node) -> set[str]:
+    return {text(child) for child in node.children}
+
+
+def variables_in(node: Node) -> set[str]:
+    kinds = ("declaration", "for_range_loop", *PARAMETERS)
+    found = (each for each in walk(node, *kinds) if not function_declarator(each))
+    return {text(name_of(declarator)) for each in found for declarator in declarators(each)}
+
+
+def global_variables(root: Node) -> Iterator[Node]:
+    """Declarations of variables at namespace scope."""
+    for node in walk(root, "declaration"):
+        inside = enclosing(node, "function_definition", "lambda_expression", *RECORDS)
+        if not function_declarator(node) and next(inside, None) is None:
+            yield node
+
+
+def callee(call: Node) -> str:
+    """The name called, if it is unqualified, global or in std."""
+    name = text(field(call, "function")).replace(" ", "")
+    return name.removeprefix("::").removeprefix("cuda::").removeprefix("std::")
+
+
+def aliases_in(root: Node) -> dict[str, str]:
+    found = {}
+    for node in walk(root, "type_definition", "alias_declaration"):
+        names = declarators(node) or [field(node, "name")]
+        found |= {text(name): text(field(node, "type")) for name in names}
+    return found
+
+
+def resolved(type_name: str, aliases: Mapping[str, str]) -> str:
+    words = " ".join(word for word in type_name.split() if word not in ("const", "volatile"))
+    last = words.rpartition("::")[2]
+    if last not in aliases:
+        return words.removeprefix("std::")
+    return resolved(aliases[last], {name: to for name, to in aliases.items() if name != last})
+
+
+def format_of(type_name: str, aliases: Mapping[str, str]) -> Format | None:
+    name = resolved(type_name, aliases)
+    words = set(name.split())
+    if words and words <= _INTEGER_WORDS:
+        bits = 8 if "char" in words else 16 if "short" in words else 64 if "long" in words else 32
+        return integer(name, bits, signed="unsigned" not in words)
+    return REAL_TYPES.get(name) or _NAMED_INTEGERS.get(name)
+
+
+class Words:
+    """Tells the words of C and CUDA in a source from the user's own names."""
+
+    def __init__(self, root: Node) -> None:
+        self.aliases = aliases_in(root)
+        records = {text(field(node, "name")) for node in walk(root, *RECORDS) if field(node, "body")}
+        self.own = variables_in(root) | set(self.aliases) | records
+        self.functions: set[str] = set()
+        self.scalar_functions: set[str] = set()
+        for node in walk(root, "function_definition"):
+            self.functions.add(function_name(node))
+            types = [text(field(each, "type")) for each in parameters(node)]
+            templated = next(enclosing(node, "template_declaration"), None) is not None
+            if templated or all(format_of(each, self.aliases) for each in types):
+                self.scalar_functions.add(function_name(node))
+
+    def builtin(self, node: Node) -> str:
+        """The word that `node` is, unless it is no word or one of the user's."""
+        kinds = ("identifier", "type_identifier", "primitive_type", "sized_type_specifier")
+        word = " ".join(text(node).split()) if node.type in kinds else ""
+        return "" if word in self.own else word

@@ -1,0 +1,35 @@
+"""Floating-point literals in C source."""
+
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, Format, Real
+from ulpscope.numbers.text import parse_literal
+from ulpscope.source.syntax import text
+
+SUFFIXES = {FLOAT: "f", DOUBLE: "", LONG_DOUBLE: "L"}
+
+
+@dataclass(frozen=True)
+class Literal:
+    """The parser counts a leading sign as part of the literal. `value` leaves it out."""
+
+    sign: str
+    digits: str
+    value: Real
+    format: Format
+
+
+def real_literal(node: Node) -> Literal | None:
+    if node.type != "number_literal":
+        return None
+    written = text(node).replace("'", "")
+    body = written.lstrip("+-")
+    marks = "p" if body.lower().startswith("0x") else ".e"
+    parsed = parse_literal(body.lower()) if any(mark in body.lower() for mark in marks) else None
+    if parsed is None:
+        return None
+    value, suffix = parsed
+    fmt = {"f": FLOAT, "": DOUBLE, "l": LONG_DOUBLE}[suffix]
+    return Literal(written.removesuffix(body), body[: len(body) - len(suffix)], value, fmt)

@@ -1,0 +1,94 @@
+"""Runs the user's file through a preprocessor that sees what the target's compiler would."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from ulpscope.build.compile import first_error
+from ulpscope.build.recipe import Compiler
+from ulpscope.build.toolchain import call
+from ulpscope.errors import BadInput
+from ulpscope.functions.constants import CONSTANTS
+from ulpscope.paths import shown
+from ulpscope.source.syntax import Source
+
+_C_HEADERS = (
+    "assert complex ctype errno fenv float inttypes limits locale math signal stdarg stdbool "
+    "stddef stdint stdio stdlib string time"
+).split()
+_CPP_HEADERS = (
+    "algorithm array atomic bit bitset chrono complex deque exception filesystem fstream "
+    "functional iomanip iostream iterator limits list map memory mutex numbers numeric optional "
+    "ostream queue random set sstream stdexcept string thread tuple type_traits unordered_map "
+    "utility vector"
+).split()
+_FAMILIAR = re.compile(
+    r"(cuda|cuda_\w+|cuComplex|device_\w+|math_\w+|vector_\w+|driver_types|cooperative_groups"
+    r"|cublas\w*|cufft\w*|curand\w*|cusolver\w*|cusparse\w*|unistd|omp|sys/\w+|thrust/.+)\.h"
+)
+STANDARD_HEADERS = {
+    *(f"{name}.h" for name in _C_HEADERS),
+    *(f"c{name}" for name in _C_HEADERS),
+    *_CPP_HEADERS,
+}
+
+# Absent headers may be named as ../../x.h, and their stubs must stay inside the scratch folder.
+_STUB_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    source: Source
+    headers: tuple[str, ...] = ()  # every include that was left empty
+
+    @property
+    def absent(self) -> list[str]:
+        """The headers that are not standard, and so may have defined something that matters."""
+        return [h for h in self.headers if h not in STANDARD_HEADERS and not _FAMILIAR.fullmatch(h)]
+
+
+def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> tuple[str, ...]:
+    """What nvcc defines while it compiles device code."""
+    major, minor, *_ = (nvcc.version if nvcc else "13.0").split(".")
+    return (
+        "-D__CUDACC__",
+        "-D__NVCC__",
+        f"-D__CUDA_ARCH__={re.sub(r'[^0-9]', '', arch)}0",
+        f"-D__CUDACC_VER_MAJOR__={major}",
+        f"-D__CUDACC_VER_MINOR__={minor}",
+        *(["-D__CUDACC_DEBUG__"] if {"-G", "--device-debug"} & set(flags) else []),
+    )
+
+
+def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...]) -> Preprocessed:
+    """`text` begins with a #line directive. Its own includes are looked for in `folder`."""
+    if not any(each.startswith("-D") and not each.startswith("-D__") for each in options) and (
+        not re.search(r"#(?!line )|\\\n|__CUDA|_Pragma", text)
+    ):
+        return Preprocessed(Source.from_directives(text))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        main, stubs = Path(scratch, "main", "main.cpp"), Path(scratch, *["stubs"] * _STUB_DEPTH)
+        main.parent.mkdir()
+        stubs.mkdir(parents=True)
+        main.write_text(text, encoding="utf-8")
+        # The constants of math.h stay as names, since they mean more than their digits.
+        kept = [f"-D{name}={name}" for name, c in CONSTANTS.items() if c.header != "math_constants.h"]
+        command = (cxx.path, "-std=gnu++17", "-nostdinc", "-w", *kept, "-iquote", shown(folder))
+        command += (*options, "-idirafter", str(stubs), str(main))
+
+        rule = call(*command, "-M", "-MG", "-MT", "main").stdout.replace("\\\n", " ")
+        named = [re.sub(r"\\(.)", r"\1", each) for each in re.findall(r"(?:\\.|\S)+", rule)[1:]]
+        headers = tuple(dict.fromkeys(name for name in named if not Path(name).is_file()))
+        for header in headers:
+            stub = (stubs / header).resolve()
+            if stub.is_relative_to(Path(scratch).resolve()):
+                stub.parent.mkdir(parents=True, exist_ok=True)
+                stub.touch()
+        done = call(*command, "-E", "-C")
+    if done.returncode:
+        raise BadInput(first_error(done.stderr))
+    source = Source.from_directives(done.stdout)
+    origins = tuple((file.removeprefix("./"), line) for file, line in source.origins)
+    return Preprocessed(Source(source.text, origins), headers)

@@ -1,0 +1,278 @@
+"""Derives the reference: the same source, over numbers that are never rounded."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from tree_sitter import Node
+
+from ulpscope.errors import BadInput
+from ulpscope.functions.constants import CONSTANTS, Meaning, approximate, digits_of_pi
+from ulpscope.functions.names import Kind, Name, library_name
+from ulpscope.numbers.formats import Format, binade
+from ulpscope.source.bit_tricks import bit_trick
+from ulpscope.source.declarations import (
+    REAL_TYPES,
+    VECTOR_TYPES,
+    Words,
+    callee,
+    declarators,
+    format_of,
+    function_declarator,
+    global_variables,
+    name_of,
+    qualifiers,
+)
+from ulpscope.source.literals import Literal, real_literal
+from ulpscope.source.signature import Entry, Signature
+from ulpscope.source.swap import both_arms, called_name
+from ulpscope.source.syntax import (
+    Source,
+    enclosing,
+    field,
+    one_line,
+    operands,
+    parse,
+    rewrite,
+    text,
+    walk,
+)
+
+GIVE_A_REFERENCE = 'Give one: reference = "..." under [subject], or --reference'
+
+# From this many digits on, a literal that matches pi can hardly mean anything else.
+_DIGITS_THAT_MEAN_PI = 7
+
+_FROM_STD = ("min", "max", "clamp", "swap", "numeric_limits", "is_floating_point", "is_floating_point_v")
+
+
+@dataclass(frozen=True)
+class ExactLiteral:
+    meaning: Meaning
+
+    @property
+    def parts(self) -> str:
+        """The arguments of exact::literal: (high + low) * 2^e, and whether that is all of it."""
+        value = approximate(self.meaning)
+        if isinstance(value, float):
+            return f"{str(value).replace('inf', 'INFINITY').replace('nan', 'NAN')}, 0, 0, true"
+        e = binade(value)
+        mantissa = value / Fraction(2) ** e
+        high = float(mantissa)
+        low = float(mantissa - Fraction(high))
+        return f"{high.hex()}, {low.hex()}, {e}, {str(Fraction(high) + Fraction(low) == mantissa).lower()}"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The variables of templates/reference/reference.h.j2."""
+
+    source: Source
+    entry: str
+    signature: Signature
+    literals: tuple[ExactLiteral, ...]
+    calls: tuple[Name, ...]
+    overloaded: frozenset[str]
+    setters: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def identity(self) -> str:
+        """Equal for references that differ only in layout."""
+        return repr((self.source.text.split(), self.entry, self.signature, self.literals))
+
+
+def derive(source: Source, entry: Entry, signature: Signature) -> Reference:
+    if trick := bit_trick(source):
+        raise BadInput(f"{trick} has no exact meaning, so no reference can be derived. {GIVE_A_REFERENCE}")
+    return _Deriver(source).reference(entry, signature)
+
+
+def check_state(source: Source) -> None:
+    """Refuses a subject whose result depends on more than its arguments."""
+    variables = {text(name_of(each)): each for node in global_variables(source.root) for each in declarators(node)}
+    for name, declarator in variables.items():
+        if declarator.type != "init_declarator":
+            raise BadInput(
+                f'{source.place(declarator)}: "{name}" has no initial value, and the host code that '
+                "would set it is not run. Give it one, or pass it as a parameter"
+            )
+    for node in walk(source.root, "assignment_expression", "update_expression"):
+        changed = re.match(r"\w*", text(field(node, "left") or field(node, "argument")))
+        if changed and changed[0] in variables and not _is_shadowed(node, changed[0]):
+            raise BadInput(f'{source.place(node)}: "{changed[0]}" is a global that is written, so each call depends on the last')
+    for node in walk(source.root, "declaration"):
+        words = qualifiers(node)
+        if "static" in words and not words & {"const", "constexpr"} and _is_local(node):
+            raise BadInput(f"{source.place(node)}: a static variable makes each call depend on the last. Declare it const")
+
+
+def _is_local(node: Node) -> bool:
+    return next(enclosing(node, "function_definition"), None) is not None
+
+
+def _is_shadowed(node: Node, name: str) -> bool:
+    return any(name in Words(function).own for function in enclosing(node, "function_definition"))
+
+
+class _Deriver:
+    """Owns the literals, calls and variables that one rewrite collects."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._words = source, Words(source.root)
+        self._literals: dict[str, ExactLiteral] = {}
+        self._calls: dict[str, Name] = {}
+        self._setters: list[str] = []
+        self._notes: list[str] = []
+        self._globals = {node.id for node in global_variables(source.root) if self._holds_reals(node)}
+
+    def reference(self, entry: Entry, signature: Signature) -> Reference:
+        source = self._source.rewritten(self._rule)
+        called = rewrite(parse(f"{entry}();"), self._rule).removesuffix("();")
+        return Reference(
+            source,
+            called,
+            signature,
+            tuple(self._literals.values()),
+            tuple(self._calls.values()),
+            frozenset(self._words.functions & set(self._calls)),
+            tuple(self._setters),
+            tuple(dict.fromkeys(self._notes)),
+        )
+
+    def _holds_reals(self, declaration: Node) -> bool:
+        fmt = format_of(text(field(declaration, "type")), self._words.aliases)
+        if text(field(declaration, "type")) == "auto":
+            return any(real_literal(node) or text(node) in CONSTANTS for node in walk(declaration))
+        return fmt is None or not fmt.is_integer
+
+    def _rule(self, node: Node) -> str | None:
+        if node.id in self._globals:
+            return " ".join(self._global(node, each) for each in declarators(node))
+        if literal := real_literal(node):
+            return literal.sign + self._number(self._meaning(literal, node), literal.format)
+        if name := called_name(node, self._words):
+            return self._call(name)
+        if special := getattr(self, f"_{node.type}", None):
+            new: str | None = special(node)
+            return new
+        return self._word(self._words.builtin(node))
+
+    def _word(self, word: str) -> str | None:
+        if word in REAL_TYPES:
+            return _real(REAL_TYPES[word])
+        if word in CONSTANTS:
+            return self._number(CONSTANTS[word].meaning, CONSTANTS[word].format)
+        if vector := VECTOR_TYPES.get(word.removeprefix("make_")):
+            kind = "make_vector" if word.startswith("make_") else "Vector"
+            return f"ulp::{kind}{vector[1]}<{_real(vector[0])}>"
+        if word in self._words.functions:
+            return None
+        if word in _FROM_STD and word not in ("min", "max"):
+            return f"ulp::standard::{word}"
+        return "ulp::abs" if word == "abs" else None
+
+    def _meaning(self, literal: Literal, node: Node) -> Meaning:
+        digits = digits_of_pi(literal.digits.lower())
+        if 3 <= digits < _DIGITS_THAT_MEAN_PI:
+            self._notes.append(f"{self._source.place(node)}: {literal.digits} is taken as written, not as pi")
+        return "pi" if digits >= _DIGITS_THAT_MEAN_PI else literal.value
+
+    def _number(self, meaning: Meaning, fmt: Format) -> str:
+        key = meaning if isinstance(meaning, str) else ExactLiteral(meaning).parts + str(hash(meaning) if meaning == meaning else "")
+        self._literals.setdefault(key, ExactLiteral(meaning))
+        return f"{_real(fmt)}(ulp::literal{list(self._literals).index(key)}())"
+
+    def _call(self, name: Name) -> str:
+        if name.spelling in self._words.functions:
+            self._calls[name.spelling] = name
+            return name.spelling
+        # An intrinsic means what its library twin does, and so both share one screen pass.
+        if name.kind is Kind.APPROXIMATE and name.format:
+            name = library_name(name.function, name.format)
+        self._calls[name.spelling] = name
+        return f"ulp::exact_{name.spelling}"
+
+    def _global(self, declaration: Node, declarator: Node) -> str:
+        """A variable with no initialiser, and a function that sets it."""
+        name, value = text(name_of(declarator)), field(declarator, "value")
+        type_name = self._inline(field(declaration, "type"))
+        shape = self._inline(field(declarator, "declarator"))
+        first = self._inline(value)
+        if type_name == "auto":
+            type_name = f"decltype({first})"
+        shape = re.sub(r"\[\s*\]", f"[{len(operands(value))}]", shape, count=1)
+        scopes = [text(field(each, "name")) for each in enclosing(declaration, "namespace_definition")]
+        setter = f"ulpscope_set{len(self._setters)}"
+        self._setters.append("::".join([*filter(None, reversed(scopes)), setter]))
+        twin = re.sub(rf"\b{name}\b", "ulpscope_first", shape, count=1)
+        return (
+            f"ULP_GLOBAL {type_name} {shape}; ULP_INLINE void {setter}() "
+            f"{{ {type_name} {twin} = {first}; ulp::assign({name}, ulpscope_first); }}"
+        )
+
+    def _inline(self, node: Node | None) -> str:
+        return one_line(rewrite(node, self._rule)) if node else ""
+
+    # One method for each kind of node that needs more than a change of words.
+
+    def _comment(self, node: Node) -> str:
+        return " "
+
+    def _preproc_call(self, node: Node) -> str:
+        """Unrolling a loop of wide operations only slows the build."""
+        return ""
+
+    def _using_declaration(self, node: Node) -> str | None:
+        return "" if re.search(r"\bstd\b", text(node)) else None
+
+    def _conditional_expression(self, node: Node) -> str:
+        return both_arms(node, self._rule)
+
+    def _static_assert_declaration(self, node: Node) -> str:
+        return ""
+
+    def _sizeof_expression(self, node: Node) -> str | None:
+        operand = field(node, "type") or field(node, "value")
+        if "..." in text(node):
+            return None
+        inner = operands(operand)[0] if operand and operand.type == "parenthesized_expression" else operand
+        return f"ulp::Written<__typeof__({self._inline(inner)})>::size"
+
+    def _call_expression(self, node: Node) -> str | None:
+        return "(void)0" if callee(node) in ("printf", "assert") else None
+
+    def _qualified_identifier(self, node: Node) -> str | None:
+        scope, name = text(field(node, "scope")), field(node, "name")
+        word = re.match(r"\w*", text(name))
+        if scope != "std" or name is None or word is None:
+            return None
+        if word[0] in ("min", "max"):
+            return "ulp::standard::" + rewrite(name, self._rule)
+        return rewrite(name, self._rule) if word[0] in (*_FROM_STD, "abs") else None
+
+    def _type_qualifier(self, node: Node) -> str | None:
+        parent = node.parent
+        if text(node) == "volatile":
+            return ""
+        if text(node) != "constexpr" or parent is None or not self._uses_reals(parent):
+            return None
+        return "inline" if function_declarator(parent) else "const"
+
+    def _storage_class_specifier(self, node: Node) -> str | None:
+        parent = node.parent
+        local = parent is not None and parent.type == "declaration" and _is_local(parent)
+        return "" if local and text(node) == "static" else None
+
+    def _uses_reals(self, node: Node) -> bool:
+        templated = next(enclosing(node, "template_declaration"), None) is not None
+        if function_declarator(node) and templated:
+            return True
+        if not function_declarator(node):
+            return self._holds_reals(node)
+        formats = (format_of(text(each), self._words.aliases) for each in walk(node, "primitive_type", "type_identifier"))
+        return any(fmt is not None and not fmt.is_integer for fmt in formats)
+
+
+def _real(fmt: Format) -> str:
+    return f"ulp::Real{fmt.traits}"

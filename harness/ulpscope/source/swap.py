@@ -1,0 +1,178 @@
+"""Rewrites a source in another floating-point type, or with library calls or intrinsics."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from ulpscope.functions.constants import CONSTANTS, LIMIT_PREFIX, Constant, approximate, limit_of
+from ulpscope.functions.names import NAMES, Name, in_format, with_calls
+from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, SHORT_FORMATS, Format
+from ulpscope.numbers.text import hex_float, significant, to_mpf
+from ulpscope.source.declarations import (
+    REAL_TYPES,
+    RECORDS,
+    VECTOR_TYPES,
+    Words,
+    callee,
+    function_declarator,
+    global_variables,
+    layers,
+    name_of,
+    parameters,
+    resolved,
+)
+from ulpscope.source.literals import SUFFIXES, Literal, real_literal
+from ulpscope.source.signature import Entry
+from ulpscope.source.syntax import Rule, Source, enclosing, field, one_line, rewrite, text, walk
+
+_REAL_TYPE = re.compile(rf"\b({'|'.join(sorted(REAL_TYPES, key=len, reverse=True))})\b")
+
+
+def called_name(node: Node, words: Words) -> Name | None:
+    """The math function that `node` names in a call, or in an overload for the user's own types."""
+    parent = node.parent
+    if node.type not in ("identifier", "qualified_identifier") or parent is None:
+        return None
+    if parent.type == "call_expression" and field(parent, "function") == node:
+        spelling = callee(parent)
+    else:
+        spelling = text(node) if parent.type == "function_declarator" else ""
+    return None if spelling in words.scalar_functions else NAMES.get(spelling)
+
+
+def both_arms(node: Node, rule: Rule) -> str:
+    """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot for ours."""
+    condition, yes, no = (rewrite(field(node, name) or node, rule) for name in ("condition", "consequence", "alternative"))
+    return f"{condition} ? ulp::arm<decltype({one_line(no)})>({yes}) : ulp::arm<decltype({one_line(yes)})>({no})"
+
+
+def swap_calls(source: Source, calls: str, fmt: Format | None) -> Source:
+    """`fmt` is the type in which type-generic calls compute, if the source has only one."""
+    words = Words(source.root)
+
+    def rule(node: Node) -> str | None:
+        name = called_name(node, words)
+        if name is None or name.spelling in words.functions:
+            return None
+        new = with_calls(name, calls, fmt)
+        return None if new == name else new.spelling
+
+    return source.rewritten(rule)
+
+
+def swap_entry(entry: Entry, fmt: Format) -> Entry:
+    def swapped(types: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(_REAL_TYPE.sub(fmt.c_name, each) for each in types)
+
+    return replace(entry, arguments=swapped(entry.arguments), overload=entry.overload and swapped(entry.overload))
+
+
+def swap_precision(source: Source, fmt: Format) -> Source:
+    """Every real type, literal, constant and math call becomes that of `fmt`."""
+    source = source.without(_colliding(source, fmt))
+    words = Words(source.root)
+    short = fmt in SHORT_FORMATS
+    # The 16-bit types have no constant constructors, so named constants stay double until used.
+    global_types = [field(node, "type") for node in global_variables(source.root)] if short else []
+    constants = {node.id for node in global_types if node and resolved(text(node), words.aliases) in REAL_TYPES}
+    local_constants = {
+        word.id
+        for node in walk(source.root, "declaration")
+        if short and resolved(text(field(node, "type")), words.aliases) in REAL_TYPES
+        if next(enclosing(node, "function_definition"), None)
+        for word in node.children
+        if text(word) in ("constexpr", "static") and {"const", "constexpr"} & set(map(text, node.children))
+    }
+
+    def rule(node: Node) -> str | None:
+        if node.id in constants:
+            return "double"
+        if node.id in local_constants:
+            return "const" if text(node) == "constexpr" else ""
+        if short and node.type == "conditional_expression":
+            return both_arms(node, rule)
+        if literal := real_literal(node):
+            return _literal(literal, fmt)
+        if name := called_name(node, words):
+            return _call(node, name, fmt)
+        return _word(words.builtin(node), node, fmt)
+
+    return source.rewritten(rule)
+
+
+def _call(node: Node, name: Name, fmt: Format) -> str | None:
+    new = in_format(name, fmt)
+    if new.spelling == name.spelling:
+        return None
+    # A conversion to an integer keeps its result type.
+    return new.spelling if new.result == name.result else f"({name.result}){new.spelling}"
+
+
+def _literal(literal: Literal, fmt: Format) -> str:
+    if fmt == literal.format:
+        return literal.sign + literal.digits + SUFFIXES[fmt]
+    if fmt == FLOAT and not FLOAT.is_finite(FLOAT.round(literal.value)):
+        return f"{literal.sign}float({literal.digits})"
+    return literal.sign + literal.digits + SUFFIXES.get(fmt, "")
+
+
+def _word(word: str, node: Node, fmt: Format) -> str | None:
+    if word in REAL_TYPES:
+        if REAL_TYPES[word] == fmt:
+            return word
+        is_cast = node.parent is not None and field(node.parent, "function") == node
+        return f"({fmt.c_name})" if is_cast and " " in fmt.c_name else fmt.c_name
+    if word in CONSTANTS:
+        return _constant(CONSTANTS[word], fmt)
+    made = word.startswith("make_")
+    if vector := VECTOR_TYPES.get(word.removeprefix("make_")):
+        if fmt in (FLOAT, DOUBLE):
+            return f"{'make_' * made}{fmt.name}{vector[1]}"
+        return f"ulp::{'make_vector' if made else 'Vector'}{vector[1]}<{fmt.c_name}>"
+    return None
+
+
+def _constant(constant: Constant, fmt: Format) -> str:
+    if constant.limit:
+        if fmt in LIMIT_PREFIX:
+            return f"{LIMIT_PREFIX[fmt]}_{constant.limit}"
+        return hex_float(fmt.round(limit_of(fmt, constant.limit)), fmt)
+    if constant.format == fmt or isinstance(constant.meaning, float):
+        return constant.name
+    if fmt == FLOAT:
+        return f"float({constant.name})"
+    if fmt == LONG_DOUBLE:
+        return significant(to_mpf(approximate(constant.meaning)), 50, padded=True) + "L"
+    return constant.name.removesuffix("_F")
+
+
+def _colliding(source: Source, fmt: Format) -> list[Node]:
+    """Overloads and specialisations that differ only in real types, less the best fit for `fmt`."""
+    aliases = Words(source.root).aliases
+    rivals: dict[str, list[tuple[int, Node]]] = defaultdict(list)
+    for node in walk(source.root, "function_definition", *RECORDS):
+        if not field(node, "body"):
+            continue
+        head = _head(node, aliases)
+        written = [REAL_TYPES[word].precision for word in _REAL_TYPE.findall(head)]
+        wrapper = node.parent if node.parent and node.parent.type == "template_declaration" else node
+        if written:
+            misfit = sum(abs(precision - fmt.precision) for precision in written)
+            rivals[_REAL_TYPE.sub("real", head)].append((misfit, wrapper))
+    ranked = (sorted(group, key=lambda rival: rival[0]) for group in rivals.values())
+    return [node for group in ranked for _, node in group[1:]]
+
+
+def _head(node: Node, aliases: dict[str, str]) -> str:
+    """What tells a definition from its overloads, with vector types spelled out."""
+    scopes = [text(field(each, "name")) for each in enclosing(node, "namespace_definition", *RECORDS)]
+    words = [*scopes, text(field(node, "name") or name_of(field(node, "declarator")))]
+    for parameter in parameters(node):
+        type_name = resolved(text(field(parameter, "type")), aliases)
+        words.append(re.sub(r"\b(float|double)(\d)", r"\1 \2", type_name))
+        words += [layer.type for layer in layers(field(parameter, "declarator"))][:-1]
+    declarator = function_declarator(node)
+    words += [text(child) for child in declarator.children if child.type == "type_qualifier"] if declarator else []
+    return " ".join(words)

@@ -1,0 +1,97 @@
+"""Renders the user's Jinja2 template, keeping track of which of its lines made which."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NoReturn
+
+import jinja2
+import jinja2.ext
+import jinja2.meta
+from jinja2.lexer import Token, TokenStream
+
+from ulpscope.errors import BadInput, suggestion
+from ulpscope.functions.names import library_name, with_calls
+from ulpscope.functions.table import FUNCTIONS
+from ulpscope.numbers.formats import FLOAT, FORMATS
+from ulpscope.paths import read_text, shown
+from ulpscope.source.literals import SUFFIXES
+from ulpscope.source.syntax import line_directive
+
+_MARK = re.compile("\x01([^\x02]*):(\\d+)\x02")
+
+# A template that uses one of these names makes that axis itself, and is not rewritten for it.
+_AXIS_NAMES = {"precision": {"real", "precision"}, "calls": {"call", "calls"}}
+
+
+class Meaningless(Exception):
+    """The template called skip(): this combination of axes is no variant."""
+
+
+class _LineMarks(jinja2.ext.Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            if token.type == "data":
+                lines = enumerate(token.value.split("\n"), token.lineno)
+                marked = (f"\x01{stream.filename}:{n}\x02{line}" if line.strip() else line for n, line in lines)
+                yield Token(token.lineno, "data", "\n".join(marked))
+            else:
+                yield token
+
+
+class Template:
+    """Owns a user's template and the folder that it may include from."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = shown(path)
+        environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(lambda name: (read_text(path.parent / name), shown(path.parent / name), None)),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            extensions=[_LineMarks],
+        )
+        try:
+            self._template = environment.get_template(path.name)
+        except jinja2.TemplateSyntaxError as error:
+            raise BadInput(f"{error.filename}:{error.lineno}: {error.message}") from None
+        self.names = jinja2.meta.find_undeclared_variables(environment.parse(read_text(path)))
+        self.axes = {axis for axis, names in _AXIS_NAMES.items() if names & self.names}
+
+    def render(self, axes: Mapping[str, str], params: Mapping[str, object]) -> str:
+        fmt = FORMATS.get(axes["precision"], FLOAT)
+
+        def call(function: str) -> str:
+            if function not in FUNCTIONS:
+                raise ValueError(f'unknown function "{function}".{suggestion(function, FUNCTIONS)}')
+            return with_calls(library_name(FUNCTIONS[function], fmt), axes["calls"], fmt).spelling
+
+        def literal(value: object) -> str:
+            digits = str(value)
+            return digits + ("" if set(digits) & set(".ep") else ".0") + SUFFIXES.get(fmt, "")
+
+        def skip() -> NoReturn:
+            raise Meaningless
+
+        given = {**axes, "precision": fmt.name, "real": fmt.c_name, **params}
+        try:
+            return self._located(self._template.render(given, call=call, literal=literal, skip=skip))
+        except (Meaningless, BadInput):
+            raise
+        except Exception as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.endswith(".py")]
+            place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self._file
+            unset = isinstance(error, jinja2.UndefinedError)
+            raise BadInput(f"{place}: {error}{'. Set it under [variants] as params.NAME' * unset}") from None
+
+    def _located(self, marked: str) -> str:
+        lines, expected = [line_directive((self._file, 1))], (self._file, 1)
+        for line in marked.split("\n"):
+            mark = _MARK.search(line)
+            origin = (mark[1], int(mark[2])) if mark else expected
+            if origin != expected and not lines[-1].endswith("\\"):
+                lines.append(line_directive(origin))
+            lines.append(_MARK.sub("", line))
+            expected = (origin[0], origin[1] + 1)
+        return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Where compiled code runs. Only `cuda` imports PyCUDA."""

@@ -1,0 +1,29 @@
+"""Compiles device code through PyCUDA."""
+
+import warnings
+from functools import cache
+
+
+@cache
+def available() -> bool:
+    try:
+        import pycuda.driver  # noqa: F401
+    except ImportError:
+        return False
+    # nvcc's warnings concern generated code more often than the user's.
+    warnings.filterwarnings("ignore", message="The CUDA compiler succeeded")
+    return True
+
+
+def compile_cubin(source: str, nvcc: str, flags: list[str], arch: str) -> tuple[bytes | None, str]:
+    """The cubin, or None and the compiler's messages."""
+    from pycuda import compiler, driver
+
+    try:
+        # The extern "C" wrapper would shift line numbers, and PyCUDA's cache is not atomic.
+        cubin = compiler.compile(
+            source, nvcc=nvcc, options=flags, no_extern_c=True, arch=arch, cache_dir=False
+        )
+    except driver.CompileError as error:
+        return None, (error.stderr or "") + (error.stdout or "")
+    return cubin, ""

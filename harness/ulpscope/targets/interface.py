@@ -1,0 +1,63 @@
+"""What a place to run compiled code must offer. Every kernel argument is a 64-bit word."""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+BLOCK = 256
+
+
+class Buffer(Protocol):
+    """Memory of the target, freed with the object."""
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, size: int, offset: int = 0) -> bytes: ...
+
+    def clear(self, size: int) -> None: ...
+
+
+class Kernel(Protocol):
+    def __call__(self, threads: int, *arguments: int) -> None:
+        """Starts the kernel, which loops over whatever work the threads leave."""
+
+
+class Target(Protocol):
+    @property
+    def width(self) -> int:
+        """How many threads keep it busy."""
+
+    def allocate(self, size: int) -> Buffer: ...
+
+    def free_memory(self) -> int:
+        """The bytes that one task should use at most."""
+
+    def kernel(self, module: Path, name: str) -> Kernel: ...
+
+    def stopwatch(self) -> Callable[[], float]:
+        """Starts a timer. Calling it waits for the target, and gives the seconds since."""
+
+
+@cache
+def open_target(name: str) -> Target:
+    if name == "cuda":
+        from ulpscope.targets.cuda import Cuda
+
+        return Cuda()
+    from ulpscope.targets.cpu import Cpu
+
+    return Cpu()
+
+
+def warm_up(name: str) -> None:
+    """A task that leaves a worker ready for the others."""
+    open_target(name)
+    importlib.import_module("ulpscope.screen.sweep" if name == "cuda" else "ulpscope.judge.scoring")

@@ -1,0 +1,63 @@
+"""The recipes that evaluate a reference: its screens and its judge."""
+
+from pathlib import Path
+
+from ulpscope.build.recipe import Recipe
+from ulpscope.functions.table import PRIMITIVES
+from ulpscope.judge.exact import Judge
+from ulpscope.numbers.formats import Rounding
+from ulpscope.paths import TEMPLATES
+from ulpscope.source.reference import Reference
+from ulpscope.source.signature import Signature
+from ulpscope.templating import render
+from ulpscope.variants.flags import STRICT_FLAGS
+from ulpscope.variants.tools import Tools
+
+# A double leaves float 29 bits to spare; a double-double leaves x87's 64 bits as many.
+_NARROW_SCREEN_BITS = 24
+_WIDE_SCREEN_BITS = 64
+
+
+def strict_recipe(source: str, target: str, tools: Tools) -> Recipe:
+    return Recipe(tools.compiler(target), source, STRICT_FLAGS[target], tools.arch * (target == "cuda"))
+
+
+def generator_recipe(target: str, tools: Tools) -> Recipe:
+    return strict_recipe((TEMPLATES / "inputs.cu").read_text(), target, tools)
+
+
+def judge_for(reference: Reference | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools) -> Judge:
+    inputs = tuple(each.format for each in subject.inputs)
+    outputs = tuple(each.format for each in subject.outputs)
+    if not isinstance(reference, Reference):
+        return Judge(reference, (), inputs, outputs, rounding)
+    source = render(
+        "reference/judge.cpp.j2", reference=reference, primitives=PRIMITIVES, inputs=inputs, outputs=outputs
+    )
+    literals = tuple(each.meaning for each in reference.literals)
+    return Judge(Recipe(tools.cxx, source, ("-std=gnu++17", "-O0")), literals, inputs, outputs, rounding)
+
+
+def screen_recipes(reference: Reference, judge: Judge, variants: int, target: str, tools: Tools) -> dict[str, Recipe]:
+    """The screens that can resolve these formats, by name, the fastest first."""
+    result_bits = max(fmt.precision for fmt in judge.outputs)
+    input_bits = max((fmt.precision for fmt in judge.inputs), default=0)
+    widths = {"double": False} if result_bits <= _NARROW_SCREEN_BITS and input_bits <= 53 else {}
+    widths |= {"double-double": True} if max(result_bits, input_bits) <= _WIDE_SCREEN_BITS else {}
+    return {
+        name: strict_recipe(
+            render(
+                "screen/screen.cu.j2",
+                wide=wide,
+                reference=reference,
+                primitives=PRIMITIVES,
+                inputs=judge.inputs,
+                outputs=judge.outputs,
+                variants=variants,
+                rounding=judge.rounding.name,
+            ),
+            target,
+            tools,
+        )
+        for name, wide in widths.items()
+    }

@@ -1,0 +1,55 @@
+"""The compilers and the GPU that a run may use, or why it may not."""
+
+from dataclasses import dataclass
+
+from ulpscope.build.recipe import Compiler
+from ulpscope.build.toolchain import architectures, find_cxx, find_nvcc
+from ulpscope.errors import BadInput, Unavailable
+from ulpscope.experiment.model import Toolchain
+from ulpscope.targets.cuda import Gpu
+
+# Whose PTX is written when there is no GPU to ask.
+_ARCH_WITHOUT_GPU = "sm_90"
+
+
+@dataclass(frozen=True)
+class Tools:
+    """`no_cuda` is why cuda variants cannot run. With `nvcc` they can still be built."""
+
+    cxx: Compiler
+    nvcc: Compiler | None
+    gpu: Gpu | None
+    arch: str
+    no_cuda: str
+
+    def compiler(self, target: str) -> Compiler:
+        if target == "cpu":
+            return self.cxx
+        if self.nvcc is None:
+            raise Unavailable(self.no_cuda)
+        return self.nvcc
+
+
+def _generation(arch: str) -> tuple[int, int]:
+    return divmod(int(arch.removeprefix("sm_").rstrip("af")), 10)
+
+
+def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
+    """`gpu` is the device, or the reason that there is none."""
+    cxx = find_cxx(choice.cxx)
+    device, reason = (gpu, "") if isinstance(gpu, Gpu) else (None, gpu)
+    arch = choice.arch or (device.arch if device else _ARCH_WITHOUT_GPU)
+    try:
+        nvcc = find_nvcc(choice.nvcc)
+    except Unavailable as error:
+        return Tools(cxx, None, device, arch, f"{reason}; {error}".lstrip("; "))
+    if arch.rstrip("af") not in architectures(nvcc):
+        problem = f"nvcc {nvcc.version} cannot build for {arch}, only for {', '.join(architectures(nvcc))}"
+        if choice.arch:
+            raise BadInput(problem)
+        return Tools(cxx, None, device, arch, f"{problem}. Run ulpscope doctor")
+    if device:
+        built, present = _generation(arch), _generation(device.arch)
+        if built[0] != present[0] or built[1] > present[1]:
+            reason = f"code for {arch} does not run on the {device.name}, which is {device.arch}"
+    return Tools(cxx, nvcc, device, arch, reason)

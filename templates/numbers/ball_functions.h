@@ -1,0 +1,92 @@
+// Math functions of balls. The error that an argument brings is found by evaluating the function
+// at both ends of its ball, which needs no derivative and notices poles, cuts and domain edges.
+//
+// A Rule, written from the function table, has:
+//   at(x), slack(x)   the function, and its absolute error near its zeros
+//   ulps              the relative error of the double version
+//   grows, decays     whether an infinite or zero result at a regular point is over- or underflow
+//   oscillates        whether it turns more than once across a wide ball
+#pragma once
+#include "numbers/ball.h"
+
+namespace ulp::exact {
+
+ULP_INLINE bool is_regular(Value x) { return is_finite(x) && !is_zero(x); }
+
+// The result r of a function at exact arguments, all of them `regular` or not.
+template <class Rule>
+ULP_INLINE Number rounded(Value r, bool regular, Error slack) {
+  if (!is_finite(r)) {
+    return Rule::grows && regular && !is_nan(r) ? overflow(r, largest()) : exactly(r);
+  }
+  if (smallest() < size(r)) return {r, function_error(r, Rule::ulps) + slack};
+  return is_zero(r) && !(Rule::decays && regular) ? exactly(r) : Number{r, smallest() + slack};
+}
+
+// Widens `middle`, the function's result at the centre of x, to hold its results all over x.
+template <class Function>
+ULP_INLINE Number widened(Number middle, Number x, Function at) {
+  Error step = reach(x), moved = 0.0;
+#pragma unroll 1
+  for (int side = 0; side < 2; side++) {
+    Number end = at(x.value + as_value(side ? step : -step));
+    if (is_finite(end.value) && is_finite(middle.value)) {
+      // The ends' own errors could hide as much movement as they show.
+      Error here = size(end.value - middle.value) + end.radius + middle.radius;
+      moved = moved < here ? here : moved;
+    } else if (!(end.value == middle.value) && !(isnan(end) && isnan(middle))) {
+      return doubt();
+    }
+  }
+  if (!is_finite(middle.value)) return middle;
+  // Every function keeps a radius, lest an inexact argument pass for an exact one.
+  return {middle.value, middle.radius + moved * (x.radius / step) + smallest()};
+}
+
+template <class Rule, class... Order>
+ULP_INLINE Number at_point(Value x, Order... n) {
+  return rounded<Rule>(Rule::at(n..., x), is_regular(x), Rule::slack(x, n...));
+}
+
+// Unless it oscillates, a function is monotonic far out, so it lies between its value at the
+// argument's lower bound and its limit.
+template <class Rule, class... Order>
+ULP_INLINE Number beyond_range(Number x, Order... n) {
+  if (Rule::oscillates || x.radius < Error(0x1p60)) return doubt();
+  Value bound = as_value(math::negative(x.value) ? -x.radius : x.radius);
+  Number near = at_point<Rule>(bound, n...), limit = at_point<Rule>(x.value, n...);
+  if (isnan(near) && isnan(limit)) return limit;
+  if (isinf(limit)) return overflow(limit.value, near.at_least());
+  if (!is_finite(near.value) || !is_finite(limit.value)) return doubt();
+  return {limit.value, size(near.value - limit.value) + near.radius + limit.radius + smallest()};
+}
+
+template <class Rule, class... Order>
+ULP_OUTLINE Number at_ball(Number x, Order... n) {
+  if (x.overflowed()) return beyond_range<Rule>(x, n...);
+  // On a ball this narrow, an oscillation cannot return to where it began.
+  if (Rule::oscillates && !(reach(x) < Error(0x1p-4))) return doubt();
+  auto at = [=](Value point) { return at_point<Rule>(point, n...); };
+  return widened(at(x.value), x, at);
+}
+
+template <class Rule, class... Order>
+ULP_OPERATION Number unary(Number x, Order... n) {
+  return x.exact() ? at_point<Rule>(x.value, n...) : at_ball<Rule>(x, n...);
+}
+
+template <class Rule>
+ULP_OUTLINE Number binary(Number x, Number y) {
+  if (x.overflowed() || y.overflowed()) return doubt();
+  auto at = [](Value a, Value b) {
+    return rounded<Rule>(Rule::at(a, b), is_regular(a) && is_regular(b), 0.0);
+  };
+  Number result = at(x.value, y.value);
+  // Between the ends of an inexact exponent lie the integers, where pow of a negative base is real.
+  if (isnan(result) && !y.exact() && !isnan(x)) return doubt();
+  if (!x.exact()) result = widened(result, x, [=](Value a) { return at(a, y.value); });
+  if (!y.exact()) result = widened(result, y, [=](Value b) { return at(x.value, b); });
+  return result;
+}
+
+}  // namespace ulp::exact

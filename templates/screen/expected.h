@@ -1,0 +1,133 @@
+// What a ball says that a result in format F should be, or that it cannot say.
+#pragma once
+#include "formats.h"
+#include "numbers/ball.h"
+
+namespace ulp {
+
+// Mirrors ulpscope.numbers.formats.Rounding.
+enum Rounding { NEAREST, ZERO, UP, DOWN };
+
+// A point is scored only if the ball is this narrow, both in ulps and beside its own value.
+constexpr double tolerance = 0x1p-16;
+
+// The wide screen calls a ball this narrow, in ulps, a tie if it holds a midpoint or a power of two.
+// Decimal literals make true ties, such as 1.1 * 10k, that no finite precision can confirm.
+constexpr double tie_radius = 0x1p-30;
+
+#ifdef ULP_WIDE
+constexpr bool settles_ties = true;
+constexpr int underflow_exponent = -(1 << 20);
+#else
+constexpr bool settles_ties = false;
+constexpr int underflow_exponent = -400;
+#endif
+
+enum class Kind { unresolved, regular, zero, infinite, nan };
+
+template <class F>
+struct Expected {
+  Kind kind = Kind::unresolved;
+  typename F::Signed steps;  // of the correctly rounded result, from zero
+  Value value;
+  Error per_unit;        // 1 / |value|
+  int ulp_exponent;      // one ulp is 2^-ulp_exponent
+  bool tie = false;
+  bool unit_unsure = false;  // the ball holds a power of two, where the ulp doubles
+};
+
+// x as a whole number plus an offset of at most 1/2.
+template <class Bits>
+ULP_INLINE double split(double x, Bits& whole) {
+  double shifted = x + 0x1p52;
+  whole = Bits(bit_cast<u64>(shifted));
+  return x - (shifted - 0x1p52);
+}
+
+#ifdef ULP_WIDE
+template <class Bits>
+ULP_INLINE double split(Wide value, Bits& whole) {
+  Pair x = unscaled(value);
+  double high = ::rint(x.hi);
+  Pair rest = two_sum(x.hi - high, x.lo);
+  double low = ::rint(rest.hi);
+  whole = Bits(high) + Bits(i64(low));
+  return (rest.hi - low) + rest.lo;
+}
+#endif
+
+template <class F>
+ULP_INLINE Value decode(typename F::Bits bits) {
+  if constexpr (F::precision <= 53) {
+    return F::to_double(bits);
+  } else {
+    if (!F::finite(bits)) return F::is_nan(bits) ? NAN : bits & F::sign ? -INFINITY : INFINITY;
+    Value size = exact::from_integer(u64(F::significand(bits)), bits & F::sign).value;
+    return scaled(size, F::quantum(bits));
+  }
+}
+
+template <class F, Rounding rounding>
+ULP_INLINE Expected<F> expect(Number x) {
+  using Bits = typename F::Bits;
+  Expected<F> e;
+  bool negative = math::negative(x.value);
+  bool outward = rounding == (negative ? DOWN : UP);
+  auto finish = [&](Kind kind, Bits magnitude) {
+    e.kind = magnitude == F::infinity ? Kind::infinite : kind;
+    e.steps = negative ? -typename F::Signed(magnitude) : typename F::Signed(magnitude);
+    return e;
+  };
+
+  if (is_nan(x.value)) return finish(Kind::nan, 0);
+  if (x.exactly_zero()) return finish(Kind::zero, 0);
+  if (exact::isinf(x)) return finish(Kind::infinite, F::infinity);
+  bool too_large = !(x.at_least() < scaled(Error(1.0), F::emax + 1)) && !is_nan(x.radius);
+  if (too_large && (rounding == NEAREST || outward)) return finish(Kind::infinite, F::infinity);
+  if (!is_finite(x.value)) return e;
+  if (x.at_most() < scaled(Error(1.0), underflow_exponent)) {
+    // So far below the format that every value which is not zero scores the same.
+    if (rounding != NEAREST && !x.sure_of_sign()) return e;
+    x = exactly(scaled(Value(negative ? -1.0 : 1.0), underflow_exponent));
+  }
+
+  int binade = exponent(x.value) < F::emin ? F::emin : exponent(x.value);
+  e.value = x.value;
+  e.per_unit = 1.0 / size(x.value);
+  e.ulp_exponent = F::precision - 1 - binade;
+  double radius = to_double(scaled(x.radius, e.ulp_exponent + 1));  // in half ulps, as is `offset`
+  if (!(radius <= 2 * tolerance && to_double(x.radius * e.per_unit) <= tolerance)) return e;
+  if (too_large) return finish(Kind::regular, F::infinity - 1);
+
+  // An odd count of half ulps is a midpoint, an even one a value of the format.
+  Bits halves;
+  double offset = split(scaled(math::fabs(x.value), e.ulp_exponent + 1), halves);
+  if (halves == 0) offset = 1;
+  if (!x.exact() && ::fabs(offset) <= radius) {
+    bool settled = settles_ties && rounding == NEAREST && radius <= 2 * tie_radius;
+    if (bool(halves & 1) == (rounding == NEAREST)) {
+      if (!settled) return e;
+      e.tie = true;
+      offset = 0;
+    } else if (halves == 4 * F::hidden || (halves == 2 * F::hidden && binade > F::emin)) {
+      e.unit_unsure = !settled;
+      e.ulp_exponent -= halves == 4 * F::hidden;
+    }
+  }
+
+  Bits below = (halves - (offset < 0)) >> 1;
+  bool up = rounding != NEAREST ? outward && (offset != 0 || (halves & 1))
+            : halves & 1        ? offset > 0 || (offset == 0 && (below & 1))
+                                : offset < 0;
+  return finish(Kind::regular, (Bits(binade - F::emin) << (F::precision - 1)) + below + up);
+}
+
+template <class F, Rounding>
+ULP_INLINE Expected<F> expect(i64 n) {
+  Expected<F> e;
+  e.kind = Kind::regular;
+  e.steps = n;
+  return e;
+}
+
+}  // namespace ulp

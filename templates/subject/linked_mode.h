@@ -1,0 +1,23 @@
+// A program linked with -ffast-math flushes subnormals to zero. This does so while it lives.
+#pragma once
+
+namespace ulp {
+
+struct LinkedMode {
+#if defined(__FAST_MATH__) && defined(__x86_64__)
+  unsigned saved = __builtin_ia32_stmxcsr();
+  LinkedMode() { __builtin_ia32_ldmxcsr(saved | 0x8040); }
+  ~LinkedMode() { __builtin_ia32_ldmxcsr(saved); }
+#elif defined(__FAST_MATH__) && defined(__aarch64__)
+  unsigned long saved;
+  LinkedMode() {
+    asm volatile("mrs %0, fpcr" : "=r"(saved));
+    asm volatile("msr fpcr, %0" : : "r"(saved | 1ul << 24) : "memory");
+  }
+  ~LinkedMode() { asm volatile("msr fpcr, %0" : : "r"(saved) : "memory"); }
+#else
+  LinkedMode() {}
+#endif
+};
+
+}  // namespace ulp
