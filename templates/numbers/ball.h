@@ -20,9 +20,10 @@ using Value = Wide;
 using Error = Radius;
 constexpr int value_digits = 104;
 constexpr int value_range = widest - 128;
-// Wide functions hold 2^-90. Those that end in exp lose a little more as the exponent grows.
-ULP_INLINE Error function_error(Value r, int) {
-  return size(r) * (0x1p-90 * (1 + (r.e < 0 ? -r.e : r.e) / 64.0));
+// The elementary functions hold 2^-99, and those that are hard in double 2^-90. Those that end in
+// exp lose a little more as the exponent grows.
+ULP_INLINE Error function_error(Value r, int ulps) {
+  return size(r) * ((ulps <= 6 ? 0x1p-99 : 0x1p-90) * (1 + (r.e < 0 ? -r.e : r.e) / 16.0));
 }
 #else
 #define ULP_OPERATION ULP_INLINE

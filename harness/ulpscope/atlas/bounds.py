@@ -8,7 +8,14 @@ from ulpscope.numbers.measures import ABS, MEASURES, to_real
 from ulpscope.report.tables import Channel, Row
 from ulpscope.run.measurement import Inspected
 
-BOUND_COLUMNS = ["bound", "bound_measure", "bound_domain", "bound_measured", "bound_held", "bound_broken_at"]
+BOUND_COLUMNS = [
+    "bound",
+    "bound_measure",
+    "bound_domain",
+    "bound_measured",
+    "bound_held",
+    "bound_broken_at",
+]
 
 # From best to worst:
 #   specials  every finite result kept to it, but some were NaN or infinite on one side only
@@ -19,7 +26,10 @@ _STANDINGS = ("yes", "specials", "flushed", "unsure", "no")
 def _is_subnormal(channel: Channel, found: Inspected) -> bool:
     axes, exact = channel.measurement.layout.space.axes, found.judged.exact[channel.output]
     fmt = channel.described.format
-    values = [*zip((axis.format for axis in axes), found.point.bits, strict=True), (fmt, fmt.round(to_real(exact)))]
+    values = [
+        *zip((axis.format for axis in axes), found.point.bits, strict=True),
+        (fmt, fmt.round(to_real(exact))),
+    ]
     return any(not each.is_integer and 0 < bits % each.sign <= each.hidden for each, bits in values)
 
 
@@ -38,8 +48,14 @@ def _check(channel: Channel, bound: Bound) -> tuple[float, str, str]:
         largest = max(largest, error)
         breaking = [channel.point(row["worst_at"][bound.measure])] * (error > bound.at(value))
         breaking += [channel.point(row["nonzero_at"])] * (bound.measure != ABS)
-        states = [("unsure" if tally.unresolved[n] else "specials" if row["specials"] else "yes", "")]
-        states += [("flushed" if _is_subnormal(channel, each) else "no", channel.input_text(each)) for each in breaking if each]
+        states = [
+            ("unsure" if tally.unresolved[n] else "specials" if row["specials"] else "yes", "")
+        ]
+        states += [
+            ("flushed" if _is_subnormal(channel, each) else "no", channel.input_text(each))
+            for each in breaking
+            if each
+        ]
         for state, place in states:
             if (_STANDINGS.index(state), error) > (_STANDINGS.index(standing), example[0]):
                 standing, example = state, (error, place)

@@ -7,7 +7,14 @@ import pandas as pd
 
 from ulpscope.atlas.bounds import BOUND_COLUMNS, bound_columns
 from ulpscope.atlas.subjects import Charted, request_for
-from ulpscope.report.tables import SUMMARY_COLUMNS, Row, channels_of, frame, summary_rows, variant_files
+from ulpscope.report.tables import (
+    SUMMARY_COLUMNS,
+    Row,
+    channels_of,
+    frame,
+    summary_rows,
+    variant_files,
+)
 from ulpscope.run.pool import Pool
 from ulpscope.run.runner import run_experiment
 
@@ -17,7 +24,9 @@ COLUMNS = ["function", *SUMMARY_COLUMNS, *BOUND_COLUMNS]
 def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:
     run = run_experiment(request_for(charted, search_seconds), pool)
     files = {path: text for each in run.planned for path, text in variant_files(run, each).items()}
-    channels = {tuple(each.key.values()): each for group in channels_of(run).values() for each in group}
+    channels = {
+        tuple(each.key.values()): each for group in channels_of(run).values() for each in group
+    }
     rows = summary_rows(run, files)
     for row in rows:
         # Listings of the whole library would be too large to keep; their counts are in the row.
@@ -27,7 +36,9 @@ def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:
     return rows
 
 
-def chart(functions: Sequence[Charted], pool: Pool, search_seconds: float, done: Callable[[], None]) -> pd.DataFrame:
+def chart(
+    functions: Sequence[Charted], pool: Pool, search_seconds: float, done: Callable[[], None]
+) -> pd.DataFrame:
     def measured(charted: Charted) -> list[Row]:
         rows = _rows(charted, pool, search_seconds)
         done()

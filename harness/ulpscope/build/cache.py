@@ -18,7 +18,9 @@ from ulpscope.paths import TEMPLATES
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ULPSCOPE_CACHE") or platformdirs.user_cache_dir("ulpscope")).resolve()
+    return Path(
+        os.environ.get("ULPSCOPE_CACHE") or platformdirs.user_cache_dir("ulpscope")
+    ).resolve()
 
 
 @cache

@@ -28,7 +28,9 @@ def compile_into(recipe: Recipe, build: Build, scratch: Path) -> None:
         raise CompileError(first_error(errors))
 
 
-def _compile_device_code(recipe: Recipe, flags: list[str], build: Build, scratch: Path) -> str | None:
+def _compile_device_code(
+    recipe: Recipe, flags: list[str], build: Build, scratch: Path
+) -> str | None:
     if recipe.listings:
         flags += ["--keep", f"--keep-dir={scratch}"]
     nvcc = recipe.compiler.path

@@ -8,7 +8,15 @@ from itertools import pairwise
 from ulpscope.cli.options import split_list
 from ulpscope.errors import BadInput
 from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS, Format
-from ulpscope.numbers.text import Typed, bit_pattern, hex_float, parse_number, shortest, significant, to_mpf
+from ulpscope.numbers.text import (
+    Typed,
+    bit_pattern,
+    hex_float,
+    parse_number,
+    shortest,
+    significant,
+    to_mpf,
+)
 
 
 def show_bits(words: Sequence[str], precision: list[str] | None) -> None:
@@ -20,10 +28,23 @@ def show_bits(words: Sequence[str], precision: list[str] | None) -> None:
     named = list(dict.fromkeys(value.format for value in values if value.format))
     blocks = []
     for fmt in asked or named or [FLOAT, DOUBLE]:
-        blocks += [(f"{word} as {fmt.name}", _anatomy(value, fmt)) for word, value in zip(words, values, strict=True)]
+        blocks += [
+            (f"{word} as {fmt.name}", _anatomy(value, fmt))
+            for word, value in zip(words, values, strict=True)
+        ]
         for (a, first), (b, second) in pairwise(zip(words, values, strict=True)):
-            blocks.append((f"from {a} to {b} as {fmt.name}", _difference(first.pattern(fmt), second.pattern(fmt), fmt)))
-    print("\n\n".join("\n".join([title, *(f"  {key:<10}{text}" for key, text in lines)]) for title, lines in blocks))
+            blocks.append(
+                (
+                    f"from {a} to {b} as {fmt.name}",
+                    _difference(first.pattern(fmt), second.pattern(fmt), fmt),
+                )
+            )
+    print(
+        "\n\n".join(
+            "\n".join([title, *(f"  {key:<10}{text}" for key, text in lines)])
+            for title, lines in blocks
+        )
+    )
 
 
 def _fields(bits: int, fmt: Format) -> str:
@@ -44,7 +65,10 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     yield "sign", "-" if bits & fmt.sign else "+"
     kind = "subnormal" if fraction else "zero"
     special = "NaN" if fraction else "infinite"
-    yield "exponent", f"{field} ({special if not fmt.is_finite(bits) else f'2^{field - fmt.emax}' if field else kind})"
+    yield (
+        "exponent",
+        f"{field} ({special if not fmt.is_finite(bits) else f'2^{field - fmt.emax}' if field else kind})",
+    )
     yield "fraction", f"{fraction:#x}"
     yield "value", f"{shortest(bits, fmt)} = {hex_float(bits, fmt)}"
     if fmt.is_nan(bits):
@@ -55,7 +79,12 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     meant = typed.meant(fmt)
     if isinstance(meant, Fraction) and meant != value:
         finite = fmt.is_finite(bits)
-        yield "rounded", f"by {float((Fraction(value) - meant) / spacing):+.4g} of the spacing" if finite else "overflowed"
+        yield (
+            "rounded",
+            f"by {float((Fraction(value) - meant) / spacing):+.4g} of the spacing"
+            if finite
+            else "overflowed",
+        )
     for label, step in (("below", -1), ("above", 1)):
         steps = fmt.steps(bits) + step
         if abs(steps) <= fmt.infinity:
@@ -67,9 +96,15 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
 
 def _difference(a: int, b: int, fmt: Format) -> Iterator[tuple[str, str]]:
     ordered = not (fmt.is_nan(a) or fmt.is_nan(b))
-    yield "steps", f"{fmt.steps(b) - fmt.steps(a):,}" if ordered else "none: NaN has no place in the order"
+    yield (
+        "steps",
+        f"{fmt.steps(b) - fmt.steps(a):,}" if ordered else "none: NaN has no place in the order",
+    )
     if fmt.is_finite(a) and fmt.is_finite(b):
         yield "distance", significant(to_mpf(Fraction(fmt.value(b)) - Fraction(fmt.value(a))), 8)
     yield "first", _fields(a, fmt)
     yield "second", _fields(b, fmt)
-    yield "differ", _fields(a ^ b, fmt).replace("0", ".").replace("1", "^") + f"  {(a ^ b).bit_count()} bit(s)"
+    yield (
+        "differ",
+        _fields(a ^ b, fmt).replace("0", ".").replace("1", "^") + f"  {(a ^ b).bit_count()} bit(s)",
+    )

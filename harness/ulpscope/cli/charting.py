@@ -37,17 +37,31 @@ _MOST_ROWS = 60
 
 def _chosen(names: Sequence[str], targets: Sequence[str], parts: Sequence[str]) -> list[Charted]:
     every = list(charted_functions())
-    known = {"function": [each.function for each in every], "--target": ["cuda", "cpu"], "--part": PARTS}
+    known = {
+        "function": [each.function for each in every],
+        "--target": ["cuda", "cpu"],
+        "--part": PARTS,
+    }
     for (label, allowed), given in zip(known.items(), (names, targets, parts), strict=True):
         for word in set(given) - set(allowed):
             raise BadInput(f'the atlas has no {label} "{word}".{suggestion(word, allowed)}')
-    chosen = [each for each in every if (not names or each.function in names) and each.target in targets and each.part in parts]
+    chosen = [
+        each
+        for each in every
+        if (not names or each.function in names) and each.target in targets and each.part in parts
+    ]
     if not chosen:
         raise BadInput("no function of the atlas matches all of these options")
     return chosen
 
 
-def run_atlas(names: Sequence[str], target: list[str] | None, part: list[str] | None, search_seconds: float, out: Path) -> int:
+def run_atlas(
+    names: Sequence[str],
+    target: list[str] | None,
+    part: list[str] | None,
+    search_seconds: float,
+    out: Path,
+) -> int:
     functions = _chosen(names, split_list(target) or ["cuda", "cpu"], split_list(part) or PARTS)
     if not search_seconds > 0:
         raise BadInput("--search takes a number of seconds above 0")
@@ -57,13 +71,20 @@ def run_atlas(names: Sequence[str], target: list[str] | None, part: list[str] | 
         tools, progress = find_tools(Toolchain(), pool.gpu()), Progress(listener)
         runnable = [each for each in functions if each.target == "cpu" or not tools.no_cuda]
         if len(runnable) < len(functions):
-            say(console, f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}", "yellow")
+            say(
+                console,
+                f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}",
+                "yellow",
+            )
         with progress.phase("functions", len(runnable)) as done:
             summary = chart(runnable, pool, search_seconds, done)
     if summary.empty:
         return exit_status(summary, over_budget=False)
 
-    about = provenance(tools) | {"search_seconds": search_seconds, "seconds": round(progress.seconds["functions"], 1)}
+    about = provenance(tools) | {
+        "search_seconds": search_seconds,
+        "seconds": round(progress.seconds["functions"], 1),
+    }
     folder = write_folder(out, "atlas", {"summary.csv": summary.to_csv(index=False)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
@@ -71,5 +92,9 @@ def run_atlas(names: Sequence[str], target: list[str] | None, part: list[str] | 
     print_table(console, rows.to_dict("records"), _COLUMNS)
     for row in summary[summary.status != "ok"].to_dict("records"):
         say(console, f"{row['function']}, {row['variant']}: {row['status']}: {row['note']}", "red")
-    say(console, f"\n{len(summary)} rows in {about['seconds']} s: {shown(folder / 'summary.csv')}", "dim")
+    say(
+        console,
+        f"\n{len(summary)} rows in {about['seconds']} s: {shown(folder / 'summary.csv')}",
+        "dim",
+    )
     return exit_status(summary, over_budget=False)

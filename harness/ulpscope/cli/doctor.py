@@ -33,18 +33,44 @@ def examine(arch: str | None, nvcc: str | None, cxx: str | None) -> int:
 
 
 def _findings(choice: Toolchain, gpu: Gpu | str) -> Iterator[Finding]:
-    yield True, "Python", f"{platform.python_version()}, on {toolchain.processor()} ({toolchain.cores()} cores)"
+    yield (
+        True,
+        "Python",
+        f"{platform.python_version()}, on {toolchain.processor()} ({toolchain.cores()} cores)",
+    )
     fast = libmp.BACKEND != "python"
-    yield fast, "mpmath", metadata.version("mpmath") + (f" with {libmp.BACKEND}" if fast else " is slow alone: pip install gmpy2")
+    yield (
+        fast,
+        "mpmath",
+        metadata.version("mpmath")
+        + (f" with {libmp.BACKEND}" if fast else " is slow alone: pip install gmpy2"),
+    )
     yield True, "build cache", str(cache_folder())
     if isinstance(gpu, Gpu):
-        yield True, "GPU", f"{gpu.name}, {gpu.arch}, {gpu.memory_mib} MiB, driver for CUDA {gpu.driver_cuda}"
+        yield (
+            True,
+            "GPU",
+            f"{gpu.name}, {gpu.arch}, {gpu.memory_mib} MiB, driver for CUDA {gpu.driver_cuda}",
+        )
         yield True, "PyCUDA", gpu.pycuda
     else:
-        yield False, "GPU", gpu if has_driver() else f"{gpu}. With a GPU, install its driver and then: {INSTALL_PYCUDA}"
+        yield (
+            False,
+            "GPU",
+            gpu
+            if has_driver()
+            else f"{gpu}. With a GPU, install its driver and then: {INSTALL_PYCUDA}",
+        )
     disassembler = toolchain.cuda_tool("nvdisasm")
-    yield bool(disassembler), "nvdisasm", disassembler or f"no SASS is written without it: {toolchain.INSTALL_DISASSEMBLER}"
-    for subject, find, chosen in (("nvcc", toolchain.find_nvcc, choice.nvcc), ("C++", toolchain.find_cxx, choice.cxx)):
+    yield (
+        bool(disassembler),
+        "nvdisasm",
+        disassembler or f"no SASS is written without it: {toolchain.INSTALL_DISASSEMBLER}",
+    )
+    for subject, find, chosen in (
+        ("nvcc", toolchain.find_nvcc, choice.nvcc),
+        ("C++", toolchain.find_cxx, choice.cxx),
+    ):
         try:
             compiler = find(chosen)
             yield True, subject, f"{compiler.path}: {compiler.version}"
@@ -62,7 +88,11 @@ def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
     if nvcc_version is None:
         number = int(gpu.arch.removeprefix("sm_"))
         last = next((toolkit for limit, toolkit in _LAST_TOOLKIT.items() if number < limit), None)
-        return f"CUDA {last} is the last that builds for {gpu.arch}: install it and pass --nvcc" if last else ""
+        return (
+            f"CUDA {last} is the last that builds for {gpu.arch}: install it and pass --nvcc"
+            if last
+            else ""
+        )
     if int(nvcc_version.split(".")[0]) > int(gpu.driver_cuda.split(".")[0]):
         return f"nvcc {nvcc_version} is newer than the driver allows: update the driver, or install CUDA {gpu.driver_cuda}"
     return ""
@@ -73,7 +103,11 @@ def _targets(tools: Tools) -> Iterator[Finding]:
     for target in ("cpu", "cuda"):
         try:
             built(generator_recipe(target, tools))
-            problem = (advice or tools.no_cuda and f"{tools.no_cuda}. PTX is still written") if target == "cuda" else ""
+            problem = (
+                (advice or (tools.no_cuda and f"{tools.no_cuda}. PTX is still written"))
+                if target == "cuda"
+                else ""
+            )
         except (Unavailable, Failed, BadInput) as error:
             problem = f"{error}. {advice}".strip()
         yield not problem, f"{target} target", problem or "builds"

@@ -9,7 +9,13 @@ import typer
 from ulpscope import __version__
 from ulpscope.errors import BadInput, Unavailable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 Option = typer.Option
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
@@ -28,16 +34,27 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Measures how far CUDA and CPU results are from the exact answer."""
 
 
 @app.command()
 def run(
-    experiments: Annotated[list[str], typer.Argument(metavar="EXPERIMENT.toml...", help="Files, or names of bundled experiments.")],
+    experiments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="EXPERIMENT.toml...", help="Files, or names of bundled experiments."
+        ),
+    ],
     target: Target = None,
     out: Out = _LOCAL,
-    ptx_only: Annotated[bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")] = False,
+    ptx_only: Annotated[
+        bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")
+    ] = False,
     arch: Arch = None,
     nvcc: Nvcc = None,
     cxx: Cxx = None,
@@ -45,28 +62,78 @@ def run(
     """Run experiment files."""
     from ulpscope.cli.running import run_files
 
-    raise typer.Exit(run_files(experiments, target, {"arch": arch, "nvcc": nvcc, "cxx": cxx}, out, ptx_only))
+    raise typer.Exit(
+        run_files(experiments, target, {"arch": arch, "nvcc": nvcc, "cxx": cxx}, out, ptx_only)
+    )
 
 
 @app.command()
 def check(
-    words: Annotated[list[str], typer.Argument(metavar="SUBJECT NAME=SPEC...", help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, all:-80:80 or @file for each input.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SUBJECT NAME=SPEC...",
+            help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, all:-80:80 or @file for each input.",
+        ),
+    ],
     target: Target = None,
-    precision: Annotated[list[str] | None, Option(metavar="LIST", help="source, half, bfloat16, float, double, long-double")] = None,
-    flags: Annotated[list[str] | None, Option(metavar="LIST", help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, x87; joined with +; or raw flags.")] = None,
-    calls: Annotated[list[str] | None, Option(metavar="LIST", help="source, library, intrinsic")] = None,
-    samples: Annotated[str | None, Option(metavar="N", help="How many points to draw.  [default: 1e6]")] = None,
+    precision: Annotated[
+        list[str] | None,
+        Option(metavar="LIST", help="source, half, bfloat16, float, double, long-double"),
+    ] = None,
+    flags: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LIST",
+            help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, x87; joined with +; or raw flags.",
+        ),
+    ] = None,
+    calls: Annotated[
+        list[str] | None, Option(metavar="LIST", help="source, library, intrinsic")
+    ] = None,
+    samples: Annotated[
+        str | None, Option(metavar="N", help="How many points to draw.  [default: 1e6]")
+    ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="[default: 1]")] = None,
-    reference: Annotated[str | None, Option(metavar="EXPR", help="What the subject should compute: a C expression, or file:function.")] = None,
-    search: Annotated[float | None, Option(metavar="SECONDS", help="Hunt for the worst input for this long.")] = None,
-    search_evaluations: Annotated[str | None, Option(metavar="N", help="Hunt for this many evaluations, which repeats exactly.")] = None,
-    judge_budget: Annotated[str | None, Option(metavar="N", help="How many points that no screen resolves go to mpmath.  [default: 10000]")] = None,
-    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="When a task counts as hung.  [default: 120]")] = None,
-    max_ulp: Annotated[float | None, Option(metavar="N", help="Exit with 1 if a variant errs by more.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write the CSV files, sources and PTX here.")] = None,
-    save: Annotated[Path | None, Option(metavar="F.toml", help="Save this check as an experiment file.")] = None,
-    include: Annotated[list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")] = None,
-    define: Annotated[list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
+    reference: Annotated[
+        str | None,
+        Option(
+            metavar="EXPR",
+            help="What the subject should compute: a C expression, or file:function.",
+        ),
+    ] = None,
+    search: Annotated[
+        float | None, Option(metavar="SECONDS", help="Hunt for the worst input for this long.")
+    ] = None,
+    search_evaluations: Annotated[
+        str | None,
+        Option(metavar="N", help="Hunt for this many evaluations, which repeats exactly."),
+    ] = None,
+    judge_budget: Annotated[
+        str | None,
+        Option(
+            metavar="N",
+            help="How many points that no screen resolves go to mpmath.  [default: 10000]",
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="When a task counts as hung.  [default: 120]")
+    ] = None,
+    max_ulp: Annotated[
+        float | None, Option(metavar="N", help="Exit with 1 if a variant errs by more.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the CSV files, sources and PTX here.")
+    ] = None,
+    save: Annotated[
+        Path | None, Option(metavar="F.toml", help="Save this check as an experiment file.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")
+    ] = None,
+    define: Annotated[
+        list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")
+    ] = None,
     arch: Arch = None,
     nvcc: Nvcc = None,
     cxx: Cxx = None,
@@ -90,10 +157,17 @@ def check(
 
 @app.command()
 def atlas(
-    functions: Annotated[list[str] | None, typer.Argument(metavar="[FUNCTION]...", help="CUDA's names; all by default.")] = None,
+    functions: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FUNCTION]...", help="CUDA's names; all by default."),
+    ] = None,
     target: Target = None,
-    part: Annotated[list[str] | None, Option(metavar="LIST", help="exhaustive, searched, short, host")] = None,
-    search: Annotated[float, Option(metavar="SECONDS", help="For each function that cannot be swept.")] = 1.0,
+    part: Annotated[
+        list[str] | None, Option(metavar="LIST", help="exhaustive, searched, short, host")
+    ] = None,
+    search: Annotated[
+        float, Option(metavar="SECONDS", help="For each function that cannot be swept.")
+    ] = 1.0,
     out: Out = _LOCAL,
 ) -> None:
     """Chart the CUDA math library against its documented bounds."""
@@ -104,8 +178,13 @@ def atlas(
 
 @app.command()
 def bits(
-    values: Annotated[list[str], typer.Argument(metavar="VALUE...", help="0.1, 1e-3f, 0x1.8p-3 or bits:0x3f160a3e.")],
-    precision: Annotated[list[str] | None, Option(metavar="LIST", help="half, bfloat16, float, double, long-double")] = None,
+    values: Annotated[
+        list[str],
+        typer.Argument(metavar="VALUE...", help="0.1, 1e-3f, 0x1.8p-3 or bits:0x3f160a3e."),
+    ],
+    precision: Annotated[
+        list[str] | None, Option(metavar="LIST", help="half, bfloat16, float, double, long-double")
+    ] = None,
 ) -> None:
     """Show how numbers are stored, and how far apart they are."""
     from ulpscope.cli.bits import show_bits
@@ -126,15 +205,22 @@ def _protected(arguments: list[str]) -> list[str]:
     protected, is_value = [], False
     for word in arguments:
         is_option = word.startswith(("--", "-I", "-D")) or word == "-h"
-        protected.append(f" {word}" if word.startswith("-") and not (is_option or is_value) else word)
-        is_value = not is_value and (word in ("-I", "-D") or (word.startswith("--") and "=" not in word and word != "--"))
+        protected.append(
+            f" {word}" if word.startswith("-") and not (is_option or is_value) else word
+        )
+        is_value = not is_value and (
+            word in ("-I", "-D") or (word.startswith("--") and "=" not in word and word != "--")
+        )
     return protected
 
 
 def main() -> None:
     arguments = sys.argv[1:]
     try:
-        app(_protected(arguments) if arguments[:1] in (["check"], ["bits"]) else arguments, prog_name="ulpscope")
+        app(
+            _protected(arguments) if arguments[:1] in (["check"], ["bits"]) else arguments,
+            prog_name="ulpscope",
+        )
     except BadInput as error:
         print(f"ulpscope: {error}", file=sys.stderr)
         sys.exit(2)

@@ -23,21 +23,33 @@ def _started(targets: Sequence[str] | None) -> Pool:
     return pool
 
 
-def run_files(names: Sequence[str], target: list[str] | None, toolchain: Mapping[str, str | None], out: Path, ptx_only: bool) -> int:
+def run_files(
+    names: Sequence[str],
+    target: list[str] | None,
+    toolchain: Mapping[str, str | None],
+    out: Path,
+    ptx_only: bool,
+) -> int:
     targets = ["cuda"] if ptx_only else split_list(target)
     with _started(targets) as pool:
         from ulpscope.experiment.command import overridden
         from ulpscope.experiment.files import find, load
 
-        requests = [overridden(load(path), targets, toolchain) for path in dict.fromkeys(map(find, names))]
+        requests = [
+            overridden(load(path), targets, toolchain) for path in dict.fromkeys(map(find, names))
+        ]
         for request in requests:
             if sum(each.name == request.name for each in requests) > 1:
-                raise BadInput(f'two experiments are named "{request.name}", and would share a folder of results')
+                raise BadInput(
+                    f'two experiments are named "{request.name}", and would share a folder of results'
+                )
         statuses = {_run(request, pool, out, ptx_only) for request in requests}
     return max(statuses)
 
 
-def run_check(words: Sequence[str], settings: dict[str, Any], out: Path | None, save_as: Path | None) -> int:
+def run_check(
+    words: Sequence[str], settings: dict[str, Any], out: Path | None, save_as: Path | None
+) -> int:
     settings["variants"] = {axis: split_list(given) for axis, given in settings["variants"].items()}
     with _started(settings["variants"]["target"]) as pool:
         from ulpscope.experiment.command import check_data, check_request, save
@@ -50,8 +62,8 @@ def run_check(words: Sequence[str], settings: dict[str, Any], out: Path | None, 
 
 
 def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> int:
-    from ulpscope.report.folders import check_destination
     from ulpscope.report.console import plain_console, say, showing_progress
+    from ulpscope.report.folders import check_destination
     from ulpscope.run.progress import Progress
     from ulpscope.run.runner import run_experiment
 
@@ -79,11 +91,23 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> in
 
     title = request.experiment.title
     no_gpu = bool(run.tools.no_cuda) and "cuda" in set(result.summary.target)
-    print_run(console, f"{request.name}: {title}" if request.from_file else title, result.summary, result.points, _recorded(request) if no_gpu else None)
+    print_run(
+        console,
+        f"{request.name}: {title}" if request.from_file else title,
+        result.summary,
+        result.points,
+        _recorded(request) if no_gpu else None,
+    )
     broken = list(breaches(result.summary, result.points, request.experiment.budget))
     for sentence in broken:
         say(console, f"Over budget: {sentence}", "red")
-    say(console, f"Tables, sources and PTX: {shown(folder)}\n" if folder else "Add --out DIR for the CSV files, sources and PTX.", "dim")
+    say(
+        console,
+        f"Tables, sources and PTX: {shown(folder)}\n"
+        if folder
+        else "Add --out DIR for the CSV files, sources and PTX.",
+        "dim",
+    )
     return exit_status(result.summary, bool(broken))
 
 

@@ -14,11 +14,19 @@ from ulpscope.paths import shown
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(?!=)(.*)", re.DOTALL)
 _SOURCE_FILE = re.compile(r".+\.(cu|cuh|cpp|cc|c|h|hpp|j2|toml)", re.IGNORECASE)
-_SHORT_OPTIONS = {"include": "-I", "define": "-D", "seconds": "--search", "evaluations": "--search-evaluations"}
+_SHORT_OPTIONS = {
+    "include": "-I",
+    "define": "-D",
+    "seconds": "--search",
+    "evaluations": "--search-evaluations",
+}
 
 
 def without_blanks(data: Mapping[str, Any]) -> dict[str, Any]:
-    pruned = {key: without_blanks(value) if isinstance(value, dict) else value for key, value in data.items()}
+    pruned = {
+        key: without_blanks(value) if isinstance(value, dict) else value
+        for key, value in data.items()
+    }
     return {key: value for key, value in pruned.items() if value not in (None, {})}
 
 
@@ -26,20 +34,32 @@ def check_data(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, A
     """The tables that an experiment file would hold."""
     subject, *assignments = words
     if _ASSIGNMENT.fullmatch(subject):
-        raise BadInput(f"\"{subject}\" is an input. The subject comes first, as in: ulpscope check 'expf(x)' x=-10:10")
+        raise BadInput(
+            f"\"{subject}\" is an input. The subject comes first, as in: ulpscope check 'expf(x)' x=-10:10"
+        )
     if _SOURCE_FILE.fullmatch(subject):
-        raise BadInput(f"use: ulpscope run {subject}" if subject.endswith(".toml") else f"name the function too, as in {subject}:my_function")
+        raise BadInput(
+            f"use: ulpscope run {subject}"
+            if subject.endswith(".toml")
+            else f"name the function too, as in {subject}:my_function"
+        )
     inputs: dict[str, str] = {}
     for word in assignments:
         match = _ASSIGNMENT.fullmatch(word)
         if match is None:
-            raise BadInput(f'"{word}" is not NAME=SPEC, like x=0.1 or x=-10:10. If it belongs to the expression, put that in quotes')
+            raise BadInput(
+                f'"{word}" is not NAME=SPEC, like x=0.1 or x=-10:10. If it belongs to the expression, put that in quotes'
+            )
         if match[1] in inputs:
-            raise BadInput(f'"{match[1]}" is given twice. For several values, write {match[1]}=1,2,3')
+            raise BadInput(
+                f'"{match[1]}" is given twice. For several values, write {match[1]}=1,2,3'
+            )
         inputs[match[1]] = match[2]
     named = FILE_AND_FUNCTION.fullmatch(subject)
     data = without_blanks(settings)
-    data["subject"] = ({"source": named[1], "entry": named[2]} if named else {"expr": subject}) | data.get("subject", {})
+    data["subject"] = (
+        {"source": named[1], "entry": named[2]} if named else {"expr": subject}
+    ) | data.get("subject", {})
     return data | {"inputs": inputs}
 
 
@@ -49,7 +69,11 @@ def _option(keys: Keys) -> str:
         return names[1] if len(names) > 1 else "inputs"
     if names[-1:] in (["expr"], ["source"], ["entry"], ["subject"]):
         return "expression" if names[-1] == "expr" else "subject"
-    return _SHORT_OPTIONS.get(names[-1], "--" + names[-1].replace("_", "-")) if names[-1] != "variants" else "options"
+    return (
+        _SHORT_OPTIONS.get(names[-1], "--" + names[-1].replace("_", "-"))
+        if names[-1] != "variants"
+        else "options"
+    )
 
 
 def check_request(data: Mapping[str, Any], title: str) -> Request:
@@ -70,7 +94,10 @@ def save(data: Mapping[str, Any], path: Path) -> None:
         subject["include"] = [moved(each) for each in subject["include"]]
     if named := FILE_AND_FUNCTION.fullmatch(subject.get("reference", "")):
         subject["reference"] = f"{moved(named[1])}:{named[2]}"
-    inputs = {name: f"@{moved(spec[1:])}" if spec.startswith("@") else spec for name, spec in data["inputs"].items()}
+    inputs = {
+        name: f"@{moved(spec[1:])}" if spec.startswith("@") else spec
+        for name, spec in data["inputs"].items()
+    }
     text = as_toml({**data, "subject": subject, "inputs": inputs})
     try:
         if path.exists() and path.read_bytes() != text.encode():
@@ -81,9 +108,13 @@ def save(data: Mapping[str, Any], path: Path) -> None:
         raise BadInput(f"{shown(path)} cannot be written: {error.strerror}") from None
 
 
-def overridden(request: Request, targets: list[str] | None, toolchain: Mapping[str, str | None]) -> Request:
+def overridden(
+    request: Request, targets: list[str] | None, toolchain: Mapping[str, str | None]
+) -> Request:
     """An experiment file with the command line's targets and compilers in place of its own."""
     data = request.experiment.model_dump(exclude_unset=True)
-    for table, given in without_blanks({"variants": {"target": targets}, "toolchain": dict(toolchain)}).items():
+    for table, given in without_blanks(
+        {"variants": {"target": targets}, "toolchain": dict(toolchain)}
+    ).items():
         data[table] = data.get(table, {}) | given
     return replace(request, experiment=validated(data, _option))

@@ -37,13 +37,17 @@ def load(path: Path) -> Request:
     text, file = read_text(path), shown(path)
     if bare := _BARE_HEX.search(text):
         line = text.count("\n", 0, bare.end()) + 1
-        raise BadInput(f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" or "{bare[1]}p0"')
+        raise BadInput(
+            f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" or "{bare[1]}p0"'
+        )
     try:
         data = tomllib.loads(text, parse_float=lambda digits: digits.replace("_", ""))
     except tomllib.TOMLDecodeError as error:
         where = re.search(r" \(at (?:line (\d+).*|end of document)\)", str(error))
         number = where[1] if where and where[1] else text.rstrip().count("\n") + 1
-        raise BadInput(f"{file}:{number}: {str(error)[: where.start() if where else None]}") from None
+        raise BadInput(
+            f"{file}:{number}: {str(error)[: where.start() if where else None]}"
+        ) from None
     origin = partial(_origin, file, _key_lines(text))
     experiment = validated(data, lambda keys: "{}:{}: {}".format(*origin(keys), _spelled(keys)))
     return Request(path.stem, experiment, path.parent, origin)
@@ -90,7 +94,9 @@ def validated(data: Mapping[str, Any], place: Callable[[Keys], str]) -> Experime
 def _cause(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
-        homes = [table.__name__.lower() for table in Table.__subclasses__() if key in table.model_fields]
+        homes = [
+            table.__name__.lower() for table in Table.__subclasses__() if key in table.model_fields
+        ]
         if "experiment" in homes:
             return " belongs at the top of the file, above the first [table]"
         known = {name for table in Table.__subclasses__() for name in table.model_fields} - {key}

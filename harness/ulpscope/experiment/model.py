@@ -35,7 +35,11 @@ def _number(value: object) -> str:
 
 def _count(value: object) -> object:
     """Lets a count be written as 1e6."""
-    exact = parse_number(_number(value).replace("_", "")).value if isinstance(value, str | float) else value
+    exact = (
+        parse_number(_number(value).replace("_", "")).value
+        if isinstance(value, str | float)
+        else value
+    )
     return int(exact) if isinstance(exact, Fraction) and exact.denominator == 1 else exact
 
 
@@ -105,7 +109,10 @@ class Input(Table):
             raise ValueError("spacing belongs to a sampled range, and edges to a range")
         if self.column is not None and self.file is None:
             raise ValueError("column belongs to a file")
-        if self.range and not parse_number(self.range[0]).value <= parse_number(self.range[1]).value:
+        if (
+            self.range
+            and not parse_number(self.range[0]).value <= parse_number(self.range[1]).value
+        ):
             raise ValueError(f"the range from {self.range[0]} to {self.range[1]} is empty")
         return self
 
@@ -188,4 +195,6 @@ class Request:
     def given(self) -> list[str]:
         """The names that have values."""
         points = self.experiment.points
-        return list(dict.fromkeys([*self.experiment.inputs, *(name for each in points for name in each)]))
+        return list(
+            dict.fromkeys([*self.experiment.inputs, *(name for each in points for name in each)])
+        )

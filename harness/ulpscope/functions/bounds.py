@@ -46,7 +46,11 @@ class Bound:
     def at(self, x: float) -> float:
         if self.slope == "0":
             return self.limit
-        return self.limit + math.floor(Fraction(self.slope) * Fraction(abs(x))) if math.isfinite(x) else INF
+        return (
+            self.limit + math.floor(Fraction(self.slope) * Fraction(abs(x)))
+            if math.isfinite(x)
+            else INF
+        )
 
     def __str__(self) -> str:
         return f"{self.limit:.3g}" + (f" + floor({self.slope} |x|)" if self.slope != "0" else "")
@@ -91,7 +95,10 @@ def _between(low: float, high: float, inside: bool = True) -> Domain:
 
 
 def _logarithm(near_one: float, elsewhere: int) -> list[Bound]:
-    return [Bound(2**near_one, ABS, _between(0.5, 2)), Bound(elsewhere, STEPS, _between(0.5, 2, False))]
+    return [
+        Bound(2**near_one, ABS, _between(0.5, 2)),
+        Bound(elsewhere, STEPS, _between(0.5, 2, False)),
+    ]
 
 
 _HALF_TURN = Domain("|x| <= pi", 0, math.pi, by_size=True)
@@ -120,7 +127,9 @@ def documented(name: Name, fmt: Format, fast_math: bool, output: int) -> list[Bo
     if fast and function.name in _APPROXIMATE_BASICS:
         return _APPROXIMATE_BASICS[function.name]
     if name.kind is Kind.APPROXIMATE or (fast and function.intrinsic):
-        return _INTRINSICS.get(("sin", "cos")[output] if function.name == "sincos" else function.name, [])
+        return _INTRINSICS.get(
+            ("sin", "cos")[output] if function.name == "sincos" else function.name, []
+        )
     return _library(function.name, fmt == DOUBLE)
 
 

@@ -70,7 +70,9 @@ class ArrayColumn:
         item = self.values[row]
         if self.values.dtype.kind != "f":
             return Typed(Fraction(int(item)) or 0.0)
-        value: Real = Fraction(*item.as_integer_ratio()) if np.isfinite(item) and item else float(item)
+        value: Real = (
+            Fraction(*item.as_integer_ratio()) if np.isfinite(item) and item else float(item)
+        )
         return Typed(value)
 
     def spelled(self, row: int) -> str:
@@ -88,11 +90,15 @@ class ArrayColumn:
 
 def read_array(path: Path) -> NDArray[Any]:
     try:
-        array: NDArray[Any] = np.lib.format.read_array(io.BytesIO(read_bytes(path)), allow_pickle=False)
+        array: NDArray[Any] = np.lib.format.read_array(
+            io.BytesIO(read_bytes(path)), allow_pickle=False
+        )
     except (ValueError, EOFError, MemoryError) as error:
         raise BadInput(f"{shown(path)} cannot be read as a .npy file: {error}") from None
     if array.dtype.kind not in "fiub" or array.size == 0:
-        raise BadInput(f"{shown(path)} holds {array.size} values of type {array.dtype}; real numbers are needed")
+        raise BadInput(
+            f"{shown(path)} holds {array.size} values of type {array.dtype}; real numbers are needed"
+        )
     return array
 
 
@@ -109,7 +115,11 @@ def read_column(path: Path, column: str | int | None, name: str) -> Column:
     width = len(table.rows[0])
     if column is None and len(table.rows) == 1 and not table.names:
         return TextColumn(table.rows[0], file, table.lines * width)
-    index = 0 if column is None and width == 1 else _index(name if column is None else column, table.names, width, file)
+    index = (
+        0
+        if column is None and width == 1
+        else _index(name if column is None else column, table.names, width, file)
+    )
     return TextColumn([row[index] for row in table.rows], file, table.lines)
 
 
@@ -120,7 +130,9 @@ def _index(column: str | int, names: list[str], width: int, file: str) -> int:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise BadInput(f'{file} has {len(matches)} columns named "{wanted}". Choose one by number, from 1')
+        raise BadInput(
+            f'{file} has {len(matches)} columns named "{wanted}". Choose one by number, from 1'
+        )
     if wanted.isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
     has = f"its columns are {', '.join(names)}" if names else f"it has {width} and no header"

@@ -16,9 +16,28 @@ def _sizes(fmt: Format) -> list[float]:
     if fmt.is_integer:
         return [0.0, 1.0, 2.0, 3.0, *(2.0**n for n in (7, 8, 15, 16, 24, 31))]
     least, normal, most = (float(fmt.value(b)) for b in (1, fmt.hidden, fmt.infinity - 1))
-    edges = [abs(f(x)) for x in (least, normal, most) for f in (math.log, math.log2, math.log10, math.sqrt)]
+    edges = [
+        abs(f(x))
+        for x in (least, normal, most)
+        for f in (math.log, math.log2, math.log10, math.sqrt)
+    ]
     turns = [k * math.pi / 2 for k in (0.5, 1, 2, 3, 4, 5, 6, 8)]
-    return [0.0, 1.0, least, normal, most, math.inf, 0.5, 2.0, *turns, *edges, 90.0, 180.0, 270.0, 360.0]
+    return [
+        0.0,
+        1.0,
+        least,
+        normal,
+        most,
+        math.inf,
+        0.5,
+        2.0,
+        *turns,
+        *edges,
+        90.0,
+        180.0,
+        270.0,
+        360.0,
+    ]
 
 
 def hard_ordinals(span: Range) -> list[int]:

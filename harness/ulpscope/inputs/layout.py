@@ -67,7 +67,9 @@ class Layout:
         meant, spelled = [], []
         for axis, pattern in zip(self.space.axes, bits, strict=True):
             column, row = self.columns.get(axis.name), index // axis.stride % axis.size
-            meant.append(column.typed(row).meant(axis.format) if column else axis.format.value(pattern))
+            meant.append(
+                column.typed(row).meant(axis.format) if column else axis.format.value(pattern)
+            )
             spelled += [f"{axis.name}={column.spelled(row)}"] if column else []
         return Point(tuple(bits), tuple(meant), " ".join(spelled) if not self.ranges else "")
 
@@ -84,11 +86,19 @@ def read_columns(request: Request) -> dict[str, Column]:
             lengths[name] = len(columns[name])
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())
-        raise BadInput(f"{request.place('inputs')}: inputs from files are paired row by row, but {counts}")
+        raise BadInput(
+            f"{request.place('inputs')}: inputs from files are paired row by row, but {counts}"
+        )
     return columns
 
 
-def lay_out(request: Request, inputs: Sequence[Input], columns: Mapping[str, Column], on_gpu: bool, default_samples: int = DEFAULT_SAMPLES) -> Layout:
+def lay_out(
+    request: Request,
+    inputs: Sequence[Input],
+    columns: Mapping[str, Column],
+    on_gpu: bool,
+    default_samples: int = DEFAULT_SAMPLES,
+) -> Layout:
     experiment = request.experiment
     given = tuple(_given_point(request, inputs, point) for point in experiment.points)
     if inputs and not experiment.inputs:
@@ -102,10 +112,14 @@ def lay_out(request: Request, inputs: Sequence[Input], columns: Mapping[str, Col
     axes, parts, starts = dict(listed), {}, [0]
     for name in reversed(whole):
         span = ranges[name]
-        axes[name] = Axis(name, span.format, Draw.SEQUENCE, span.count, combinations, origin=span.first)
+        axes[name] = Axis(
+            name, span.format, Draw.SEQUENCE, span.count, combinations, origin=span.first
+        )
         combinations *= span.count
     if combinations > _MOST_POINTS:
-        raise BadInput(f"{request.place('inputs')}: {combinations:.3g} combinations are more than the limit of 2^40")
+        raise BadInput(
+            f"{request.place('inputs')}: {combinations:.3g} combinations are more than the limit of 2^40"
+        )
 
     sampled = {name: span for name, span in ranges.items() if name not in whole}
     ordinals = probe_ordinals(list(ranges.values()), experiment.seed)
@@ -122,7 +136,11 @@ def lay_out(request: Request, inputs: Sequence[Input], columns: Mapping[str, Col
         starts = [-(-cell * total // cells) for cell in range(cells)]
     elif whole:
         outer = axes[whole[0]]
-        parts = {outer.name: ranges[outer.name].aligned_starts(min(_EXHAUSTIVE_REGIONS, outer.size // 256 + 1))}
+        parts = {
+            outer.name: ranges[outer.name].aligned_starts(
+                min(_EXHAUSTIVE_REGIONS, outer.size // 256 + 1)
+            )
+        }
         starts = [(start - outer.origin) * outer.stride for start in parts[outer.name]]
     space = Space(tuple(axes[each.name] for each in inputs), total, cells, tuple(starts))
     layout = Layout(space, columns, ranges, parts, given)
@@ -149,18 +167,29 @@ def _range(request: Request, each: Input) -> Range:
         raise BadInput(f"{request.place('inputs', each.name)}: {each.name}: {error}") from None
 
 
-def _listed_axes(request: Request, inputs: Sequence[Input], columns: Mapping[str, Column]) -> tuple[dict[str, Axis], int]:
+def _listed_axes(
+    request: Request, inputs: Sequence[Input], columns: Mapping[str, Column]
+) -> tuple[dict[str, Axis], int]:
     axes, combinations, strides = {}, 1, dict[str, int]()
     for each in reversed([each for each in inputs if each.name in columns]):
         column = columns[each.name]
         digit = "@" if request.experiment.inputs[each.name].file else each.name
         if digit not in strides:
             strides[digit], combinations = combinations, combinations * len(column)
-        axes[each.name] = Axis(each.name, each.format, Draw.TABLE, len(column), strides[digit], column.packed(each.format))
+        axes[each.name] = Axis(
+            each.name,
+            each.format,
+            Draw.TABLE,
+            len(column),
+            strides[digit],
+            column.packed(each.format),
+        )
     return axes, combinations
 
 
-def _enumerated(request: Request, ranges: Mapping[str, Range], combinations: int, samples: int, on_gpu: bool) -> list[str]:
+def _enumerated(
+    request: Request, ranges: Mapping[str, Range], combinations: int, samples: int, on_gpu: bool
+) -> list[str]:
     """The ranges whose every value is tried: those that ask for it, or all if they are few."""
     experiment = request.experiment
     count = combinations * math.prod(span.count for span in ranges.values())
@@ -187,13 +216,22 @@ def _strata(sampled: Mapping[str, Range], total: int) -> dict[str, list[int]]:
     wanted = dict(zip(sampled, most, strict=False))
     cut = {name: span for name, span in sampled.items() if name in wanted or span.edges}
     # Parts of unequal length would be sampled unequally, so each must hold many values.
-    return {name: span.even_starts(min(wanted.get(name, 1), fit, span.count // 256 + 1)) for name, span in cut.items()}
+    return {
+        name: span.even_starts(min(wanted.get(name, 1), fit, span.count // 256 + 1))
+        for name, span in cut.items()
+    }
 
 
 def _sampled_axis(name: str, span: Range, starts: list[int], stride: int, seed: int) -> Axis:
     own_seed = int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:8])
-    limits = (0.0, 0.0) if span.draw is Draw.ORDINALS else (span.value(span.first), span.value(span.last))
-    return Axis(name, span.format, span.draw, len(starts), stride, span.strata(starts), 0, own_seed, limits)
+    limits = (
+        (0.0, 0.0)
+        if span.draw is Draw.ORDINALS
+        else (span.value(span.first), span.value(span.last))
+    )
+    return Axis(
+        name, span.format, span.draw, len(starts), stride, span.strata(starts), 0, own_seed, limits
+    )
 
 
 def _given_point(request: Request, inputs: Sequence[Input], point: Mapping[str, str]) -> Point:

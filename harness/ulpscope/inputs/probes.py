@@ -22,11 +22,24 @@ def probe_ordinals(spans: Sequence[Range], seed: int) -> list[tuple[int, ...]]:
     mixed = []
     if len(spans) > 1:
         # The commonest hard values, 0 and 1, stand first in each list.
-        mixed = [tuple(each[int(len(each) * generator.random() ** 3)] for each in hard) for _ in range(_MIXED_POINTS)]
-        for value in (spans[0].value(generator.randint(spans[0].first, spans[0].last)) for _ in range(16)):
-            mixed.append(tuple(min(max(s.ordinal(value), s.first), s.last) for s in spans) if value == value else corners[0])
-    binades = [binade_ordinals(span, generator) or each for span, each in zip(spans, hard, strict=True)]
-    return list(dict.fromkeys([*corners, *_abreast(hard, generator), *mixed, *_abreast(binades, generator)]))
+        mixed = [
+            tuple(each[int(len(each) * generator.random() ** 3)] for each in hard)
+            for _ in range(_MIXED_POINTS)
+        ]
+        for value in (
+            spans[0].value(generator.randint(spans[0].first, spans[0].last)) for _ in range(16)
+        ):
+            mixed.append(
+                tuple(min(max(s.ordinal(value), s.first), s.last) for s in spans)
+                if value == value
+                else corners[0]
+            )
+    binades = [
+        binade_ordinals(span, generator) or each for span, each in zip(spans, hard, strict=True)
+    ]
+    return list(
+        dict.fromkeys([*corners, *_abreast(hard, generator), *mixed, *_abreast(binades, generator)])
+    )
 
 
 def _abreast(lists: list[list[int]], generator: random.Random) -> list[tuple[int, ...]]:

@@ -97,16 +97,25 @@ def range_of(given: Input, fmt: Format) -> Range:
         ends = [parse_number(each) for each in given.range]
         patterns = [each.pattern(drawn) for each in ends]
         # A finite end that overflows stops at the largest value.
-        overflowed = [isinstance(e.value, Fraction) and not drawn.is_finite(p) for e, p in zip(ends, patterns, strict=True)]
-        first, last = sorted(drawn.ordinal(p - over) for p, over in zip(patterns, overflowed, strict=True))
+        overflowed = [
+            isinstance(e.value, Fraction) and not drawn.is_finite(p)
+            for e, p in zip(ends, patterns, strict=True)
+        ]
+        first, last = sorted(
+            drawn.ordinal(p - over) for p, over in zip(patterns, overflowed, strict=True)
+        )
         clipped = any(overflowed)
     elif isinstance(fmt, IntegerFormat):
         first, last = (fmt.ordinal(fmt.round(Fraction(n))) for n in (fmt.least, fmt.most))
     else:
         first, last = 0, 2 * drawn.sign - 1
-    if first > last or (fmt.is_integer and given.range and first < 1 << 63 <= last and fmt.steps(2**63) > 0):
+    if first > last or (
+        fmt.is_integer and given.range and first < 1 << 63 <= last and fmt.steps(2**63) > 0
+    ):
         raise BadInput("a range of unsigned values must lie on one side of 2^63")
-    edges = {drawn.ordinal(drawn.round(parse_number(each).value, Rounding.UP)) for each in given.edges}
+    edges = {
+        drawn.ordinal(drawn.round(parse_number(each).value, Rounding.UP)) for each in given.edges
+    }
     inside = tuple(sorted(edge for edge in edges if first < edge <= last))
     low, high = (float(drawn.value(drawn.from_ordinal(each))) for each in (first, last))
     return Range(fmt, first, last, _draw(given, fmt, low, high), inside, clipped)
@@ -119,7 +128,9 @@ def _draw(given: Input, fmt: Format, low: float, high: float) -> Draw:
     if given.spacing == "log" and given.range:
         typed = [parse_number(each).value for each in given.range]
         if typed[0] <= 0 <= typed[1]:
-            raise BadInput('a log range cannot reach zero. "bits" spacing can, and is otherwise alike')
+            raise BadInput(
+                'a log range cannot reach zero. "bits" spacing can, and is otherwise alike'
+            )
         # An end that underflows in this format leaves no logarithm, and "bits" is the nearest thing.
         return Draw.LOG if low > 0 else Draw.NEGATIVE_LOG if high < 0 else Draw.ORDINALS
     by_bits = given.all or given.spacing == "bits" or fmt.is_integer or not finite

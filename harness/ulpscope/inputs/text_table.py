@@ -32,16 +32,26 @@ def _numbered_lines(text: str) -> list[tuple[int, str]]:
         nested = "[" in pasted[4]
         rows = re.finditer(r"\[([^\]]*)\]" if nested else r"([^;\n]+)", pasted[4])
         first = text.count("\n", 0, pasted.start(4)) + 1
-        lines = [(first + pasted[4].count("\n", 0, m.start()), m[1].replace(",", " ")) for m in rows]
+        lines = [
+            (first + pasted[4].count("\n", 0, m.start()), m[1].replace(",", " ")) for m in rows
+        ]
         return [(number, " ".join(line.split())) for number, line in lines if line.strip()]
     numbered = enumerate(text.split("\n"), 1)
-    return [(n, line) for n, line in numbered if line.strip(' \t,;"\xa0') and not line.lstrip().startswith(("#", "%"))]
+    return [
+        (n, line)
+        for n, line in numbered
+        if line.strip(' \t,;"\xa0') and not line.lstrip().startswith(("#", "%"))
+    ]
 
 
 def _cells(line: str, separator: str) -> list[str]:
     if separator == " ":
         return [cell.strip('"') for cell in line.split()]
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+    )
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
@@ -64,7 +74,11 @@ def read_table(path: Path) -> TextTable:
         raise BadInput(f"{file} holds no numbers")
     separator = _separator([line for _, line in numbered])
     rows = [(number, _cells(line, separator)) for number, line in numbered]
-    is_data = (bool(cells) and bool(_NUMBER.fullmatch(cells[0]) or all(map(_NUMBER.fullmatch, cells[1:] or [""]))) for _, cells in rows)
+    is_data = (
+        bool(cells)
+        and bool(_NUMBER.fullmatch(cells[0]) or all(map(_NUMBER.fullmatch, cells[1:] or [""])))
+        for _, cells in rows
+    )
     start = next((n for n, data in enumerate(is_data) if data), None)
     if start is None:
         raise BadInput(f"{file} holds no row of numbers")
@@ -77,7 +91,9 @@ def read_table(path: Path) -> TextTable:
 
     for number, cells in data:
         if len(cells) != width:
-            raise BadInput(f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has {width}")
+            raise BadInput(
+                f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has {width}"
+            )
         for column, cell in enumerate(cells, 1):
             if not _NUMBER.fullmatch(cell):
                 cause = f'"{cell}" is not a number' if cell else "the cell is empty"
@@ -103,4 +119,6 @@ def _check_commas(file: str, data: list[tuple[int, list[str]]]) -> None:
     points = any("." in cell for _, cells in data for cell in cells)
     if commas and (points or all(_GROUPED.fullmatch(cell) for _, cell in commas)):
         number, cell = commas[0]
-        raise BadInput(f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. Write numbers with a point')
+        raise BadInput(
+            f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. Write numbers with a point'
+        )

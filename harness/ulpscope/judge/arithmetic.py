@@ -21,7 +21,9 @@ Raw = tuple[int, int, int, int]  # mpmath's (sign, mantissa, exponent, bit count
 Value = float | tuple[Raw, Raw]
 
 _JITTER_BITS = 32
-_JITTERS = [random.Random(n).getrandbits(_JITTER_BITS + 1) - (1 << _JITTER_BITS) | 1 for n in range(1021)]
+_JITTERS = [
+    random.Random(n).getrandbits(_JITTER_BITS + 1) - (1 << _JITTER_BITS) | 1 for n in range(1021)
+]
 
 # Where the two precisions share this many bits, the sign and size of a value are known.
 _SETTLED_BITS = 20

@@ -46,7 +46,9 @@ class Machine:
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
         self._arithmetic, self._allowance = arithmetic, _MOST_OPERATIONS
         for slot, (fmt, value) in enumerate(zip(self._inputs, point, strict=True)):
-            self._slots[slot] = int(value) if fmt.is_integer else self._keep(arithmetic.number(value))
+            self._slots[slot] = (
+                int(value) if fmt.is_integer else self._keep(arithmetic.number(value))
+            )
         self._stop.value = 0
         self._entry(self._callback, ctypes.byref(self._stop), self._slots)
         if self._stop.value and self._error:

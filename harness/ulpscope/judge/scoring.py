@@ -43,7 +43,9 @@ def judge_points(
     return [_judged(judge, *point) for point in zip(inputs, got, meant, strict=True)]
 
 
-def _judged(judge: Judge, bits: Sequence[int], got: Sequence[int], meant: Sequence[Real] | None) -> Judged:
+def _judged(
+    judge: Judge, bits: Sequence[int], got: Sequence[int], meant: Sequence[Real] | None
+) -> Judged:
     outputs = len(judge.outputs)
     point = [fmt.value(each) for fmt, each in zip(judge.inputs, bits, strict=True)]
     exact = exact_at(judge, point, [set(got[n::outputs]) for n in range(outputs)])

@@ -56,7 +56,9 @@ def _ratio(top: int, bottom: int, shift: int = 0) -> float:
         return math.inf
 
 
-def score(got: int, exact: Real | None, fmt: Format, rounding: Rounding = Rounding.NEAREST) -> Score:
+def score(
+    got: int, exact: Real | None, fmt: Format, rounding: Rounding = Rounding.NEAREST
+) -> Score:
     """How far the result with bits `got` is from `exact`, a dyadic number or None if unknown."""
     if exact is None:
         return Score(Outcome.UNRESOLVED)

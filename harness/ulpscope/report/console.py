@@ -22,8 +22,15 @@ def say(console: Console, text: str, style: str = "") -> None:
 def showing_progress(name: str) -> Iterator[Listener]:
     console = plain_console(stderr=True)
     tasks: dict[str, progress.TaskID] = {}
-    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
 
         def listener(phase: str, done: int, known: int) -> None:
             if phase not in tasks:

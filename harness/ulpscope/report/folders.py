@@ -24,15 +24,32 @@ def check_destination(out: Path, name: str) -> None:
     folder = out / name
     blocker = next((each for each in (folder, *folder.parents) if each.exists()), folder)
     if not blocker.is_dir():
-        raise BadInput(f"{shown(blocker)} is a file, so results cannot be written to {shown(folder)}")
+        raise BadInput(
+            f"{shown(blocker)} is a file, so results cannot be written to {shown(folder)}"
+        )
     summary = out / "summary.csv"
     if manifest_of(out):
-        raise BadInput(f"{shown(out)} holds one experiment's results. Give --out the folder above it")
-    foreign = [summary] if summary.exists() and not summary.read_bytes().startswith(b"experiment,variant,") else []
+        raise BadInput(
+            f"{shown(out)} holds one experiment's results. Give --out the folder above it"
+        )
+    foreign = (
+        [summary]
+        if summary.exists() and not summary.read_bytes().startswith(b"experiment,variant,")
+        else []
+    )
     if not manifest_of(folder):
-        foreign += [each for each in (folder / n for n in ("summary.csv", "points.csv", "bins.csv", "run.json", "variants")) if each.exists()]
+        foreign += [
+            each
+            for each in (
+                folder / n
+                for n in ("summary.csv", "points.csv", "bins.csv", "run.json", "variants")
+            )
+            if each.exists()
+        ]
     if foreign:
-        raise BadInput(f"{shown(foreign[0])} was not written by ulpscope, and would be replaced. Choose another --out")
+        raise BadInput(
+            f"{shown(foreign[0])} was not written by ulpscope, and would be replaced. Choose another --out"
+        )
 
 
 def write_folder(out: Path, name: str, files: Mapping[str, str], about: Mapping[str, Any]) -> Path:
@@ -49,7 +66,10 @@ def write_folder(out: Path, name: str, files: Mapping[str, str], about: Mapping[
                 (fresh / path).write_text(text, encoding="utf-8")
             for each in folder.rglob("*"):
                 relative = each.relative_to(folder)
-                if (each.is_symlink() or not each.is_dir()) and str(relative) not in {*ours, *files}:
+                if (each.is_symlink() or not each.is_dir()) and str(relative) not in {
+                    *ours,
+                    *files,
+                }:
                     (fresh / relative).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(each, fresh / relative, follow_symlinks=False)
             _swap(fresh, folder, Path(scratch, "old"))

@@ -13,9 +13,19 @@ _SAME = 2.0**-70
 
 def _same(one: Measurement, other: Measurement) -> bool:
     """Whether they have the same exact answers at the points that both gave to the judge."""
-    known = {each.point.bits: each.judged.exact for each in one.points.values() if each.judged.is_decided}
-    shared = (each for each in other.points.values() if each.judged.is_decided and each.point.bits in known)
-    pairs = (pair for each in shared for pair in zip(known[each.point.bits], each.judged.exact, strict=False))
+    known = {
+        each.point.bits: each.judged.exact for each in one.points.values() if each.judged.is_decided
+    }
+    shared = (
+        each
+        for each in other.points.values()
+        if each.judged.is_decided and each.point.bits in known
+    )
+    pairs = (
+        pair
+        for each in shared
+        for pair in zip(known[each.point.bits], each.judged.exact, strict=False)
+    )
     return all(relative_change(*pair) <= _SAME for pair in pairs)
 
 

@@ -1,12 +1,8 @@
 """The files of a run."""
 
-import json
 import os
 import platform
 import shlex
-import shutil
-import tempfile
-from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,7 +30,13 @@ _TEXT_COLUMNS = (
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Keeps every digit of `got` and `exact`, and "nan" in them as text."""
-    table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""], float_precision="round_trip")
+    table = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
     return table.fillna({name: "" for name in _TEXT_COLUMNS if name in table})
 
 
@@ -54,12 +56,22 @@ def provenance(tools: Tools) -> dict[str, Any]:
 def describe(run: Run) -> dict[str, Any]:
     """The contents of run.json."""
     commands = {
-        each.variant.name: shlex.join([r.compiler.name, *(["--cubin", f"-arch={r.arch}"] if r.arch else ["-shared", "-fPIC"]), *r.flags])
+        each.variant.name: shlex.join(
+            [
+                r.compiler.name,
+                *(["--cubin", f"-arch={r.arch}"] if r.arch else ["-shared", "-fPIC"]),
+                *r.flags,
+            ]
+        )
         for each in run.planned
         if (r := each.recipe)
     }
     groups = [
-        {"variants": [planned.variant.name for planned in each.variants], "points": each.layout.space.total, "target_seconds": round(each.tally.seconds, 6)}
+        {
+            "variants": [planned.variant.name for planned in each.variants],
+            "points": each.layout.space.total,
+            "target_seconds": round(each.tally.seconds, 6),
+        }
         for each in run.measurements
     ]
     return provenance(run.tools) | {
@@ -82,8 +94,14 @@ def write_run(out: Path, run: Run, tables: Tables) -> Path:
 
 
 def _write_overall_summary(out: Path) -> None:
-    folders = [each.parent for each in sorted(out.glob("*/summary.csv")) if "experiment" in manifest_of(each.parent)]
-    parts = [pd.read_csv(folder / "summary.csv", dtype=str, keep_default_na=False) for folder in folders]
+    folders = [
+        each.parent
+        for each in sorted(out.glob("*/summary.csv"))
+        if "experiment" in manifest_of(each.parent)
+    ]
+    parts = [
+        pd.read_csv(folder / "summary.csv", dtype=str, keep_default_na=False) for folder in folders
+    ]
     for folder, part in zip(folders, parts, strict=True):
         part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
     fresh = out / f".summary-{os.getpid()}.csv"
@@ -92,4 +110,6 @@ def _write_overall_summary(out: Path) -> None:
         fresh.replace(out / "summary.csv")
     except OSError as error:
         fresh.unlink(missing_ok=True)
-        raise BadInput(f"{shown(out / 'summary.csv')} cannot be written: {error.strerror}") from None
+        raise BadInput(
+            f"{shown(out / 'summary.csv')} cannot be written: {error.strerror}"
+        ) from None

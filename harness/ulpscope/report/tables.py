@@ -8,7 +8,12 @@ from typing import Any
 import mpmath
 import pandas as pd
 
-from ulpscope.build.listings import INSTRUCTION_COLUMNS, instruction_counts, subject_ptx, subject_sass
+from ulpscope.build.listings import (
+    INSTRUCTION_COLUMNS,
+    instruction_counts,
+    subject_ptx,
+    subject_sass,
+)
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ABS, MEASURES, ULP, Outcome, to_real
 from ulpscope.numbers.text import bit_pattern, hex_float, shortest, significant
@@ -68,11 +73,17 @@ class Channel:
 
     @property
     def number(self) -> int:
-        return self.variant * (self.measurement.tally.rows.shape[1] // len(self.measurement.variants)) + self.output
+        return (
+            self.variant * (self.measurement.tally.rows.shape[1] // len(self.measurement.variants))
+            + self.output
+        )
 
     @property
     def key(self) -> Row:
-        return {"variant": self.measurement.variants[self.variant].variant.name, "output": self.described.name}
+        return {
+            "variant": self.measurement.variants[self.variant].variant.name,
+            "output": self.described.name,
+        }
 
     @property
     def total(self) -> Rows:
@@ -91,7 +102,9 @@ class Channel:
 def frame(rows: list[Row], columns: list[str]) -> pd.DataFrame:
     """Counts stay whole numbers where some rows have none."""
     data = {
-        name: pd.array([row.get(name) for row in rows], "Int64") if name in _COUNTS else [row.get(name) for row in rows]
+        name: pd.array([row.get(name) for row in rows], "Int64")
+        if name in _COUNTS
+        else [row.get(name) for row in rows]
         for name in columns
     }
     return pd.DataFrame(data)
@@ -99,7 +112,9 @@ def frame(rows: list[Row], columns: list[str]) -> pd.DataFrame:
 
 def channels_of(run: Run) -> dict[str, list[Channel]]:
     return {
-        planned.variant.name: [Channel(each, n, output) for output in range(len(planned.form.signature.outputs))]
+        planned.variant.name: [
+            Channel(each, n, output) for output in range(len(planned.form.signature.outputs))
+        ]
         for each in run.measurements
         for n, planned in enumerate(each.variants)
         if planned.form
@@ -108,8 +123,12 @@ def channels_of(run: Run) -> dict[str, list[Channel]]:
 
 def tables(run: Run) -> Tables:
     channels = channels_of(run)
-    every = [channel for planned in run.planned for channel in channels.get(planned.variant.name, [])]
-    files = {path: text for planned in run.planned for path, text in variant_files(run, planned).items()}
+    every = [
+        channel for planned in run.planned for channel in channels.get(planned.variant.name, [])
+    ]
+    files = {
+        path: text for planned in run.planned for path, text in variant_files(run, planned).items()
+    }
     return Tables(
         frame(summary_rows(run, files), SUMMARY_COLUMNS),
         frame([row for channel in every for row in _point_rows(channel)], POINT_COLUMNS),
@@ -122,7 +141,10 @@ def variant_files(run: Run, planned: Planned) -> dict[str, str]:
     name, build = planned.variant.name, run.builds.get(planned.variant.name)
     texts = {"cu": planned.recipe.source} if planned.recipe else {}
     if build:
-        texts |= {"ptx": subject_ptx(build.listing("ptx")), "sass": subject_sass(build.listing("sass"))}
+        texts |= {
+            "ptx": subject_ptx(build.listing("ptx")),
+            "sass": subject_sass(build.listing("sass")),
+        }
     return {f"variants/{name}/kernel.{kind}": text for kind, text in texts.items() if text}
 
 
@@ -142,10 +164,14 @@ def summary_rows(run: Run, files: dict[str, str]) -> list[Row]:
         }
         if variant.name in run.missing:
             status, note = run.missing[variant.name]
-            outputs = [each.name for each in planned.form.signature.outputs] if planned.form else [""]
+            outputs = (
+                [each.name for each in planned.form.signature.outputs] if planned.form else [""]
+            )
             rows += [common | {"output": name, "status": status, "note": note} for name in outputs]
         for channel in channels.get(variant.name, []):
-            reference = f"mpmath: {given or 'derived from the source'}{meanings.get(variant.name, '')}"
+            reference = (
+                f"mpmath: {given or 'derived from the source'}{meanings.get(variant.name, '')}"
+            )
             rows.append(common | _measured(channel, planned) | {"reference": reference})
     return rows
 
@@ -156,7 +182,9 @@ def _statistics(row: Rows, points: int, unresolved: int) -> Row:
         "samples": int(points),
         **{f"max_{name}": error for name, error in zip(MEASURES, worst, strict=True)},
         # The screen's sum is good to about five digits, and its last bits depend on the tiles.
-        "mean_ulp": float(f"{row['ulp_sum'] / row['averaged']:.6g}") if row["averaged"] else math.nan,
+        "mean_ulp": float(f"{row['ulp_sum'] / row['averaged']:.6g}")
+        if row["averaged"]
+        else math.nan,
         "misrounded": int(row["misrounded"]),
         "special_mismatches": int(row["specials"]),
         "false_nonzeros": int(row["nonzeros"]),
@@ -168,23 +196,33 @@ def _measured(channel: Channel, planned: Planned) -> Row:
     found, total, fmt = channel.measurement, channel.total, channel.described.format
     tally, points = found.tally, found.points.values()
     special = channel.point(total["special_at"])
-    worst = channel.point(total["worst_at"][ULP]) or special or channel.point(total["worst_at"][ABS])
+    worst = (
+        channel.point(total["worst_at"][ULP]) or special or channel.point(total["worst_at"][ABS])
+    )
     worst = worst or next(iter(points), None)
     shifts = [each.judged.input_shift(channel.output) for each in points]
-    ties = [f"{tally.ties:,} exact answers within 2^-30 ulp of a midpoint were taken as ties"] * bool(tally.ties)
+    ties = [
+        f"{tally.ties:,} exact answers within 2^-30 ulp of a midpoint were taken as ties"
+    ] * bool(tally.ties)
     exhaustive = "exhaustive" if found.layout.ranges else "listed"
     return {
         **channel.key,
         **_statistics(total, tally.points.sum(), tally.unresolved.sum()),
         "status": "ok",
         "note": "; ".join([*planned.notes, *found.notes, *ties]),
-        "max_input_shift": max((shift for shift in shifts if not math.isnan(shift)), default=math.nan),
+        "max_input_shift": max(
+            (shift for shift in shifts if not math.isnan(shift)), default=math.nan
+        ),
         "worst_input": channel.input_text(worst),
         "worst_got": shortest(worst.got[channel.number], fmt) if worst else "",
         "worst_exact": _exact_text(worst.judged.exact[channel.output], fmt) if worst else "",
         "ns_per_eval": float(f"{found.ns_per_eval[channel.variant]:.4g}"),
         "format": fmt.name,
-        "coverage": "searched" if found.searched else "sampled" if found.layout.is_sampled else exhaustive,
+        "coverage": "searched"
+        if found.searched
+        else "sampled"
+        if found.layout.is_sampled
+        else exhaustive,
         "searched": found.searched,
         "screen": ", ".join(found.screens) or "none",
         "audited": sum(each.audited for each in points),
@@ -197,7 +235,11 @@ def _measured(channel: Channel, planned: Planned) -> Row:
 def _exact_text(exact: mpmath.mpf | None, fmt: Format) -> str:
     if exact is None:
         return "undecided"
-    return str(int(exact)) if fmt.is_integer and mpmath.isint(exact) else significant(exact, padded=True)
+    return (
+        str(int(exact))
+        if fmt.is_integer and mpmath.isint(exact)
+        else significant(exact, padded=True)
+    )
 
 
 def _point_rows(channel: Channel) -> Iterator[Row]:
@@ -207,11 +249,20 @@ def _point_rows(channel: Channel) -> Iterator[Row]:
     undecided = [number for number, each in points.items() if not each.judged.is_decided]
     reasons = {
         "listed": found.listed,
-        "worst": [number for number in ranked[:_WORST_POINTS] if points[number].judged.scores[c].errors[ULP] >= 0],
-        **{f"max_{name}": [place] for name, place in zip(MEASURES, total["worst_at"].tolist(), strict=True)},
+        "worst": [
+            number
+            for number in ranked[:_WORST_POINTS]
+            if points[number].judged.scores[c].errors[ULP] >= 0
+        ],
+        **{
+            f"max_{name}": [place]
+            for name, place in zip(MEASURES, total["worst_at"].tolist(), strict=True)
+        },
         "special_mismatch": [int(total["special_at"])],
         "false_nonzero": [int(total["nonzero_at"])],
-        "disagreement": [number for number, each in points.items() if c in each.disagreements][:_WORST_POINTS],
+        "disagreement": [number for number, each in points.items() if c in each.disagreements][
+            :_WORST_POINTS
+        ],
         "unresolved": undecided[:1],
     }
     seen = set()
@@ -229,13 +280,18 @@ def _point_rows(channel: Channel) -> Iterator[Row]:
                 "got": shortest(each.got[c], fmt),
                 "got_bits": bit_pattern(each.got[c], fmt),
                 "exact": _exact_text(each.judged.exact[channel.output], fmt),
-                **{name: error if error >= 0 else math.nan for name, error in zip(MEASURES, score.errors, strict=True)},
+                **{
+                    name: error if error >= 0 else math.nan
+                    for name, error in zip(MEASURES, score.errors, strict=True)
+                },
                 "input_shift": each.judged.input_shift(channel.output),
                 "outcome": Outcome(score.outcome).name.lower(),
                 "why": why,
                 "typed_input": each.point.spelled,
                 "typed_exact": _exact_text(meant[channel.output], fmt) if meant else "",
-                "typed_bits": bit_pattern(fmt.round(to_real(typed)), fmt) if typed is not None else "",
+                "typed_bits": bit_pattern(fmt.round(to_real(typed)), fmt)
+                if typed is not None
+                else "",
             }
 
 
@@ -246,12 +302,32 @@ def _bin_rows(channel: Channel) -> Iterator[Row]:
         ends: Row = {}
         for suffix, (name, (first, last)) in zip(("", "2"), region.items(), strict=False):
             span = layout.ranges[name]
-            ends |= {f"input{suffix}": name, f"low{suffix}": span.value(first), f"high{suffix}": span.value(last)}
+            ends |= {
+                f"input{suffix}": name,
+                f"low{suffix}": span.value(first),
+                f"high{suffix}": span.value(last),
+            }
         worst = channel.input_text(channel.point(row["worst_at"][ULP]))
-        yield {**key, "kind": "region", **ends, **_statistics(row, tally.points[n], tally.unresolved[n]), "worst_input": worst}
+        yield {
+            **key,
+            "kind": "region",
+            **ends,
+            **_statistics(row, tally.points[n], tally.unresolved[n]),
+            "worst_input": worst,
+        }
     counts = tally.histogram[channel.number].tolist()
     counts[0] = int(channel.total["scored"]) - sum(counts)
     for bucket, count in enumerate(counts):
         if count:
-            low, high = 2.0 ** (bucket - 2) * (bucket > 0), 2.0 ** (bucket - 1) if bucket < BUCKETS - 1 else math.inf
-            yield {**key, "kind": "histogram", "input": "ulp", "low": low, "high": high, "samples": count}
+            low, high = (
+                2.0 ** (bucket - 2) * (bucket > 0),
+                2.0 ** (bucket - 1) if bucket < BUCKETS - 1 else math.inf,
+            )
+            yield {
+                **key,
+                "kind": "histogram",
+                "input": "ulp",
+                "low": low,
+                "high": high,
+                "samples": count,
+            }

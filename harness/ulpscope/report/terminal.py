@@ -1,27 +1,36 @@
 """Tables for a terminal."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
 from ulpscope.report.console import say
 from ulpscope.report.store import read_csv
-from ulpscope.report.verdict import figure, names, verdict
-from ulpscope.run.progress import Listener
+from ulpscope.report.verdict import brief, figure, names, verdict
 
 Row = dict[Any, Any]
 Column = tuple[str, Callable[[Row], str]]
 
 _MOST_LISTED = 4
-_LEFT = ("variant", "output", "worst input", "coverage", "function", "flags", "bound", "got", "exact", "bits")
+_LEFT = (
+    "variant",
+    "output",
+    "worst input",
+    "coverage",
+    "function",
+    "flags",
+    "bound",
+    "got",
+    "exact",
+    "bits",
+)
 
 
 def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]) -> None:
@@ -35,7 +44,10 @@ def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]
         for texts in zip(*cells.values(), strict=True):
             table.add_row(*texts)
         width = Measurement.get(console, console.options.update_width(10_000), table).maximum
-        if width <= max(console.width, 120 * (not console.is_terminal)) or "worst input" not in cells:
+        if (
+            width <= max(console.width, 120 * (not console.is_terminal))
+            or "worst input" not in cells
+        ):
             break
         del cells["worst input"]
     wide = Console(file=console.file, width=width, markup=False, highlight=False, emoji=False)
@@ -69,19 +81,12 @@ _SUMMARY: list[Column] = [
 ]
 
 
-def _digits(exact: str) -> str:
-    mantissa, mark, exponent = exact.partition("e")
-    leading = len(mantissa) - len(mantissa.lstrip("-0."))
-    kept = mantissa[: max(leading + 20, mantissa.find(".") + 2)]
-    return (kept.rstrip("0").rstrip(".") if "." in kept else kept) + mark + exponent
-
-
 _POINTS: list[Column] = [
     ("variant", lambda row: row["variant"]),
     ("output", _output),
     ("got", lambda row: row["got"]),
     ("bits", lambda row: row["got_bits"]),
-    ("exact", lambda row: _digits(row["exact"])),
+    ("exact", lambda row: brief(row["exact"])),
     ("ulp", lambda row: figure(row["ulp"])),
     ("input shift", lambda row: f"{row['input_shift']:.2g}" if row["input_shift"] else ""),
 ]
@@ -90,11 +95,14 @@ _POINTS: list[Column] = [
 def _coverage(measured: pd.DataFrame) -> str:
     kinds = measured.groupby("coverage", sort=False).agg({"samples": "max", "searched": "max"})
     return "; ".join(
-        f"{kind}: {int(row.samples + row.searched):,} point{'s' * int(row.samples != 1)}" for kind, row in kinds.iterrows()
+        f"{kind}: {int(row.samples + row.searched):,} point{'s' * int(row.samples != 1)}"
+        for kind, row in kinds.iterrows()
     )
 
 
-def print_measured(console: Console, summary: pd.DataFrame, points: pd.DataFrame, recorded: str = "") -> None:
+def print_measured(
+    console: Console, summary: pd.DataFrame, points: pd.DataFrame, recorded: str = ""
+) -> None:
     measured = summary[summary.status == "ok"]
     if measured.empty:
         return
@@ -112,22 +120,33 @@ def print_measured(console: Console, summary: pd.DataFrame, points: pd.DataFrame
 def print_worst(console: Console, summary: pd.DataFrame) -> None:
     measured = summary[(summary.status == "ok") & (summary.samples > 1) & (summary.max_ulp > 0.5)]
     for row in measured.sort_values("max_ulp", ascending=False).head(1).to_dict("records"):
-        say(console, f"Worst: {row['variant']} gives {_output(row) + ' = ' if _output(row) else ''}{row['worst_got']} against an exact {_digits(row['worst_exact'])} at {row['worst_input']}.")
+        say(
+            console,
+            f"Worst: {row['variant']} gives {_output(row) + ' = ' if _output(row) else ''}{row['worst_got']} against an exact {brief(row['worst_exact'])} at {row['worst_input']}.",
+        )
 
 
 def print_notes(console: Console, summary: pd.DataFrame) -> None:
     notes: dict[tuple[str, str], list[str]] = {}
     for row in summary.to_dict("records"):
-        for note in filter(None, row["note"].split("; ") if row["status"] == "ok" else [row["note"]]):
+        for note in filter(
+            None, row["note"].split("; ") if row["status"] == "ok" else [row["note"]]
+        ):
             notes.setdefault((row["status"], note), []).append(row["variant"])
     measured = set(summary.variant[summary.status == "ok"])
     for (status, note), variants in notes.items():
         who = "" if status == "ok" and set(variants) == measured else f" ({names(variants)})"
-        label, style = {"ok": ("Note", "dim"), "skipped": ("Skipped", "yellow"), "failed": ("Failed", "red")}[status]
+        label, style = {
+            "ok": ("Note", "dim"),
+            "skipped": ("Skipped", "yellow"),
+            "failed": ("Failed", "red"),
+        }[status]
         say(console, f"{label}{who}: {note}", style)
 
 
-def print_run(console: Console, title: str, summary: pd.DataFrame, points: pd.DataFrame, recorded: Path | None) -> None:
+def print_run(
+    console: Console, title: str, summary: pd.DataFrame, points: pd.DataFrame, recorded: Path | None
+) -> None:
     """`recorded` is a folder of results to show in place of the cuda variants that could not run."""
     say(console, title, "bold")
     print_measured(console, summary, points)
@@ -145,6 +164,8 @@ def _print_recorded(console: Console, folder: Path) -> None:
     summary, points = read_csv(folder / "summary.csv"), read_csv(folder / "points.csv")
     summary = summary[summary.target == "cuda"]
     points = points[points.variant.isin(summary.variant)]
-    label = f"Recorded, not measured here: {about['gpu']['name']}, nvcc {about['compilers']['nvcc']}. "
+    label = (
+        f"Recorded, not measured here: {about['gpu']['name']}, nvcc {about['compilers']['nvcc']}. "
+    )
     shown = [table.assign(variant=table.variant + " (recorded)") for table in (summary, points)]
     print_measured(console, shown[0], shown[1], label)

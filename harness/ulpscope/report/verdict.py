@@ -15,7 +15,21 @@ _MOST_NAMES = 4
 def figure(value: float) -> str:
     if math.isnan(value):
         return "-"
-    return f"{value:.6g}" if 1 <= value < 1000 else f"{value:.4g}" if 0.01 <= value < 1 else f"{value:.3g}"
+    return (
+        f"{value:.6g}"
+        if 1 <= value < 1000
+        else f"{value:.4g}"
+        if 0.01 <= value < 1
+        else f"{value:.3g}"
+    )
+
+
+def brief(exact: str, digits: int = 20) -> str:
+    """The first digits of an exact answer."""
+    mantissa, mark, exponent = exact.partition("e")
+    leading = len(mantissa) - len(mantissa.lstrip("-0."))
+    kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
+    return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent
 
 
 def names(items: Iterable[str]) -> str:
@@ -47,16 +61,22 @@ def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
     """Leads when rounding a typed input does more harm than the best variant's arithmetic."""
     formats = {(row["variant"], row["output"]): row["format"] for row in rows}
     typed = points[(points.input_shift.astype(float) > 0) & (points.typed_exact != "undecided")]
-    if (typed.why == "listed").any():
-        typed = typed[typed.why == "listed"]
-    typed = typed.assign(format=[formats[key] for key in zip(typed.variant, typed.output, strict=True)])
+    for preferred in (typed.typed_input != "", typed.why == "listed"):
+        if preferred.any():
+            typed = typed[preferred]
+            break
+    typed = typed.assign(
+        format=[formats[key] for key in zip(typed.variant, typed.output, strict=True)]
+    )
     best = typed.sort_values("rel").drop_duplicates(["format", "output", "input"])
     best = best.sort_values("input_shift", ascending=False)
     # A shift within a few ulps is what rounding an input should do. It is news only if it is all
     # that parts two correctly rounded results.
     dominant = best[best.input_shift > best.rel * (4 / best.ulp).clip(lower=2).fillna(1)]
     dominant = dominant[dominant.got_bits != dominant.typed_bits]
-    subtle = best[(best.why == "listed") & (best.ulp_rounded == 0) & (best.got_bits != best.typed_bits)]
+    subtle = best[
+        (best.why == "listed") & (best.ulp_rounded == 0) & (best.got_bits != best.typed_bits)
+    ]
     for row in (subtle if dominant.empty else dominant).head(1).to_dict("records"):
         shift, place = row["input_shift"], row["typed_input"] or row["input"]
         size = f"{shift:.0%}" if 0.01 <= shift < 100 else f"{shift:.2g} of itself"
@@ -80,22 +100,38 @@ def _closest(rows: list[Row]) -> Iterator[str]:
         by_variant.setdefault(row["variant"], []).append(row)
 
     def worst(variant: str, column: str) -> float:
-        return max((float(row[column]) for row in by_variant[variant] if not math.isnan(row[column])), default=0.0)
+        return max(
+            (float(row[column]) for row in by_variant[variant] if not math.isnan(row[column])),
+            default=0.0,
+        )
 
     def formats(variant: str) -> str:
         return names(row["format"] for row in by_variant[variant])
 
     def best(variants: list[str], column: str) -> list[str]:
-        keys = {v: (worst(v, "special_mismatches") > 0, worst(v, column), worst(v, "false_nonzeros") > 0) for v in variants}
+        keys = {
+            v: (
+                worst(v, "special_mismatches") > 0,
+                worst(v, column),
+                worst(v, "false_nonzeros") > 0,
+            )
+            for v in variants
+        }
         return [v for v in variants if keys[v] == min(keys.values())]
 
     if all(math.isnan(row["max_ulp"]) for row in rows):
         return
-    kinds = {kind: [v for v in by_variant if formats(v) == kind] for kind in map(formats, by_variant)}
+    kinds = {
+        kind: [v for v in by_variant if formats(v) == kind] for kind in map(formats, by_variant)
+    }
     for kind, variants in kinds.items():
         winners = best(variants, "max_ulp")
         error = f"at most {figure(worst(winners[0], 'max_ulp'))} ulp"
-        if all(row["misrounded"] == 0 and row["unresolved"] == 0 for v in winners for row in by_variant[v]):
+        if all(
+            row["misrounded"] == 0 and row["unresolved"] == 0
+            for v in winners
+            for row in by_variant[v]
+        ):
             error += ", correctly rounded at every point"
         if len(winners) == len(variants):
             who = variants[0] + " errs" if len(variants) == 1 else "every variant errs"
@@ -110,9 +146,15 @@ def _closest(rows: list[Row]) -> Iterator[str]:
 def _identical(measured: pd.DataFrame) -> Iterator[str]:
     prints: dict[str, str] = {}
     for row in measured.to_dict("records"):
-        prints[row["variant"]] = prints.get(row["variant"], "") + f"{row['format']} {row['samples']} {row['digest']}"
+        prints[row["variant"]] = (
+            prints.get(row["variant"], "") + f"{row['format']} {row['samples']} {row['digest']}"
+        )
     alike = [[v for v in prints if prints[v] == each] for each in dict.fromkeys(prints.values())]
-    sets = [names(variants).replace(" and ", " = ").replace(", ", " = ") for variants in alike if len(variants) > 1]
+    sets = [
+        names(variants).replace(" and ", " = ").replace(", ", " = ")
+        for variants in alike
+        if len(variants) > 1
+    ]
     if sets:
         more = f"; and {len(sets) - _MOST_NAMES} more sets (see digest)" * (len(sets) > _MOST_NAMES)
         yield f"Bit-identical at every point: {'; '.join(sets[:_MOST_NAMES])}{more}."
@@ -121,13 +163,25 @@ def _identical(measured: pd.DataFrame) -> Iterator[str]:
 def _fast_math(rows: list[Row]) -> Iterator[str]:
     """For the variant that it harms most."""
     plain = {tuple(row[axis] for axis in _AXES): row for row in rows if row["flags"] == "default"}
-    pairs = [(plain.get(tuple(row[axis] for axis in _AXES)), row) for row in rows if row["flags"] == "fast-math"]
-    changed = [(before, after) for before, after in pairs if before and before["digest"] != after["digest"]]
+    pairs = [
+        (plain.get(tuple(row[axis] for axis in _AXES)), row)
+        for row in rows
+        if row["flags"] == "fast-math"
+    ]
+    changed = [
+        (before, after) for before, after in pairs if before and before["digest"] != after["digest"]
+    ]
     if not changed:
         if any(before for before, _ in pairs):
             yield "Fast math changes no result here."
         return
-    before, after = max(changed, key=lambda pair: (pair[1]["target"] == "cuda", (pair[1]["max_ulp"] + 1) / (pair[0]["max_ulp"] + 1)))
+    before, after = max(
+        changed,
+        key=lambda pair: (
+            pair[1]["target"] == "cuda",
+            (pair[1]["max_ulp"] + 1) / (pair[0]["max_ulp"] + 1),
+        ),
+    )
     ratio = before["ns_per_eval"] / after["ns_per_eval"]
     buys = f"runs {ratio:.2f} times as fast" if ratio > 1.05 else "is no faster"
     yield (
@@ -141,8 +195,15 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         return [row for row in rows if row[column] > 0]
 
     def example(row: Row, outcome: str) -> str:
-        own = points[(points.variant == row["variant"]) & (points.output == row["output"]) & (points.outcome == outcome)]
-        return "".join(f": {each.got} for an exact {each.exact[:12].rstrip('0')} at {each.input}" if "e" not in each.exact else f": {each.got} at {each.input}" for each in own.head(1).itertuples())
+        own = points[
+            (points.variant == row["variant"])
+            & (points.output == row["output"])
+            & (points.outcome == outcome)
+        ]
+        return "".join(
+            f": {each.got} for an exact {brief(str(each.exact), 9)} at {each.input}"
+            for each in own.head(1).itertuples()
+        )
 
     if found := having("special_mismatches"):
         yield f"NaN or infinity on one side only, which max_ulp leaves out, in {names(r['variant'] for r in found)}{example(found[0], 'special_mismatch')}."
@@ -163,6 +224,9 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
     meanings = {row["reference"].partition(" (meaning")[2] for row in rows} - {""}
     if meanings:
         yield "These forms do not compute the same function: their exact values differ. Each is judged against its own; see the reference column."
-    hopeless = [row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000 for row in rows]
+    hopeless = [
+        row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000
+        for row in rows
+    ]
     if all(hopeless) and all("derived" in row["reference"] for row in rows):
         yield "Nearly every result is far from the exact one. If the source relies on rounding on purpose, give a reference."

@@ -54,8 +54,15 @@ class Group:
 class Measurer:
     """Owns a group's tally while it fills. Points outside the numbering follow the last number."""
 
-    def __init__(self, group: Group, experiment: Experiment, pool: Pool, progress: Progress) -> None:
-        self._group, self._experiment, self._pool, self._progress = group, experiment, pool, progress
+    def __init__(
+        self, group: Group, experiment: Experiment, pool: Pool, progress: Progress
+    ) -> None:
+        self._group, self._experiment, self._pool, self._progress = (
+            group,
+            experiment,
+            pool,
+            progress,
+        )
         self._bench, self._layout, self._space = group.bench, group.layout, group.layout.space
         self._tally = Tally.empty(len(self._space.starts), len(self._bench.channels))
         self._others: list[Point] = [*self._layout.given, *self._layout.probes]
@@ -82,19 +89,40 @@ class Measurer:
         # Where every value is tried, the probes are among them already.
         first_probe = space.total + len(layout.given)
         probes = range(first_probe, first_find) if layout.is_sampled else ()
-        extra = [*range(space.total, first_probe), *probes, *range(first_find, space.total + len(self._others))]
+        extra = [
+            *range(space.total, first_probe),
+            *probes,
+            *range(first_find, space.total + len(self._others)),
+        ]
         self._count(points, extra, was_pending=False, averaged=not space.total)
         self._take_maxima_from_judge(points, claims)
 
         with self._progress.phase("time") as done:
-            ns = self._submit(sweep.time_variants, space, [each.bits for each in self._others]).result()
+            ns = self._submit(
+                sweep.time_variants, space, [each.bits for each in self._others]
+            ).result()
             done()
         small = space.total + len(extra) <= SMALL_RUN
-        listed = [*range(space.total, first_probe), *([*range(space.total), *probes] if small else [])]
+        listed = [
+            *range(space.total, first_probe),
+            *([*range(space.total), *probes] if small else []),
+        ]
         screens = self._group.screens[: tally.screens]
-        return Measurement(self._group.variants, layout, tally, points, listed, screens, self._searched, ns, self._notes)
+        return Measurement(
+            self._group.variants,
+            layout,
+            tally,
+            points,
+            listed,
+            screens,
+            self._searched,
+            ns,
+            self._notes,
+        )
 
-    def _submit(self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0) -> Future[T]:
+    def _submit(
+        self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
+    ) -> Future[T]:
         limit = self._experiment.time_limit + extra_seconds
         return self._pool.submit(self._bench.target, task, self._bench, *arguments, limit=limit)
 
@@ -123,7 +151,10 @@ class Measurer:
                     done()
         steps = sum(1 for _ in sweep.slices(bench, self._space.total))
         with self._progress.phase("screen", steps) as done:
-            tasks = (self._submit(sweep.sweep, self._space, *each, budget) for each in sweep.slices(bench, self._space.total))
+            tasks = (
+                self._submit(sweep.sweep, self._space, *each, budget)
+                for each in sweep.slices(bench, self._space.total)
+            )
             for part in self._in_order(tasks):
                 self._tally.merge(part, budget)
                 done()
@@ -134,7 +165,9 @@ class Measurer:
         last = max(total - 1, 0) // _BATCH * _BATCH
         for first in range(0, last, _BATCH):
             indices = np.arange(first, first + _BATCH, dtype=np.uint64)
-            self._count(self._inspect(indices, [], 0), indices.tolist(), was_pending=False, averaged=True)
+            self._count(
+                self._inspect(indices, [], 0), indices.tolist(), was_pending=False, averaged=True
+            )
         return np.arange(last, total, dtype=np.uint64)
 
     def _search(self) -> None:
@@ -142,13 +175,20 @@ class Measurer:
         if budget is None or not layout.is_sampled or not bench.screens:
             self._notes += ["not searched: a search needs a screen"] * layout.is_sampled
             return
-        hunts = 1 if bench.target == "cuda" else _CPU_HUNTS if budget.evaluations else self._pool.cores
+        hunts = (
+            1 if bench.target == "cuda" else _CPU_HUNTS if budget.evaluations else self._pool.cores
+        )
         seconds = budget.seconds and budget.seconds * self._group.share
         evaluations = budget.evaluations and -(-budget.evaluations // hunts)
         ranges, seed = list(layout.ranges.values()), self._experiment.seed
         extra = seconds or _LONGEST_COUNTED_HUNT
         with self._progress.phase("search", hunts) as done:
-            tasks = (self._submit(search, self._space, ranges, seed + n, seconds, evaluations, extra_seconds=extra) for n in range(hunts))
+            tasks = (
+                self._submit(
+                    search, self._space, ranges, seed + n, seconds, evaluations, extra_seconds=extra
+                )
+                for n in range(hunts)
+            )
             unresolved = 0
             for finds in self._in_order(tasks):
                 self._others += [point_at(layout, *each) for each in finds.points]
@@ -157,12 +197,18 @@ class Measurer:
                 unresolved += finds.unresolved
                 done()
         if unresolved > self._searched / 1000:
-            self._notes.append(f"the search passed over {unresolved:,} points that no screen could resolve")
+            self._notes.append(
+                f"the search passed over {unresolved:,} points that no screen could resolve"
+            )
 
-    def _inspect(self, indices: Indices, others: Sequence[Point], screens: int) -> dict[int, Inspected]:
+    def _inspect(
+        self, indices: Indices, others: Sequence[Point], screens: int
+    ) -> dict[int, Inspected]:
         """Runs these points, has mpmath score them, and audits the screen on them."""
         numbers = [*indices.tolist(), *range(self._space.total, self._space.total + len(others))]
-        ran = self._submit(sweep.evaluate, self._space, indices, [each.bits for each in others], screens).result()
+        ran = self._submit(
+            sweep.evaluate, self._space, indices, [each.bits for each in others], screens
+        ).result()
         points = [*map(self._layout.point, indices.tolist(), ran.inputs), *others]
         meant = [each.meant for each in points]
         # Neighbours cost alike, so each task takes every n-th point.
@@ -170,7 +216,12 @@ class Measurer:
         parts = [slice(n, None, count) for n in range(count)]
         judged: list[Any] = [None] * len(points)
         with self._progress.phase("judge", count) as done:
-            tasks = (self._pool.submit("cpu", judge_points, self._group.judge, ran.inputs[p], ran.got[p], meant[p]) for p in parts)
+            tasks = (
+                self._pool.submit(
+                    "cpu", judge_points, self._group.judge, ran.inputs[p], ran.got[p], meant[p]
+                )
+                for p in parts
+            )
             for part, results in zip(parts, self._in_order(tasks), strict=True):
                 judged[part] = results
                 done()
@@ -180,7 +231,11 @@ class Measurer:
         differ = disagreements(ran.screened, self._rows(found, numbers))
         for number, resolved, channels in zip(numbers, ran.resolved, differ, strict=True):
             if resolved and found[number].judged.is_decided:
-                found[number] = replace(found[number], audited=True, disagreements=frozenset(np.flatnonzero(channels).tolist()))
+                found[number] = replace(
+                    found[number],
+                    audited=True,
+                    disagreements=frozenset(np.flatnonzero(channels).tolist()),
+                )
         return found
 
     def _rows(self, points: Mapping[int, Inspected], numbers: Sequence[int]) -> Rows:
@@ -194,22 +249,40 @@ class Measurer:
                 regions[n] = self._layout.region_of(points[number].point.bits)
         return regions
 
-    def _count(self, points: Mapping[int, Inspected], numbers: Sequence[int], was_pending: bool, averaged: bool) -> None:
+    def _count(
+        self,
+        points: Mapping[int, Inspected],
+        numbers: Sequence[int],
+        was_pending: bool,
+        averaged: bool,
+    ) -> None:
         """Adds points to the tally. Chosen points stay out of the mean, which they would bias."""
-        tally, rows, regions = self._tally, self._rows(points, numbers), self._regions(points, numbers)
+        tally, rows, regions = (
+            self._tally,
+            self._rows(points, numbers),
+            self._regions(points, numbers),
+        )
         undecided = np.array([not points[number].judged.is_decided for number in numbers], np.int64)
         np.add.at(tally.unresolved, regions, undecided - was_pending)
         if not was_pending:
             np.add.at(tally.points, regions, 1)
-            rows["digest"] = np.array([self._digests(n, points[n].got) for n in numbers], np.uint64).reshape(rows.shape)
+            rows["digest"] = np.array(
+                [self._digests(n, points[n].got) for n in numbers], np.uint64
+            ).reshape(rows.shape)
         if not averaged:
             rows["ulp_sum"] = rows["averaged"] = 0
         tally.histogram += histogram_of(rows)
         tally.add_rows(rows, regions)
 
     def _digests(self, number: int, got: Sequence[int]) -> list[int]:
-        alike = ("nan" if fmt.is_nan(bits) else bits for fmt, bits in zip(self._bench.channels, got, strict=True))
-        return [int.from_bytes(hashlib.blake2b(f"{number} {each}".encode(), digest_size=8).digest()) for each in alike]
+        alike = (
+            "nan" if fmt.is_nan(bits) else bits
+            for fmt, bits in zip(self._bench.channels, got, strict=True)
+        )
+        return [
+            int.from_bytes(hashlib.blake2b(f"{number} {each}".encode(), digest_size=8).digest())
+            for each in alike
+        ]
 
     def _take_maxima_from_judge(self, points: dict[int, Inspected], claims: Rows) -> None:
         """A sweep's worst error that mpmath does not find at that point is a disagreement."""
@@ -218,10 +291,14 @@ class Measurer:
         for region, channel in np.argwhere(places != NOWHERE).tolist():
             found = points[number := int(places[region, channel])]
             unjudged |= not found.judged.is_decided
-            if found.judged.is_decided and unconfirmed(errors[region, channel], found.judged.scores[channel].errors[ULP]):
+            if found.judged.is_decided and unconfirmed(
+                errors[region, channel], found.judged.scores[channel].errors[ULP]
+            ):
                 points[number] = replace(found, disagreements=found.disagreements | {channel})
         if unjudged:
-            self._notes.append("mpmath could not decide the worst point of some regions, which the maxima leave out")
+            self._notes.append(
+                "mpmath could not decide the worst point of some regions, which the maxima leave out"
+            )
         numbers = list(points)
         judged = Tally.empty(len(self._space.starts), len(self._bench.channels))
         judged.add_rows(self._rows(points, numbers), self._regions(points, numbers))

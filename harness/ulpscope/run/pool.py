@@ -33,11 +33,15 @@ class _Worker:
         )
         theirs.close()
 
-    def call(self, function: Callable[..., T], arguments: tuple[Any, ...], limit: float | None) -> T:
+    def call(
+        self, function: Callable[..., T], arguments: tuple[Any, ...], limit: float | None
+    ) -> T:
         try:
             self._connection.send((function, arguments))
             if not self._connection.poll(limit):
-                raise Failed(f"still running after {limit:g} s. If it is only slow, raise time_limit")
+                raise Failed(
+                    f"still running after {limit:g} s. If it is only slow, raise time_limit"
+                )
             succeeded, result = self._connection.recv()
         except (EOFError, OSError):
             code = self._process.wait()
@@ -79,10 +83,14 @@ class Pool:
         for worker in self._workers:
             worker.stop()
 
-    def submit(self, lane: str, function: Callable[..., T], *arguments: Any, limit: float | None = None) -> Future[T]:
+    def submit(
+        self, lane: str, function: Callable[..., T], *arguments: Any, limit: float | None = None
+    ) -> Future[T]:
         return self._lanes[lane].submit(self._call, function, arguments, limit)
 
-    def _call(self, function: Callable[..., T], arguments: tuple[Any, ...], limit: float | None) -> T:
+    def _call(
+        self, function: Callable[..., T], arguments: tuple[Any, ...], limit: float | None
+    ) -> T:
         with self._lock:
             if self._closed:
                 raise Failed("the run was stopped")

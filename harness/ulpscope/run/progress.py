@@ -36,7 +36,9 @@ class Progress:
             with self._lock:
                 self._active[name] -= 1
                 if not self._active[name]:
-                    self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - self._since.pop(name)
+                    self.seconds[name] = (
+                        self.seconds.get(name, 0) + time.perf_counter() - self._since.pop(name)
+                    )
 
     def _advance(self, name: str, steps: int) -> None:
         with self._lock:

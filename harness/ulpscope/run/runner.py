@@ -33,7 +33,9 @@ _SAMPLES_WITHOUT_SCREEN = 20_000
 _MOST_WITHOUT_SCREEN = 1 << 27
 
 
-def run_experiment(request: Request, pool: Pool, progress: Progress | None = None, build_only: bool = False) -> Run:
+def run_experiment(
+    request: Request, pool: Pool, progress: Progress | None = None, build_only: bool = False
+) -> Run:
     return _Runner(request, pool, progress or Progress()).run(build_only)
 
 
@@ -48,7 +50,9 @@ class _Runner:
     def __init__(self, request: Request, pool: Pool, progress: Progress) -> None:
         self._request, self._experiment = request, request.experiment
         self._pool, self._progress, self._started = pool, progress, time.perf_counter()
-        self._start: Callable[[Recipe], Future[Build]] = cache(lambda recipe: pool.builders.submit(built, recipe))
+        self._start: Callable[[Recipe], Future[Build]] = cache(
+            lambda recipe: pool.builders.submit(built, recipe)
+        )
         self._layout = cache(self._lay_out)
         with progress.phase("plan") as done:
             self._columns = read_columns(request)
@@ -62,20 +66,33 @@ class _Runner:
     def _targets(self, wanted: Sequence[str], has_gpu: bool) -> tuple[Sequence[str], list[str]]:
         """Unless asked, the CPU does not spend minutes on what the GPU sweeps in a moment."""
         inputs, axes = self._experiment.inputs.values(), self._experiment.variants
-        short = set(axes.precision or ["source"]) <= {"half", "bfloat16"} and sum(each.all for each in inputs) < 2
+        short = (
+            set(axes.precision or ["source"]) <= {"half", "bfloat16"}
+            and sum(each.all for each in inputs) < 2
+        )
         if axes.target or not has_gpu or short or not any(each.all for each in inputs):
             return wanted, []
-        return ["cuda"], ["every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"]
+        return ["cuda"], [
+            "every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"
+        ]
 
     def run(self, build_only: bool) -> Run:
         run = self._run
-        run.warnings += dict.fromkeys(w for each in run.planned if each.form for w in each.form.warnings)
+        run.warnings += dict.fromkeys(
+            w for each in run.planned if each.form for w in each.form.warnings
+        )
         for each in run.planned:
             if each.form:
-                self._layout(each.form.signature.inputs, each.variant.target == "cuda", DEFAULT_SAMPLES)
+                self._layout(
+                    each.form.signature.inputs, each.variant.target == "cuda", DEFAULT_SAMPLES
+                )
             if each.skipped or build_only:
                 run.missing[each.variant.name] = ("skipped", each.skipped or "only built, as asked")
-        wanted = [each for each in run.planned if each.recipe and not (build_only and not each.recipe.arch)]
+        wanted = [
+            each
+            for each in run.planned
+            if each.recipe and not (build_only and not each.recipe.arch)
+        ]
         runnable = [each for each in wanted if each.variant.name not in run.missing]
         # Screens take longest to build, so they start first, in the hope that every subject compiles.
         for variants in self._grouped(runnable):
@@ -116,7 +133,9 @@ class _Runner:
     def _grouped(planned: list[Planned]) -> list[list[Planned]]:
         alike = defaultdict(list)
         for each in planned:
-            reference = each.reference.identity if isinstance(each.reference, Reference) else each.reference
+            reference = (
+                each.reference.identity if isinstance(each.reference, Reference) else each.reference
+            )
             alike[each.variant.target, _signature(each), reference].append(each)
         groups = []
         for variants in alike.values():
@@ -132,18 +151,35 @@ class _Runner:
         judge = judge_for(first.reference, signature, self._experiment.subject.rounding, tools)
         layout = self._layout(signature.inputs, target == "cuda", DEFAULT_SAMPLES)
         screens: dict[str, Recipe] = {}
-        notes = [f"the range of {name} is cut to the largest finite value" for name, span in layout.ranges.items() if span.clipped]
+        notes = [
+            f"the range of {name} is cut to the largest finite value"
+            for name, span in layout.ranges.items()
+            if span.clipped
+        ]
         if layout.space.total > SMALL_RUN or (self._experiment.search and layout.is_sampled):
             if isinstance(first.reference, Reference) and not no_screen:
                 screens = screen_recipes(first.reference, judge, len(variants), target, tools)
             if not screens:
-                cause = no_screen or ("this format" if isinstance(first.reference, Reference) else "a Python reference")
+                cause = no_screen or (
+                    "this format"
+                    if isinstance(first.reference, Reference)
+                    else "a Python reference"
+                )
                 notes.append(f"there is no screen for {cause}, so mpmath scored every point")
                 layout = self._layout(signature.inputs, False, _SAMPLES_WITHOUT_SCREEN)
                 if layout.space.total > _MOST_WITHOUT_SCREEN:
-                    raise BadInput(f"there is no screen for {cause}, and mpmath would need hours for {layout.space.total:,} points. Ask for fewer")
+                    raise BadInput(
+                        f"there is no screen for {cause}, and mpmath would need hours for {layout.space.total:,} points. Ask for fewer"
+                    )
         subjects = tuple(each.recipe for each in variants if each.recipe)
-        bench = Bench(target, judge.inputs, judge.outputs, subjects, generator_recipe(target, tools), tuple(screens.values()))
+        bench = Bench(
+            target,
+            judge.inputs,
+            judge.outputs,
+            subjects,
+            generator_recipe(target, tools),
+            tuple(screens.values()),
+        )
         for recipe in (*bench.screens[:1], judge.program, bench.generator):
             if isinstance(recipe, Recipe):
                 self._start(recipe)
@@ -158,7 +194,9 @@ class _Runner:
                     self._start(group.judge.program).result()
             except CompileError as error:
                 explicit = self._experiment.subject.reference is not None
-                raise BadInput(f"{error}\nThis cannot be evaluated exactly. {GIVE_A_REFERENCE * (not explicit)}".strip()) from None
+                raise BadInput(
+                    f"{error}\nThis cannot be evaluated exactly. {GIVE_A_REFERENCE * (not explicit)}".strip()
+                ) from None
             try:
                 for recipe in group.bench.screens[:1]:
                     self._start(recipe).result()
@@ -170,7 +208,9 @@ class _Runner:
     def _measure(self, variants: list[Planned], share: float) -> None:
         try:
             group = replace(self._built_group(variants), share=share)
-            self._run.measurements.append(Measurer(group, self._experiment, self._pool, self._progress).measure())
+            self._run.measurements.append(
+                Measurer(group, self._experiment, self._pool, self._progress).measure()
+            )
         except Failed as error:
             if len(variants) == 1:
                 self._run.missing[variants[0].variant.name] = ("failed", str(error))

@@ -32,7 +32,9 @@ def serve(descriptor: int) -> None:
         except Exception as error:
             fault = type(error).__module__.startswith("pycuda") or isinstance(error, MemoryError)
             cause = str(error).splitlines()[0] if str(error) else "out of memory"
-            connection.send((False, Failed(cause) if fault else RuntimeError(traceback.format_exc())))
+            connection.send(
+                (False, Failed(cause) if fault else RuntimeError(traceback.format_exc()))
+            )
 
 
 if __name__ == "__main__":

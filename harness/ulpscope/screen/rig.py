@@ -79,10 +79,14 @@ class Rig:
         return buffer
 
     def _input(self, n: int) -> Buffer:
-        return self._buffer(("input", n), max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes)
+        return self._buffer(
+            ("input", n), max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes
+        )
 
     def _result(self, c: int) -> Buffer:
-        return self._buffer(("result", c), max(self.capacity, self.count) * self.bench.channels[c].storage_bytes)
+        return self._buffer(
+            ("result", c), max(self.capacity, self.count) * self.bench.channels[c].storage_bytes
+        )
 
     def _launch(self, kernel: Kernel, threads: int, *arguments: int) -> None:
         elapsed = self.target.stopwatch()
@@ -97,12 +101,20 @@ class Rig:
         self.count, self._columns = count, []
         for n, axis in enumerate(space.axes):
             consecutive = axis.draw is Draw.SEQUENCE and axis.size == space.total
-            self._columns += [0, axis.origin + first] if consecutive else [self._generate(space, n, axis, 0, first), 0]
+            self._columns += (
+                [0, axis.origin + first]
+                if consecutive
+                else [self._generate(space, n, axis, 0, first), 0]
+            )
 
     def draw_at(self, space: Space, indices: Indices) -> None:
         self.count = len(indices)
         listed = self._filled("indices", indices.tobytes()).address
-        self._columns = [word for n, axis in enumerate(space.axes) for word in (self._generate(space, n, axis, listed, 0), 0)]
+        self._columns = [
+            word
+            for n, axis in enumerate(space.axes)
+            for word in (self._generate(space, n, axis, listed, 0), 0)
+        ]
 
     def _generate(self, space: Space, n: int, axis: Axis, indices: int, first: int) -> int:
         if self._tables.get(n) is not axis.table:
@@ -112,7 +124,19 @@ class Rig:
         limits = struct.unpack("QQ", struct.pack("dd", *axis.limits))
         place = (axis.origin, axis.stride, axis.size, space.cells, space.total)
         kernel = self.kernel(self.bench.generator, f"generate_{axis.format.traits}")
-        self._launch(kernel, self._threads(), out, indices, first, self.count, axis.draw, table, *place, axis.seed, *limits)
+        self._launch(
+            kernel,
+            self._threads(),
+            out,
+            indices,
+            first,
+            self.count,
+            axis.draw,
+            table,
+            *place,
+            axis.seed,
+            *limits,
+        )
         return out
 
     def load(self, points: Sequence[Sequence[int]]) -> None:
@@ -130,7 +154,9 @@ class Rig:
         return self._read([(self._result(c), fmt) for c, fmt in enumerate(self.bench.channels)])
 
     def _read(self, columns: list[tuple[Buffer, Format]]) -> list[tuple[int, ...]]:
-        values = [fmt.unpack(buffer.read(self.count * fmt.storage_bytes)) for buffer, fmt in columns]
+        values = [
+            fmt.unpack(buffer.read(self.count * fmt.storage_bytes)) for buffer, fmt in columns
+        ]
         return list(zip(*values, strict=True)) if values else [()] * self.count
 
     def arguments(self, variant: int) -> list[int]:
@@ -140,7 +166,9 @@ class Rig:
 
     def run_subjects(self) -> None:
         for n, recipe in enumerate(self.bench.subjects):
-            self._launch(self.kernel(recipe, "ulpscope_run"), self._threads(), self.count, *self.arguments(n))
+            self._launch(
+                self.kernel(recipe, "ulpscope_run"), self._threads(), self.count, *self.arguments(n)
+            )
 
     def screen(self, bounds: NDArray[np.int64], first: int, spare: float) -> Screened:
         """Scores the tiles between `bounds`.
@@ -150,13 +178,19 @@ class Rig:
         self._filled("bounds", bounds.astype(np.uint32).tobytes())
         words = -(-self.count // 32)
         self._buffer("pending", 4 * words).clear(4 * words)
-        rows, pending, ties = self._screen(self.bench.screens[0], len(bounds) - 1, first, retry=False)
+        rows, pending, ties = self._screen(
+            self.bench.screens[0], len(bounds) - 1, first, retry=False
+        )
         if len(self.bench.screens) == 1 or pending.sum() <= spare:
             return Screened(rows[None], pending, ties)
-        more, pending, ties = self._screen(self.bench.screens[1], len(bounds) - 1, first, retry=True)
+        more, pending, ties = self._screen(
+            self.bench.screens[1], len(bounds) - 1, first, retry=True
+        )
         return Screened(np.stack([rows, more]), pending, ties)
 
-    def _screen(self, recipe: Recipe, tiles: int, first: int, retry: bool) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
+    def _screen(
+        self, recipe: Recipe, tiles: int, first: int, retry: bool
+    ) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
         channels = len(self.bench.channels)
         sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
         counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
@@ -165,7 +199,9 @@ class Rig:
         places += [self._result(c).address for c in range(channels)]
         self._launch(self.kernel(recipe, "screen"), tiles * BLOCK, tiles, *places)
         by_tile = np.frombuffer(counts.read(sizes[0]), TILE_RECORD)
-        rows = rows_of_records(np.frombuffer(records.read(sizes[1]), RECORD).reshape(tiles, channels), first)
+        rows = rows_of_records(
+            np.frombuffer(records.read(sizes[1]), RECORD).reshape(tiles, channels), first
+        )
         return rows, by_tile["pending"].astype(np.int64), by_tile["ties"].astype(np.int64)
 
     def _histogram(self) -> Buffer:
@@ -177,14 +213,19 @@ class Rig:
         buffer = self._histogram()
         return np.frombuffer(buffer.read(buffer.size), np.uint64).reshape(-1, BUCKETS).copy()
 
-    def read_pending(self, bounds: NDArray[np.int64], counts: NDArray[np.int64], most: int) -> Indices:
+    def read_pending(
+        self, bounds: NDArray[np.int64], counts: NDArray[np.int64], most: int
+    ) -> Indices:
         """The places of the points that the last screen left: all, or about `most` from all over."""
         found, share = [np.empty(0, np.int64)], min(1.0, most / max(int(counts.sum()), 1))
         quotas = np.diff(np.ceil(np.cumsum(counts) * share), prepend=0).astype(np.int64)
         for tile in np.flatnonzero(quotas):
             low, high = int(bounds[tile]), int(bounds[tile + 1])
             data = self._buffers["pending"].read(-(-high // 8) - low // 8, low // 8)
-            places = np.flatnonzero(np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")) + low // 8 * 8
+            places = (
+                np.flatnonzero(np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little"))
+                + low // 8 * 8
+            )
             places = places[(places >= low) & (places < high)]
             found.append(places[np.arange(quotas[tile]) * len(places) // quotas[tile]])
         return np.concatenate(found).astype(np.uint64)

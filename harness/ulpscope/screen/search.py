@@ -45,7 +45,14 @@ class Finds:
     seconds: float
 
 
-def search(bench: Bench, space: Space, ranges: Sequence[Range], seed: int, seconds: float | None, evaluations: int | None) -> Finds:
+def search(
+    bench: Bench,
+    space: Space,
+    ranges: Sequence[Range],
+    seed: int,
+    seconds: float | None,
+    evaluations: int | None,
+) -> Finds:
     hunt = _Hunt(bench, space, ranges, seed, evaluations)
     hunt.step(exploring=True)
     # The clock starts once every screen is loaded.
@@ -60,18 +67,29 @@ def search(bench: Bench, space: Space, ranges: Sequence[Range], seed: int, secon
 class _Hunt:
     """Owns the rig, the generator and the best points. A zone is a box between the ranges' edges."""
 
-    def __init__(self, bench: Bench, space: Space, ranges: Sequence[Range], seed: int, evaluations: int | None) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        space: Space,
+        ranges: Sequence[Range],
+        seed: int,
+        evaluations: int | None,
+    ) -> None:
         self._space, self._ranges = space, ranges
         self._boxes, each = _ROUND[bench.target]
         self._rig = Rig(bench, min(self._boxes * each, max(evaluations or 1 << 62, self._boxes)))
         self._each = max(self._rig.capacity // self._boxes, 1)
         self._random = np.random.default_rng(seed)
         self._searched = [n for n, axis in enumerate(space.axes) if axis.draw is not Draw.TABLE]
-        self._zones = np.array(list(itertools.product(*(span.zones() for span in ranges))), np.uint64)
+        self._zones = np.array(
+            list(itertools.product(*(span.zones() for span in ranges))), np.uint64
+        )
         self._hard = [np.array(hard_ordinals(span), np.uint64) for span in ranges]
         self._precision = np.array([max(span.format.drawn_as.precision, 8) for span in ranges])
         nothing = (np.empty(0), np.empty((0, len(ranges)), np.uint64))
-        self._elites = dict.fromkeys(itertools.product(range(len(self._zones)), range(len(bench.channels))), nothing)
+        self._elites = dict.fromkeys(
+            itertools.product(range(len(self._zones)), range(len(bench.channels))), nothing
+        )
         self._record = np.full((len(self._zones), len(bench.channels), len(MEASURES) + 2), NONE)
         self._best: dict[tuple[int, ...], tuple[int, tuple[int, ...]]] = {}
         self._doubted: list[tuple[int, tuple[int, ...]]] = []
@@ -79,7 +97,13 @@ class _Hunt:
 
     def finds(self) -> Finds:
         points = list(dict.fromkeys([*self._best.values(), *self._doubted]))
-        return Finds(points, self.tried - self._unresolved, self._unresolved, self._screens, self._rig.seconds)
+        return Finds(
+            points,
+            self.tried - self._unresolved,
+            self._unresolved,
+            self._screens,
+            self._rig.seconds,
+        )
 
     def step(self, exploring: bool) -> None:
         zone, space = self._next_boxes(exploring)
@@ -93,17 +117,24 @@ class _Hunt:
         self._screens = max(self._screens, len(screened.rows))
         if screened.pending.any() and len(self._doubted) < _UNRESOLVED_KEPT:
             left = self._rig.read_pending(bounds, screened.pending, _UNRESOLVED_KEPT // 4)
-            self._doubted += zip(left.tolist(), map(tuple, self._ordinals(space, left).tolist()), strict=True)
+            self._doubted += zip(
+                left.tolist(), map(tuple, self._ordinals(space, left).tolist()), strict=True
+            )
         rows = screened.rows[0]
         if len(screened.rows) > 1:
-            rows = combined(np.concatenate(screened.rows), np.tile(np.arange(self._boxes), 2), self._boxes)
+            rows = combined(
+                np.concatenate(screened.rows), np.tile(np.arange(self._boxes), 2), self._boxes
+            )
         self._keep_records(space, zone, rows)
         self._keep_elites(space, zone, rows)
 
     def _ordinals(self, space: Space, indices: Indices) -> Ordinals:
         self._rig.draw_at(space, indices)
         inputs = self._rig.read_inputs()
-        columns = [[span.ordinal_of(point[n]) for point in inputs] for n, span in zip(self._searched, self._ranges, strict=True)]
+        columns = [
+            [span.ordinal_of(point[n]) for point in inputs]
+            for n, span in zip(self._searched, self._ranges, strict=True)
+        ]
         return np.array(columns, np.uint64).T
 
     def _keep_records(self, space: Space, zone: NDArray[np.intp], rows: Rows) -> None:
@@ -115,7 +146,11 @@ class _Hunt:
         better = (errors > self._record) & (places != NOWHERE)
         if better.any():
             self._record[better] = errors[better]
-            found = zip(places[better].tolist(), map(tuple, self._ordinals(space, places[better]).tolist()), strict=True)
+            found = zip(
+                places[better].tolist(),
+                map(tuple, self._ordinals(space, places[better]).tolist()),
+                strict=True,
+            )
             self._best |= zip(map(tuple, np.argwhere(better).tolist()), found, strict=True)
 
     def _keep_elites(self, space: Space, zone: NDArray[np.intp], rows: Rows) -> None:
@@ -126,7 +161,9 @@ class _Hunt:
             if not worthy.any():
                 continue
             errors = np.concatenate([errors, new[worthy]])
-            points = np.concatenate([points, self._ordinals(space, rows["worst_at"][worthy, channel, ULP])])
+            points = np.concatenate(
+                [points, self._ordinals(space, rows["worst_at"][worthy, channel, ULP])]
+            )
             order = np.argsort(-errors, kind="stable")
             niches = ((points[order] >> shift) * self._mixers()).sum(axis=1)
             kept = order[np.sort(np.unique(niches, return_index=True)[1])[:_ELITES]]
@@ -138,7 +175,12 @@ class _Hunt:
     def _next_boxes(self, exploring: bool) -> tuple[NDArray[np.intp], Space]:
         random, count = self._random, self._boxes
         centres, bits = self._unexplored()
-        zone = np.array([((centres >= each[:, 0]) & (centres <= each[:, 1])).all(axis=1) for each in self._zones]).argmax(axis=0)
+        zone = np.array(
+            [
+                ((centres >= each[:, 0]) & (centres <= each[:, 1])).all(axis=1)
+                for each in self._zones
+            ]
+        ).argmax(axis=0)
         parents = [(z, points) for (z, _), (_, points) in self._elites.items() if len(points)]
         if parents and not exploring:
             shares = np.array_split(np.arange(int(count * _EXPLORING_SHARE), count), len(parents))
@@ -155,14 +197,18 @@ class _Hunt:
         for k, n in enumerate(self._searched):
             table = np.stack([low[:, k], high[:, k]], axis=1).tobytes()
             seed = int(random.integers(1 << 63))
-            axes[n] = replace(axes[n], draw=Draw.ORDINALS, size=count, stride=1, table=table, seed=seed)
+            axes[n] = replace(
+                axes[n], draw=Draw.ORDINALS, size=count, stride=1, table=table, seed=seed
+            )
         return zone, Space(tuple(axes), count * self._each, count)
 
     def _narrowing(self, count: int) -> NDArray[np.float64]:
         """How many bits narrower than a binade: mostly a few, for the envelope; else any, for a spike."""
         random, shape = self._random, (count, len(self._ranges))
         spike = random.random((count, 1)) < 0.25
-        common = np.where(spike, random.random((count, 1)) * self._precision, random.random((count, 1)) * 14)
+        common = np.where(
+            spike, random.random((count, 1)) * self._precision, random.random((count, 1)) * 14
+        )
         return np.asarray(common + random.normal(0, 1.5, shape) * (shape[1] > 1), np.float64)
 
     def _unexplored(self) -> tuple[Ordinals, NDArray[np.float64]]:
@@ -175,15 +221,24 @@ class _Hunt:
             ones = np.array([span.ordinal(sign * 1.0) for sign in (1, -1)], np.uint64)
             offset = random.normal(0, 8 * 2.0 ** (self._precision[k] - 1), count).astype(np.int64)
             moderate = random.choice(ones, count) + offset.astype(np.uint64)
-            moderate = np.where((moderate >= span.first) & (moderate <= span.last), moderate, anywhere)
+            moderate = np.where(
+                (moderate >= span.first) & (moderate <= span.last), moderate, anywhere
+            )
             kind = random.integers(3, size=count)
-            centres[:, k] = np.choose(kind, [anywhere, moderate, random.choice(self._hard[k], count)])
-            widths = [self._precision[k] + random.uniform(-4, 2, count), random.uniform(0, self._precision[k], count)]
+            centres[:, k] = np.choose(
+                kind, [anywhere, moderate, random.choice(self._hard[k], count)]
+            )
+            widths = [
+                self._precision[k] + random.uniform(-4, 2, count),
+                random.uniform(0, self._precision[k], count),
+            ]
             bits[:, k] = np.where(kind == 2, widths[1], widths[0])
         alike = np.flatnonzero(random.random(count) < 0.2)
         for k, span in enumerate(self._ranges[1:], 1):
             if span.format == self._ranges[0].format:
-                mirrored = np.uint64((span.ordinal(1.0) + span.ordinal(-1.0)) % 2**64) - centres[alike, 0]
+                mirrored = (
+                    np.uint64((span.ordinal(1.0) + span.ordinal(-1.0)) % 2**64) - centres[alike, 0]
+                )
                 twin = np.where(random.random(len(alike)) < 0.5, centres[alike, 0], mirrored)
                 centres[alike, k] = np.clip(twin, np.uint64(span.first), np.uint64(span.last))
         bits[alike] = random.uniform(0, self._precision[0], (len(alike), 1))

@@ -27,7 +27,11 @@ _TIMINGS = 5
 def slices(bench: Bench, total: int) -> Iterator[tuple[int, int]]:
     """The tasks of a sweep. They do not depend on the machine, and so neither do the results."""
     fast = len(bench.screens) > 1
-    size = 1 << (32 if fast else 30) if bench.target == "cuda" else min(max(total // 32, 1 << 14), 1 << (24 if fast else 19))
+    size = (
+        1 << (32 if fast else 30)
+        if bench.target == "cuda"
+        else min(max(total // 32, 1 << 14), 1 << (24 if fast else 19))
+    )
     return ((first, min(first + size, total)) for first in range(0, total, size))
 
 
@@ -42,7 +46,9 @@ def sweep(bench: Bench, space: Space, first: int, end: int, judge_budget: int) -
         bounds = _tile_bounds(bench, space, start, count)
         rig.draw(space, start, count)
         rig.run_subjects()
-        screened = rig.screen(bounds, start, spare - tally.unresolved.sum() if tally.screens < 2 else 0)
+        screened = rig.screen(
+            bounds, start, spare - tally.unresolved.sum() if tally.screens < 2 else 0
+        )
 
         region = space.region_of((bounds[:-1] + start).astype(np.uint64))
         np.add.at(tally.points, region, np.diff(bounds))
@@ -65,7 +71,11 @@ def _tile_bounds(bench: Bench, space: Space, first: int, count: int) -> NDArray[
     """No tile crosses from one region into the next."""
     size = max(count // _GPU_TILES, _SMALLEST_TILE) if bench.target == "cuda" else count
     starts = np.array(space.starts, np.int64) - first
-    return np.unique(np.concatenate([np.arange(0, count, size), starts[(starts > 0) & (starts < count)], [count]]))
+    return np.unique(
+        np.concatenate(
+            [np.arange(0, count, size), starts[(starts > 0) & (starts < count)], [count]]
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,9 @@ class Evaluated:
     resolved: NDArray[np.bool_] | None = None
 
 
-def evaluate(bench: Bench, space: Space, indices: Indices, others: Sequence[Sequence[int]], screens: int) -> Evaluated:
+def evaluate(
+    bench: Bench, space: Space, indices: Indices, others: Sequence[Sequence[int]], screens: int
+) -> Evaluated:
     """Runs the numbered points and then `others`, and puts them through so many screens."""
     rig = Rig(bench, len(indices) + len(others))
     drawn = []
@@ -93,7 +105,12 @@ def evaluate(bench: Bench, space: Space, indices: Indices, others: Sequence[Sequ
         return Evaluated(inputs, got)
     screened = rig.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf)
     points = np.tile(np.arange(len(inputs)), len(screened.rows))
-    return Evaluated(inputs, got, combined(np.concatenate(screened.rows), points, len(inputs)), screened.pending == 0)
+    return Evaluated(
+        inputs,
+        got,
+        combined(np.concatenate(screened.rows), points, len(inputs)),
+        screened.pending == 0,
+    )
 
 
 def time_variants(bench: Bench, space: Space, others: Sequence[Sequence[int]]) -> list[float]:
@@ -120,5 +137,9 @@ def time_variants(bench: Bench, space: Space, others: Sequence[Sequence[int]]) -
         rounds = 1
         while seconds(variant, rounds) < _TIMED_SECONDS[bench.target] / 2 and rounds < 1 << 20:
             rounds *= 4
-        times.append(statistics.median(seconds(variant, rounds) for _ in range(_TIMINGS)) / (rounds * per_round) * 1e9)
+        times.append(
+            statistics.median(seconds(variant, rounds) for _ in range(_TIMINGS))
+            / (rounds * per_round)
+            * 1e9
+        )
     return times

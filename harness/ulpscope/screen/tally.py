@@ -26,7 +26,10 @@ RECORD = np.dtype(
         ("ulp_sum", "f8"),
         ("digest", "u8"),
         ("worst_at", "u4", len(MEASURES)),
-        *((name, "u4") for name in ("scored", "misrounded", "specials", "special_at", "nonzeros", "nonzero_at")),
+        *(
+            (name, "u4")
+            for name in ("scored", "misrounded", "specials", "special_at", "nonzeros", "nonzero_at")
+        ),
     ]
 )
 TILE_RECORD = np.dtype([("pending", "u4"), ("ties", "u4")])
@@ -118,7 +121,9 @@ class Tally:
     points: NDArray[np.int64]
     unresolved: NDArray[np.int64]
     histogram: NDArray[np.uint64]
-    pending: Indices = field(default_factory=lambda: np.empty(0, np.uint64))  # some of the unresolved
+    pending: Indices = field(
+        default_factory=lambda: np.empty(0, np.uint64)
+    )  # some of the unresolved
     ties: int = 0
     screens: int = 0  # how many of the screens were needed
     seconds: float = 0.0  # on the target
@@ -126,11 +131,18 @@ class Tally:
     @staticmethod
     def empty(regions: int, channels: int) -> "Tally":
         counts = np.zeros(regions + 1, np.int64)
-        return Tally(empty_rows(regions + 1, channels), counts, counts.copy(), np.zeros((channels, BUCKETS), np.uint64))
+        return Tally(
+            empty_rows(regions + 1, channels),
+            counts,
+            counts.copy(),
+            np.zeros((channels, BUCKETS), np.uint64),
+        )
 
     def add_rows(self, rows: Rows, regions: NDArray[np.intp]) -> None:
         count = len(self.rows)
-        self.rows = combined(np.concatenate([self.rows, rows]), np.concatenate([np.arange(count), regions]), count)
+        self.rows = combined(
+            np.concatenate([self.rows, rows]), np.concatenate([np.arange(count), regions]), count
+        )
 
     def add_pending(self, indices: Indices, most: int) -> None:
         """Keeps a sample that does not depend on the order in which they come."""

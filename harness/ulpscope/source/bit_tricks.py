@@ -7,7 +7,9 @@ from tree_sitter import Node
 from ulpscope.source.declarations import REAL_TYPES, aliases_in, callee, format_of, resolved
 from ulpscope.source.syntax import Source, field, text, walk
 
-_REINTERPRETS = re.compile(r"__\w+_as_\w+|__double2(hi|lo)int|__hiloint2double|(__builtin_)?(memcpy|memmove|bit_cast<.*)")
+_REINTERPRETS = re.compile(
+    r"__\w+_as_\w+|__double2(hi|lo)int|__hiloint2double|(__builtin_)?(memcpy|memmove|bit_cast<.*)"
+)
 
 
 def _trick(node: Node, aliases: dict[str, str]) -> str:
@@ -15,7 +17,9 @@ def _trick(node: Node, aliases: dict[str, str]) -> str:
         return "inline assembly"
     if node.type == "union_specifier" and field(node, "body"):
         types = (text(field(each, "type")) for each in walk(node, "field_declaration"))
-        integers = (fmt is not None and fmt.is_integer for fmt in (format_of(t, aliases) for t in types))
+        integers = (
+            fmt is not None and fmt.is_integer for fmt in (format_of(t, aliases) for t in types)
+        )
         return "" if all(integers) else "a union"
     if node.type == "cast_expression":
         to = field(node, "type")

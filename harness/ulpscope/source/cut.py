@@ -63,7 +63,9 @@ def _words(node: Node, skipped: list[Node]) -> set[str]:
 
 
 def _is_local(word: Node, local: set[str]) -> bool:
-    return text(word) in local and (word.parent is None or word.parent.type != "qualified_identifier")
+    return text(word) in local and (
+        word.parent is None or word.parent.type != "qualified_identifier"
+    )
 
 
 def _declared(core: Node) -> set[str]:
@@ -96,7 +98,9 @@ def _items(root: Node) -> Iterator[_Item]:
     defined = {function_name(node) for node in walk(root, "function_definition")}
     for node in _top_level(root):
         core = _core(node)
-        if node.type == "comment" or (function_declarator(core) and function_name(core) not in defined):
+        if node.type == "comment" or (
+            function_declarator(core) and function_name(core) not in defined
+        ):
             continue
         methods = list(_methods(core))
         names = _declared(core)
@@ -107,7 +111,12 @@ def _items(root: Node) -> Iterator[_Item]:
             names = {text(core).rstrip("; ").replace(":", " ").split()[-1]}
         yield _Item(node, frozenset(names), frozenset(_words(node, methods)))
         for method in methods:
-            yield _Item(method, frozenset({function_name(_core(method))}), frozenset(_words(method, [])), min(names, default=""))
+            yield _Item(
+                method,
+                frozenset({function_name(_core(method))}),
+                frozenset(_words(method, [])),
+                min(names, default=""),
+            )
 
 
 def cut(source: Source, entry: str) -> Source:
@@ -118,7 +127,9 @@ def cut(source: Source, entry: str) -> Source:
     while reached := [
         item
         for item in items
-        if item.node.id not in kept and item.names & wanted and (not item.owner or item.owner in wanted)
+        if item.node.id not in kept
+        and item.names & wanted
+        and (not item.owner or item.owner in wanted)
     ]:
         for item in reached:
             kept[item.node.id] = item.node
@@ -128,7 +139,11 @@ def cut(source: Source, entry: str) -> Source:
         while (above := node.prev_sibling) and above.type == "comment" and _adjoins(above, node):
             kept[above.id] = node = above
     scopes = {scope.id for node in kept.values() for scope in enclosing(node, *_SCOPES)}
-    candidates = [*_top_level(source.root), *(item.node for item in items), *walk(source.root, *_SCOPES)]
+    candidates = [
+        *_top_level(source.root),
+        *(item.node for item in items),
+        *walk(source.root, *_SCOPES),
+    ]
     dropped = [node for node in candidates if node.id not in kept and node.id not in scopes]
     ends = [n.next_sibling for n in dropped if n.next_sibling and n.next_sibling.type == ";"]
     return source.without(dropped + ends)
@@ -148,7 +163,10 @@ def for_device(source: Source) -> tuple[Source, list[str]]:
         if function_declarator(node)
         and not qualifiers(node) & set(SPACES)
         and next(enclosing(node, "compound_statement"), None) is None
-        and not any(child.type in ("default_method_clause", "delete_method_clause") for child in node.children)
+        and not any(
+            child.type in ("default_method_clause", "delete_method_clause")
+            for child in node.children
+        )
     ]
     variables = [node for node in global_variables(source.root) if _is_host_memory(node)]
     marked = {node.id for node in functions + variables}
@@ -162,5 +180,7 @@ def for_device(source: Source) -> tuple[Source, list[str]]:
 def _is_host_memory(declaration: Node) -> bool:
     """Device code may read a constant scalar wherever it is declared."""
     words = qualifiers(declaration)
-    is_array = any(n.type == "array_declarator" for d in declarators(declaration) for n in layers(d))
+    is_array = any(
+        n.type == "array_declarator" for d in declarators(declaration) for n in layers(d)
+    )
     return not words & set(SPACES) and (is_array or not words & {"const", "constexpr"})

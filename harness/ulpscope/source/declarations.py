@@ -56,7 +56,11 @@ def name_of(declarator: Node | None) -> Node | None:
 
 def bare(name: Node | None) -> str:
     """A name without its scope and its template arguments."""
-    while name is not None and name.type in ("qualified_identifier", "template_function", "template_type"):
+    while name is not None and name.type in (
+        "qualified_identifier",
+        "template_function",
+        "template_type",
+    ):
         name = field(name, "name")
     return text(name)
 
@@ -130,7 +134,9 @@ class Words:
 
     def __init__(self, root: Node) -> None:
         self.aliases = aliases_in(root)
-        records = {text(field(node, "name")) for node in walk(root, *RECORDS) if field(node, "body")}
+        records = {
+            text(field(node, "name")) for node in walk(root, *RECORDS) if field(node, "body")
+        }
         self.own = variables_in(root) | set(self.aliases) | records
         self.functions: set[str] = set()
         self.scalar_functions: set[str] = set()

@@ -43,7 +43,9 @@ def reference_function(expression: str, origin: Origin, subject: Signature) -> S
     variables = {each.name: each.format for each in subject.inputs}
     place = "{}:{}".format(*origin)
     for name in _variable_types(results).keys() - variables.keys():
-        raise BadInput(f'{place}: the reference uses "{name}", which is no input.{suggestion(name, variables)}')
+        raise BadInput(
+            f'{place}: the reference uses "{name}", which is no input.{suggestion(name, variables)}'
+        )
     if len(results) != len(subject.outputs):
         raise BadInput(
             f"{place}: the subject has the outputs {', '.join(each.name for each in subject.outputs)}. "
@@ -52,7 +54,9 @@ def reference_function(expression: str, origin: Origin, subject: Signature) -> S
     return _wrapped(variables, results, [each.format for each in subject.outputs], origin)
 
 
-def _wrapped(variables: Mapping[str, Format], results: list[Node], types: Sequence[Format], origin: Origin) -> Source:
+def _wrapped(
+    variables: Mapping[str, Format], results: list[Node], types: Sequence[Format], origin: Origin
+) -> Source:
     code = render(
         "expression.cu.j2",
         entry=ENTRY,
@@ -72,11 +76,17 @@ def _parsed(expression: str, origin: Origin) -> list[Node]:
     if first_syntax_error(root) or not whole or not operands(arguments):
         raise BadInput(f"{place}: `{expression.strip()}` is not a C expression")
     for node in walk(root, "binary_expression"):
-        powers = any(real_literal(side) or side.type == "call_expression" for side in operands(node))
+        powers = any(
+            real_literal(side) or side.type == "call_expression" for side in operands(node)
+        )
         if text(field(node, "operator")) == "^" and (powers or text(field(node, "right")) in "234"):
-            raise BadInput(f"{place}: in C, ^ is exclusive or. For a power, write powf(x, y) or x*x")
+            raise BadInput(
+                f"{place}: in C, ^ is exclusive or. For a power, write powf(x, y) or x*x"
+            )
     for node in walk(root, "pointer_expression"):
-        raise BadInput(f"{place}: `{text(node)}` is a pointer operation. For a power, write powf(x, y)")
+        raise BadInput(
+            f"{place}: `{text(node)}` is a pointer operation. For a power, write powf(x, y)"
+        )
     for call in walk(arguments or root, "call_expression"):
         _check_call(call, place)
     return operands(arguments)
@@ -103,7 +113,11 @@ def _variable_types(results: list[Node]) -> dict[str, Format]:
     nodes = [node for result in results for node in walk(result)]
     calls = [node for node in nodes if node.type == "call_expression"]
     names = [NAMES[callee(call)] for call in calls if callee(call) in NAMES]
-    hints = {HALF if name.short else name.format or DOUBLE for name in names if name.function.result != "bool"}
+    hints = {
+        HALF if name.short else name.format or DOUBLE
+        for name in names
+        if name.function.result != "bool"
+    }
     hints |= {literal.format for literal in map(real_literal, nodes) if literal}
     real = FLOAT if FLOAT in hints or not hints else min(hints, key=lambda fmt: fmt.precision)
 

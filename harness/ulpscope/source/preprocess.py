@@ -74,7 +74,9 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
         stubs.mkdir(parents=True)
         main.write_text(text, encoding="utf-8")
         # The constants of math.h stay as names, since they mean more than their digits.
-        kept = [f"-D{name}={name}" for name, c in CONSTANTS.items() if c.header != "math_constants.h"]
+        kept = [
+            f"-D{name}={name}" for name, c in CONSTANTS.items() if c.header != "math_constants.h"
+        ]
         command = (cxx.path, "-std=gnu++17", "-nostdinc", "-w", *kept, "-iquote", shown(folder))
         command += (*options, "-idirafter", str(stubs), str(main))
 

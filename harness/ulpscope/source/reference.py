@@ -43,7 +43,15 @@ GIVE_A_REFERENCE = 'Give one: reference = "..." under [subject], or --reference'
 # From this many digits on, a literal that matches pi can hardly mean anything else.
 _DIGITS_THAT_MEAN_PI = 7
 
-_FROM_STD = ("min", "max", "clamp", "swap", "numeric_limits", "is_floating_point", "is_floating_point_v")
+_FROM_STD = (
+    "min",
+    "max",
+    "clamp",
+    "swap",
+    "numeric_limits",
+    "is_floating_point",
+    "is_floating_point_v",
+)
 
 
 @dataclass(frozen=True)
@@ -84,13 +92,19 @@ class Reference:
 
 def derive(source: Source, entry: Entry, signature: Signature) -> Reference:
     if trick := bit_trick(source):
-        raise BadInput(f"{trick} has no exact meaning, so no reference can be derived. {GIVE_A_REFERENCE}")
+        raise BadInput(
+            f"{trick} has no exact meaning, so no reference can be derived. {GIVE_A_REFERENCE}"
+        )
     return _Deriver(source).reference(entry, signature)
 
 
 def check_state(source: Source) -> None:
     """Refuses a subject whose result depends on more than its arguments."""
-    variables = {text(name_of(each)): each for node in global_variables(source.root) for each in declarators(node)}
+    variables = {
+        text(name_of(each)): each
+        for node in global_variables(source.root)
+        for each in declarators(node)
+    }
     for name, declarator in variables.items():
         if declarator.type != "init_declarator":
             raise BadInput(
@@ -100,11 +114,15 @@ def check_state(source: Source) -> None:
     for node in walk(source.root, "assignment_expression", "update_expression"):
         changed = re.match(r"\w*", text(field(node, "left") or field(node, "argument")))
         if changed and changed[0] in variables and not _is_shadowed(node, changed[0]):
-            raise BadInput(f'{source.place(node)}: "{changed[0]}" is a global that is written, so each call depends on the last')
+            raise BadInput(
+                f'{source.place(node)}: "{changed[0]}" is a global that is written, so each call depends on the last'
+            )
     for node in walk(source.root, "declaration"):
         words = qualifiers(node)
         if "static" in words and not words & {"const", "constexpr"} and _is_local(node):
-            raise BadInput(f"{source.place(node)}: a static variable makes each call depend on the last. Declare it const")
+            raise BadInput(
+                f"{source.place(node)}: a static variable makes each call depend on the last. Declare it const"
+            )
 
 
 def _is_local(node: Node) -> bool:
@@ -124,7 +142,9 @@ class _Deriver:
         self._calls: dict[str, Name] = {}
         self._setters: list[str] = []
         self._notes: list[str] = []
-        self._globals = {node.id for node in global_variables(source.root) if self._holds_reals(node)}
+        self._globals = {
+            node.id for node in global_variables(source.root) if self._holds_reals(node)
+        }
 
     def reference(self, entry: Entry, signature: Signature) -> Reference:
         source = self._source.rewritten(self._rule)
@@ -175,11 +195,17 @@ class _Deriver:
     def _meaning(self, literal: Literal, node: Node) -> Meaning:
         digits = digits_of_pi(literal.digits.lower())
         if 3 <= digits < _DIGITS_THAT_MEAN_PI:
-            self._notes.append(f"{self._source.place(node)}: {literal.digits} is taken as written, not as pi")
+            self._notes.append(
+                f"{self._source.place(node)}: {literal.digits} is taken as written, not as pi"
+            )
         return "pi" if digits >= _DIGITS_THAT_MEAN_PI else literal.value
 
     def _number(self, meaning: Meaning, fmt: Format) -> str:
-        key = meaning if isinstance(meaning, str) else ExactLiteral(meaning).parts + str(hash(meaning) if meaning == meaning else "")
+        key = (
+            meaning
+            if isinstance(meaning, str)
+            else ExactLiteral(meaning).parts + str(hash(meaning) if meaning == meaning else "")
+        )
         self._literals.setdefault(key, ExactLiteral(meaning))
         return f"{_real(fmt)}(ulp::literal{list(self._literals).index(key)}())"
 
@@ -202,7 +228,9 @@ class _Deriver:
         if type_name == "auto":
             type_name = f"decltype({first})"
         shape = re.sub(r"\[\s*\]", f"[{len(operands(value))}]", shape, count=1)
-        scopes = [text(field(each, "name")) for each in enclosing(declaration, "namespace_definition")]
+        scopes = [
+            text(field(each, "name")) for each in enclosing(declaration, "namespace_definition")
+        ]
         setter = f"ulpscope_set{len(self._setters)}"
         self._setters.append("::".join([*filter(None, reversed(scopes)), setter]))
         twin = re.sub(rf"\b{name}\b", "ulpscope_first", shape, count=1)
@@ -236,7 +264,11 @@ class _Deriver:
         operand = field(node, "type") or field(node, "value")
         if "..." in text(node):
             return None
-        inner = operands(operand)[0] if operand and operand.type == "parenthesized_expression" else operand
+        inner = (
+            operands(operand)[0]
+            if operand and operand.type == "parenthesized_expression"
+            else operand
+        )
         return f"ulp::Written<__typeof__({self._inline(inner)})>::size"
 
     def _call_expression(self, node: Node) -> str | None:
@@ -270,7 +302,10 @@ class _Deriver:
             return True
         if not function_declarator(node):
             return self._holds_reals(node)
-        formats = (format_of(text(each), self._words.aliases) for each in walk(node, "primitive_type", "type_identifier"))
+        formats = (
+            format_of(text(each), self._words.aliases)
+            for each in walk(node, "primitive_type", "type_identifier")
+        )
         return any(fmt is not None and not fmt.is_integer for fmt in formats)
 
 

@@ -19,7 +19,15 @@ from ulpscope.source.declarations import (
     qualifiers,
     resolved,
 )
-from ulpscope.source.syntax import Source, enclosing, field, first_syntax_error, operands, text, walk
+from ulpscope.source.syntax import (
+    Source,
+    enclosing,
+    field,
+    first_syntax_error,
+    operands,
+    text,
+    walk,
+)
 
 _ENTRY = re.compile(r"\s*((?:\w+::)*\w+)\s*(?:<(.*)>)?\s*(?:\((.*)\))?\s*")
 _MOST_ELEMENTS = 64
@@ -37,8 +45,13 @@ class Entry:
     def parse(written: str) -> "Entry":
         match = _ENTRY.fullmatch(written)
         if match is None:
-            raise BadInput(f'"{written}" is not a function name, like f, ns::f, f<float> or f(double)')
-        arguments, overload = (tuple(filter(None, map(str.strip, (each or "").split(",")))) for each in match.groups()[1:])
+            raise BadInput(
+                f'"{written}" is not a function name, like f, ns::f, f<float> or f(double)'
+            )
+        arguments, overload = (
+            tuple(filter(None, map(str.strip, (each or "").split(","))))
+            for each in match.groups()[1:]
+        )
         return Entry(match[1], arguments, overload if match[3] is not None else None)
 
     def __str__(self) -> str:
@@ -89,14 +102,20 @@ def _free_functions(source: Source) -> list[Node]:
 
 def _template_parameters(function: Node) -> list[Node]:
     parent = function.parent
-    return operands(field(parent, "parameters")) if parent and parent.type == "template_declaration" else []
+    return (
+        operands(field(parent, "parameters"))
+        if parent and parent.type == "template_declaration"
+        else []
+    )
 
 
 def _parameter_name(parameter: Node) -> str:
     return text(name_of(field(parameter, "declarator")))
 
 
-def find_entry(source: Source, entry: Entry, file: str, given: Collection[str]) -> tuple[Entry, Node, int]:
+def find_entry(
+    source: Source, entry: Entry, file: str, given: Collection[str]
+) -> tuple[Entry, Node, int]:
     """The entry in full, its definition, and how many definitions would have done as well."""
     functions = _free_functions(source)
     found = [f for f in functions if f"::{_qualified_name(f)}".endswith(f"::{entry.name}")]
@@ -105,7 +124,11 @@ def find_entry(source: Source, entry: Entry, file: str, given: Collection[str]) 
     if entry.overload is not None:
         aliases = aliases_in(source.root)
         wanted = [resolved(each.strip("*& "), aliases) for each in entry.overload]
-        found = [f for f in found if [resolved(text(field(p, "type")), aliases) for p in parameters(f)] == wanted]
+        found = [
+            f
+            for f in found
+            if [resolved(text(field(p, "type")), aliases) for p in parameters(f)] == wanted
+        ]
         if not found:
             raise BadInput(f"{file}: no {entry.name}() takes ({', '.join(entry.overload)})")
     if entry.arguments:
@@ -142,13 +165,22 @@ def _template_types(function: Node, entry: Entry) -> dict[str, str]:
     for n, parameter in enumerate(_template_parameters(function)):
         if "type_parameter" in parameter.type:
             name = text(field(parameter, "name") or operands(parameter)[0])
-            types[name] = entry.arguments[n] if n < len(entry.arguments) else text(field(parameter, "default_type"))
+            types[name] = (
+                entry.arguments[n]
+                if n < len(entry.arguments)
+                else text(field(parameter, "default_type"))
+            )
     return types
 
 
-def read_signature(source: Source, function: Node, entry: Entry, given: Collection[str]) -> Signature:
+def read_signature(
+    source: Source, function: Node, entry: Entry, given: Collection[str]
+) -> Signature:
     """A parameter that can be written is a result, and an input too if its name is in `given`."""
-    place, aliases = source.place(function), aliases_in(source.root) | _template_types(function, entry)
+    place, aliases = (
+        source.place(function),
+        aliases_in(source.root) | _template_types(function, entry),
+    )
     if "__global__" in qualifiers(function):
         raise BadInput(
             f"{place}: {entry.name} is a __global__ kernel. Name a __device__ function that it calls"
@@ -163,16 +195,22 @@ def read_signature(source: Source, function: Node, entry: Entry, given: Collecti
         fmt = _scalar(text(field(node, "type")), aliases, f'{place}: parameter "{name}"')
         kinds = {layer.type for layer in layers(field(node, "declarator"))}
         pointer = bool(kinds & {"pointer_declarator", "array_declarator"})
-        passing = "pointer" if pointer else "reference" if "reference_declarator" in kinds else "value"
+        passing = (
+            "pointer" if pointer else "reference" if "reference_declarator" in kinds else "value"
+        )
         written = passing != "value" and "const" not in qualifiers(node)
         extent = _extent(source, function, node, name) if pointer else 1
         is_input = not written or name in given
         if is_input and extent > 1:
-            raise BadInput(f'{place}: "{name}" is an array. Wrap {entry.name} in a function of scalars')
+            raise BadInput(
+                f'{place}: "{name}" is an array. Wrap {entry.name} in a function of scalars'
+            )
         listed.append(Parameter(fmt, passing, len(inputs) if is_input else None, extent))
         inputs += [Input(name, fmt)] * is_input
         if written:
-            outputs += [Output(f"{name}[{k}]" if extent > 1 else name, fmt, n, k) for k in range(extent)]
+            outputs += [
+                Output(f"{name}[{k}]" if extent > 1 else name, fmt, n, k) for k in range(extent)
+            ]
 
     returns = _returned(function, listed, aliases, place)
     if returns:
@@ -192,7 +230,9 @@ def _scalar(type_name: str, aliases: Mapping[str, str], subject: str) -> Format:
     return fmt
 
 
-def _returned(function: Node, listed: list[Parameter], aliases: Mapping[str, str], place: str) -> Format | None:
+def _returned(
+    function: Node, listed: list[Parameter], aliases: Mapping[str, str], place: str
+) -> Format | None:
     trailing = next(walk(field(function, "declarator") or function, "trailing_return_type"), None)
     type_name = text(operands(trailing)[0] if trailing else field(function, "type"))
     if type_name == "void":
@@ -206,7 +246,11 @@ def _returned(function: Node, listed: list[Parameter], aliases: Mapping[str, str
 
 def _extent(source: Source, function: Node, parameter: Node, name: str) -> int:
     """How many elements a pointer reaches: its declared size, or its highest literal subscript."""
-    sizes = [text(field(each, "size")) for each in layers(field(parameter, "declarator")) if each.type == "array_declarator"]
+    sizes = [
+        text(field(each, "size"))
+        for each in layers(field(parameter, "declarator"))
+        if each.type == "array_declarator"
+    ]
     if len(sizes) == 1 and sizes[0].isdigit() and int(sizes[0]) <= _MOST_ELEMENTS:
         return int(sizes[0])
     extent = 1

@@ -44,7 +44,10 @@ def called_name(node: Node, words: Words) -> Name | None:
 
 def both_arms(node: Node, rule: Rule) -> str:
     """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot for ours."""
-    condition, yes, no = (rewrite(field(node, name) or node, rule) for name in ("condition", "consequence", "alternative"))
+    condition, yes, no = (
+        rewrite(field(node, name) or node, rule)
+        for name in ("condition", "consequence", "alternative")
+    )
     return f"{condition} ? ulp::arm<decltype({one_line(no)})>({yes}) : ulp::arm<decltype({one_line(yes)})>({no})"
 
 
@@ -66,7 +69,11 @@ def swap_entry(entry: Entry, fmt: Format) -> Entry:
     def swapped(types: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(_REAL_TYPE.sub(fmt.c_name, each) for each in types)
 
-    return replace(entry, arguments=swapped(entry.arguments), overload=entry.overload and swapped(entry.overload))
+    return replace(
+        entry,
+        arguments=swapped(entry.arguments),
+        overload=entry.overload and swapped(entry.overload),
+    )
 
 
 def swap_precision(source: Source, fmt: Format) -> Source:
@@ -76,14 +83,19 @@ def swap_precision(source: Source, fmt: Format) -> Source:
     short = fmt in SHORT_FORMATS
     # The 16-bit types have no constant constructors, so named constants stay double until used.
     global_types = [field(node, "type") for node in global_variables(source.root)] if short else []
-    constants = {node.id for node in global_types if node and resolved(text(node), words.aliases) in REAL_TYPES}
+    constants = {
+        node.id
+        for node in global_types
+        if node and resolved(text(node), words.aliases) in REAL_TYPES
+    }
     local_constants = {
         word.id
         for node in walk(source.root, "declaration")
         if short and resolved(text(field(node, "type")), words.aliases) in REAL_TYPES
         if next(enclosing(node, "function_definition"), None)
         for word in node.children
-        if text(word) in ("constexpr", "static") and {"const", "constexpr"} & set(map(text, node.children))
+        if text(word) in ("constexpr", "static")
+        and {"const", "constexpr"} & set(map(text, node.children))
     }
 
     def rule(node: Node) -> str | None:
@@ -157,7 +169,9 @@ def _colliding(source: Source, fmt: Format) -> list[Node]:
             continue
         head = _head(node, aliases)
         written = [REAL_TYPES[word].precision for word in _REAL_TYPE.findall(head)]
-        wrapper = node.parent if node.parent and node.parent.type == "template_declaration" else node
+        wrapper = (
+            node.parent if node.parent and node.parent.type == "template_declaration" else node
+        )
         if written:
             misfit = sum(abs(precision - fmt.precision) for precision in written)
             rivals[_REAL_TYPE.sub("real", head)].append((misfit, wrapper))
@@ -167,12 +181,18 @@ def _colliding(source: Source, fmt: Format) -> list[Node]:
 
 def _head(node: Node, aliases: dict[str, str]) -> str:
     """What tells a definition from its overloads, with vector types spelled out."""
-    scopes = [text(field(each, "name")) for each in enclosing(node, "namespace_definition", *RECORDS)]
+    scopes = [
+        text(field(each, "name")) for each in enclosing(node, "namespace_definition", *RECORDS)
+    ]
     words = [*scopes, text(field(node, "name") or name_of(field(node, "declarator")))]
     for parameter in parameters(node):
         type_name = resolved(text(field(parameter, "type")), aliases)
         words.append(re.sub(r"\b(float|double)(\d)", r"\1 \2", type_name))
         words += [layer.type for layer in layers(field(parameter, "declarator"))][:-1]
     declarator = function_declarator(node)
-    words += [text(child) for child in declarator.children if child.type == "type_qualifier"] if declarator else []
+    words += (
+        [text(child) for child in declarator.children if child.type == "type_qualifier"]
+        if declarator
+        else []
+    )
     return " ".join(words)

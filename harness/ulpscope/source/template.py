@@ -34,7 +34,10 @@ class _LineMarks(jinja2.ext.Extension):
         for token in stream:
             if token.type == "data":
                 lines = enumerate(token.value.split("\n"), token.lineno)
-                marked = (f"\x01{stream.filename}:{n}\x02{line}" if line.strip() else line for n, line in lines)
+                marked = (
+                    f"\x01{stream.filename}:{n}\x02{line}" if line.strip() else line
+                    for n, line in lines
+                )
                 yield Token(token.lineno, "data", "\n".join(marked))
             else:
                 yield token
@@ -46,7 +49,9 @@ class Template:
     def __init__(self, path: Path) -> None:
         self._file = shown(path)
         environment = jinja2.Environment(
-            loader=jinja2.FunctionLoader(lambda name: (read_text(path.parent / name), shown(path.parent / name), None)),
+            loader=jinja2.FunctionLoader(
+                lambda name: (read_text(path.parent / name), shown(path.parent / name), None)
+            ),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
@@ -76,14 +81,22 @@ class Template:
 
         given = {**axes, "precision": fmt.name, "real": fmt.c_name, **params}
         try:
-            return self._located(self._template.render(given, call=call, literal=literal, skip=skip))
+            return self._located(
+                self._template.render(given, call=call, literal=literal, skip=skip)
+            )
         except (Meaningless, BadInput):
             raise
         except Exception as error:
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.endswith(".py")]
+            frames = [
+                f
+                for f in traceback.extract_tb(error.__traceback__)
+                if not f.filename.endswith(".py")
+            ]
             place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self._file
             unset = isinstance(error, jinja2.UndefinedError)
-            raise BadInput(f"{place}: {error}{'. Set it under [variants] as params.NAME' * unset}") from None
+            raise BadInput(
+                f"{place}: {error}{'. Set it under [variants] as params.NAME' * unset}"
+            ) from None
 
     def _located(self, marked: str) -> str:
         lines, expected = [line_directive((self._file, 1))], (self._file, 1)

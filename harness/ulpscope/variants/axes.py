@@ -24,14 +24,23 @@ class Variant:
         """Safe as the name of a folder."""
         calls = [self.calls] * (self.calls != "source")
         parts = [self.target, self.precision, self.flags, *calls, *(str(v) for _, v in self.params)]
-        return "-".join(re.sub(r"[^\w.+=-]+", "_", part, flags=re.ASCII).lstrip("-") for part in parts)[:200]
+        return "-".join(
+            re.sub(r"[^\w.+=-]+", "_", part, flags=re.ASCII).lstrip("-") for part in parts
+        )[:200]
 
     @property
     def axes(self) -> Mapping[str, str]:
-        return {"target": self.target, "precision": self.precision, "flags": self.flags, "calls": self.calls}
+        return {
+            "target": self.target,
+            "precision": self.precision,
+            "flags": self.flags,
+            "calls": self.calls,
+        }
 
 
-def variants_of(axes: Variants, targets: Sequence[str], precisions: Sequence[str]) -> Iterator[Variant]:
+def variants_of(
+    axes: Variants, targets: Sequence[str], precisions: Sequence[str]
+) -> Iterator[Variant]:
     """Every combination that has a meaning."""
     for values, precision, target in product(product(*axes.params.values()), precisions, targets):
         params = tuple(zip(axes.params, values, strict=True))

@@ -23,7 +23,6 @@ from ulpscope.variants.flags import flags_for
 from ulpscope.variants.tools import Tools
 
 
-
 @dataclass(frozen=True)
 class Form:
     """A function as one variant has it, with all that it reaches."""
@@ -48,11 +47,15 @@ class Forms:
         self._path = request.folder / self._subject.source if self._subject.source else None
         if self._path and not self._path.is_file():
             near = suggestion(self._path.name, (each.name for each in self._path.parent.glob("*")))
-            raise BadInput(f'{request.place("subject", "source")}: there is no file "{shown(self._path)}".{near}')
+            raise BadInput(
+                f'{request.place("subject", "source")}: there is no file "{shown(self._path)}".{near}'
+            )
         self._template = Template(self._path) if self._path and self._path.suffix == ".j2" else None
         for name in request.experiment.variants.params:
             if self._template is None or name not in self._template.names:
-                raise BadInput(f'{request.place("variants", "params", name)}: no template uses "{name}"')
+                raise BadInput(
+                    f'{request.place("variants", "params", name)}: no template uses "{name}"'
+                )
         self._preprocessed = cache(self._preprocess)
         self._written = cache(self._as_written)
         self._swapped = cache(self._swap)
@@ -61,7 +64,9 @@ class Forms:
     def form(self, variant: Variant) -> Form:
         owned = self._template.axes if self._template else set()
         written = self._written(self._preprocessed(self._text(variant), self._options(variant)))
-        swaps = ["source" if axis in owned else variant.axes[axis] for axis in ("precision", "calls")]
+        swaps = [
+            "source" if axis in owned else variant.axes[axis] for axis in ("precision", "calls")
+        ]
         return self._swapped(written, *swaps)
 
     def _text(self, variant: Variant) -> str:
@@ -79,7 +84,9 @@ class Forms:
         options = [f"-D{each}" for each in self._subject.define]
         for folder in (self._request.folder / each for each in self._subject.include):
             if not folder.is_dir():
-                raise BadInput(f'{self._request.place("subject", "include")}: there is no folder "{shown(folder)}"')
+                raise BadInput(
+                    f'{self._request.place("subject", "include")}: there is no folder "{shown(folder)}"'
+                )
             options.append(f"-I{shown(folder)}")
         flags = (flags_for(variant.flags, variant.target) or ()) if variant else ()
         if variant and variant.target == "cuda":
@@ -92,13 +99,18 @@ class Forms:
         return preprocess(text, folder, self._tools.cxx, options)
 
     def _as_written(self, whole: Preprocessed) -> Form:
-        warnings = tuple(f'"{header}" was not found, and is taken to be empty. Add its folder with -I' for header in whole.absent)
+        warnings = tuple(
+            f'"{header}" was not found, and is taken to be empty. Add its folder with -I'
+            for header in whole.absent
+        )
         if self._subject.expr:
             source = expression.subject_function(whole.source.text, self._origin("expr"))
             return self._form(source, Entry(expression.ENTRY), self._request.given)
         file = shown(self._path) if self._path else self._request.place("subject", "code")
         try:
-            form = self._cut(whole.source, Entry.parse(self._subject.entry or ""), file, self._request.given)
+            form = self._cut(
+                whole.source, Entry.parse(self._subject.entry or ""), file, self._request.given
+            )
         except BadInput as error:
             raise BadInput("\n".join([str(error), *warnings])) from None
         return Form(form.source, form.entry, form.signature, whole.headers, form.notes, warnings)
@@ -109,10 +121,14 @@ class Forms:
         if entry.arguments != named.arguments:
             notes.append(f"{named.name} is a template, taken as {entry}")
         if rivals > 1:
-            notes.append(f"{named.name} is overloaded: as written it is that at {whole.place(function)}")
+            notes.append(
+                f"{named.name} is overloaded: as written it is that at {whole.place(function)}"
+            )
         source, on_host = for_device(cut(whole, str(entry)))
         if on_host:
-            notes.append(f"no device code as written, so built with __device__ added: {', '.join(on_host)}")
+            notes.append(
+                f"no device code as written, so built with __device__ added: {', '.join(on_host)}"
+            )
         check_state(source)
         form = self._form(source, entry, given)
         return Form(form.source, form.entry, form.signature, notes=tuple(notes))
@@ -127,12 +143,18 @@ class Forms:
         if fmt := FORMATS.get(precision):
             source, entry = swap_precision(source, fmt), swap_entry(entry, fmt)
             if trick := bit_trick(written.source):
-                reals = {each.format for each in written.signature.parameters if not each.format.is_integer}
+                reals = {
+                    each.format
+                    for each in written.signature.parameters
+                    if not each.format.is_integer
+                }
                 if reals - {fmt} or source.text.split() != written.source.text.split():
                     raise Unavailable(f"{trick} has no meaning once all is {precision}")
         if calls != "source":
             types = set(re.findall(r"\b(?:float|double)\b", source.text))
-            source = swap_calls(source, calls, fmt or (FORMATS[types.pop()] if len(types) == 1 else None))
+            source = swap_calls(
+                source, calls, fmt or (FORMATS[types.pop()] if len(types) == 1 else None)
+            )
         signature = self._form(source, entry, self._request.given).signature
         return Form(source, entry, signature, written.headers, written.notes, written.warnings)
 
@@ -144,7 +166,9 @@ class Forms:
         named = FILE_AND_FUNCTION.fullmatch(given.strip())
         if named is None:
             origin = self._origin("reference")
-            text = self._preprocessed(f"{line_directive(origin)}\n{given}\n", self._options(None)).source.text
+            text = self._preprocessed(
+                f"{line_directive(origin)}\n{given}\n", self._options(None)
+            ).source.text
             source = expression.reference_function(text, origin, form.signature)
             exact = self._form(source, Entry(expression.ENTRY), [])
             return derive(exact.source, exact.entry, exact.signature)
@@ -163,4 +187,6 @@ class Forms:
 
 
 def _shape(signature: Signature) -> list[list[bool]]:
-    return [[each.format.is_integer for each in side] for side in (signature.inputs, signature.outputs)]
+    return [
+        [each.format.is_integer for each in side] for side in (signature.inputs, signature.outputs)
+    ]

@@ -36,13 +36,15 @@ class Planned:
 
 def plan(request: Request, tools: Tools, targets: Sequence[str]) -> list[Planned]:
     axes, forms = request.experiment.variants, Forms(request, tools)
-    precisions = axes.precision or _default_precisions(request)
+    precisions = axes.precision or ["source", "float", "double"]
     try:
         variants = list(dict.fromkeys(variants_of(axes, targets, precisions)))
     except BadInput as error:
         raise BadInput(f"{request.place('variants', 'flags')}: {error}") from None
     if len(variants) > _MOST_VARIANTS:
-        raise BadInput(f"{request.place('variants')}: {len(variants)} variants are more than the limit of {_MOST_VARIANTS}")
+        raise BadInput(
+            f"{request.place('variants')}: {len(variants)} variants are more than the limit of {_MOST_VARIANTS}"
+        )
 
     planned = []
     for variant in _with_known_flags(variants, request, tools):
@@ -57,13 +59,19 @@ def plan(request: Request, tools: Tools, targets: Sequence[str]) -> list[Planned
             f"{request.place('variants')}: no combination of these axes has a meaning. Intrinsics, ftz, "
             "approx-div, approx-sqrt and debug belong to cuda; long-double, fma and x87 belong to cpu"
         )
+    if axes.precision is None and any(each.all for each in request.experiment.inputs.values()):
+        # Not every double can be tried, so `all` leaves the subject in the type that it has.
+        written = {
+            each.form.identity
+            for each in planned
+            if each.form and each.variant.precision == "source"
+        }
+        planned = [
+            each
+            for each in planned
+            if each.variant.precision == "source" or (each.form and each.form.identity in written)
+        ]
     return _named_apart(_distinct(planned, by_default=axes.precision is None))
-
-
-def _default_precisions(request: Request) -> list[str]:
-    """The values of a double cannot all be tried, so `all` leaves the subject as written."""
-    whole = any(each.all for each in request.experiment.inputs.values())
-    return ["source"] if whole else ["source", "float", "double"]
 
 
 def _with_known_flags(variants: list[Variant], request: Request, tools: Tools) -> list[Variant]:
@@ -72,11 +80,17 @@ def _with_known_flags(variants: list[Variant], request: Request, tools: Tools) -
     def known(variant: Variant) -> bool:
         compiler = tools.nvcc if variant.target == "cuda" else tools.cxx
         flags = flags_for(variant.flags, variant.target) or ()
-        return not is_raw(variant.flags) or compiler is None or accepts(compiler, flags, variant.target == "cuda")
+        return (
+            not is_raw(variant.flags)
+            or compiler is None
+            or accepts(compiler, flags, variant.target == "cuda")
+        )
 
     kept = list(filter(known, variants))
     for label in {each.flags for each in variants} - {each.flags for each in kept}:
-        raise BadInput(f'{request.place("variants", "flags")}: no compiler of these targets takes "{label}"')
+        raise BadInput(
+            f'{request.place("variants", "flags")}: no compiler of these targets takes "{label}"'
+        )
     return kept
 
 
@@ -103,7 +117,11 @@ def _check_inputs(form: Form, request: Request) -> None:
     subject = "the expression" if experiment.subject.expr else f"{form.entry.name}()"
     for name in request.given:
         if name not in taken:
-            place = request.place("inputs", name) if name in experiment.inputs else request.place("points")
+            place = (
+                request.place("inputs", name)
+                if name in experiment.inputs
+                else request.place("points")
+            )
             hint = suggestion(name, taken) or f" It takes {', '.join(taken) or 'nothing'}."
             raise BadInput(f'{place}: {subject} takes no "{name}".{hint}')
     for name in taken:
@@ -115,7 +133,9 @@ def _check_inputs(form: Form, request: Request) -> None:
                 f'{request.place("inputs")}: [inputs] has no "{name}", which {subject} takes. '
                 f"Add, for example, {name} = {{ range = [-10, 10] }}"
             )
-        raise BadInput(f'there is no value for "{name}", which {subject} takes. Add, for example, {name}=-10:10')
+        raise BadInput(
+            f'there is no value for "{name}", which {subject} takes. Add, for example, {name}=-10:10'
+        )
 
 
 def _recipe(variant: Variant, form: Form, tools: Tools) -> tuple[Recipe, tuple[str, ...]]:
@@ -124,7 +144,9 @@ def _recipe(variant: Variant, form: Form, tools: Tools) -> tuple[Recipe, tuple[s
     flags = flags_for(variant.flags, target) or ()
     require_support(flags, compiler, target)
     own_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
-    flags = tuple(flag for flag in BASE_FLAGS[target] if not (own_standard and "std" in flag)) + flags
+    flags = (
+        tuple(flag for flag in BASE_FLAGS[target] if not (own_standard and "std" in flag)) + flags
+    )
     if cuda and "std" in form.source.text:
         flags += ("--expt-relaxed-constexpr",)
     support = support_for(form.source, str(form.entry), form.headers, target)
@@ -151,7 +173,11 @@ def _distinct(planned: list[Planned], by_default: bool) -> list[Planned]:
             continue
         # By default "source" and its own type are one variant, which goes by the type's name.
         precision = "" if by_default else variant.precision
-        key = (variant.target, variant.flags, variant.params, precision, each.form.identity) if each.form else variant
+        key = (
+            (variant.target, variant.flags, variant.params, precision, each.form.identity)
+            if each.form
+            else variant
+        )
         if key not in first or (first[key].variant.precision == "source" != variant.precision):
             first[key] = each
     return list(first.values())
@@ -161,5 +187,7 @@ def _named_apart(planned: list[Planned]) -> list[Planned]:
     names = [each.variant.name.lower() for each in planned]
     for name in names:
         if names.count(name) > 1:
-            raise BadInput(f'two variants would both be named "{name}". Give their params or flags distinct letters')
+            raise BadInput(
+                f'two variants would both be named "{name}". Give their params or flags distinct letters'
+            )
     return planned

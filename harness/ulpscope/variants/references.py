@@ -19,26 +19,38 @@ _WIDE_SCREEN_BITS = 64
 
 
 def strict_recipe(source: str, target: str, tools: Tools) -> Recipe:
-    return Recipe(tools.compiler(target), source, STRICT_FLAGS[target], tools.arch * (target == "cuda"))
+    return Recipe(
+        tools.compiler(target), source, STRICT_FLAGS[target], tools.arch * (target == "cuda")
+    )
 
 
 def generator_recipe(target: str, tools: Tools) -> Recipe:
     return strict_recipe((TEMPLATES / "inputs.cu").read_text(), target, tools)
 
 
-def judge_for(reference: Reference | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools) -> Judge:
+def judge_for(
+    reference: Reference | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools
+) -> Judge:
     inputs = tuple(each.format for each in subject.inputs)
     outputs = tuple(each.format for each in subject.outputs)
     if not isinstance(reference, Reference):
         return Judge(reference, (), inputs, outputs, rounding)
     source = render(
-        "reference/judge.cpp.j2", reference=reference, primitives=PRIMITIVES, inputs=inputs, outputs=outputs
+        "reference/judge.cpp.j2",
+        reference=reference,
+        primitives=PRIMITIVES,
+        inputs=inputs,
+        outputs=outputs,
     )
     literals = tuple(each.meaning for each in reference.literals)
-    return Judge(Recipe(tools.cxx, source, ("-std=gnu++17", "-O0")), literals, inputs, outputs, rounding)
+    return Judge(
+        Recipe(tools.cxx, source, ("-std=gnu++17", "-O0")), literals, inputs, outputs, rounding
+    )
 
 
-def screen_recipes(reference: Reference, judge: Judge, variants: int, target: str, tools: Tools) -> dict[str, Recipe]:
+def screen_recipes(
+    reference: Reference, judge: Judge, variants: int, target: str, tools: Tools
+) -> dict[str, Recipe]:
     """The screens that can resolve these formats, by name, the fastest first."""
     result_bits = max(fmt.precision for fmt in judge.outputs)
     input_bits = max((fmt.precision for fmt in judge.inputs), default=0)

@@ -47,10 +47,16 @@ class Support:
 
 def _stand_in(name: Name, target: str) -> StandIn | None:
     function = name.function
-    native = name.kind is not Kind.STAND_IN if target == "cuda" else (name.kind is Kind.LIBRARY and function.library == "c")
+    native = (
+        name.kind is not Kind.STAND_IN
+        if target == "cuda"
+        else (name.kind is Kind.LIBRARY and function.library == "c")
+    )
     if native or (target == "cpu" and name.kind is Kind.LIBRARY and function.name == "exp10"):
         return None
-    home = {"": "ulp::plain::", "c": "::", "cuda": "::" if target == "cuda" else "ulp::host::"}[function.library]
+    home = {"": "ulp::plain::", "c": "::", "cuda": "::" if target == "cuda" else "ulp::host::"}[
+        function.library
+    ]
     if function.name == "sincos" and target == "cpu":
         home = "ulp::host::"
     narrow = name.short or name.format in SHORT_FORMATS
@@ -68,12 +74,19 @@ def _notes(stand_ins: list[StandIn], target: str) -> list[str]:
     real = [each for each in stand_ins if each.name.function.library]
     through_float = [each for each in real if each.name.short or each.name.format in SHORT_FORMATS]
     others = [each for each in stand_ins if each not in through_float]
-    made_up = [each for each in others if each.callee.startswith("ulp::host") and each.name.function.name != "sincos"]
+    made_up = [
+        each
+        for each in others
+        if each.callee.startswith("ulp::host") and each.name.function.name != "sincos"
+    ]
     approximate_ones = [each for each in others if each.name.kind is Kind.APPROXIMATE]
     return [
         f"{listed(chosen)}: {reason}"
         for chosen, reason in (
-            (through_float, "no 16-bit version on this target, so computed in a wider type and rounded"),
+            (
+                through_float,
+                "no 16-bit version on this target, so computed in a wider type and rounded",
+            ),
             (made_up, "not in the C library, so computed in long double by ulpscope"),
             (approximate_ones, "the CPU has no such intrinsic, so the precise operation stands in"),
         )
@@ -97,7 +110,9 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
     names = [name for name in called if name.spelling not in words.functions]
     stand_ins = [each for each in (_stand_in(name, target) for name in names) if each]
     types = {REAL_TYPES[word] for word in used & set(REAL_TYPES)} | {name.format for name in names}
-    shorts = [fmt for fmt in SHORT_FORMATS if fmt in types] or [HALF] * any(name.short for name in names)
+    shorts = [fmt for fmt in SHORT_FORMATS if fmt in types] or [HALF] * any(
+        name.short for name in names
+    )
     on_host = target == "cpu"
     extremes = sorted({"min", "max"} & used) if on_host else []
 
@@ -114,6 +129,22 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
     if re.search(r"\bstd\b", source.text):
         quiet = ("algorithm", "array", "cmath", "cstdint", "cstdlib", "limits", "utility")
         headers += [h for h in dict.fromkeys(quiet + included) if h in quiet or h == "complex"]
-    aliases = [(word, REAL_TYPES[word].c_name) for word in ("half", "nv_bfloat16") if on_host and word in used]
-    constants = [(name, _constant_text(name)) for name in sorted(used) if name.startswith("CUDART_") and name in CONSTANTS]
-    return Support(headers, inlined(tuple(own)), constants, aliases, extremes, stand_ins, _notes(stand_ins, target))
+    aliases = [
+        (word, REAL_TYPES[word].c_name)
+        for word in ("half", "nv_bfloat16")
+        if on_host and word in used
+    ]
+    constants = [
+        (name, _constant_text(name))
+        for name in sorted(used)
+        if name.startswith("CUDART_") and name in CONSTANTS
+    ]
+    return Support(
+        headers,
+        inlined(tuple(own)),
+        constants,
+        aliases,
+        extremes,
+        stand_ins,
+        _notes(stand_ins, target),
+    )

@@ -1,0 +1,75 @@
+# With no PYTHON given, the first target that needs one makes .venv and installs into it.
+# On an offline host, name a Python that has the dependencies:  make run PYTHON=python3
+
+OUT ?= results/local
+QUICK := exp fma direction-cosines
+EXPERIMENTS := $(basename $(notdir $(wildcard experiments/*.toml)))
+VENV := .venv
+
+ifeq ($(origin PYTHON),undefined)
+PYTHON := $(VENV)/bin/python
+needs = $(addprefix $(VENV)/has-,$(1))
+endif
+
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q GPU && echo gpu)
+READY := $(call needs,ulpscope sass $(HAS_GPU))
+ULPSCOPE := $(PYTHON) -m ulpscope
+export PYTHONPATH := $(CURDIR)/harness$(if $(PYTHONPATH),:$(PYTHONPATH))
+
+.PHONY: run all ptx atlas test lint bench doctor clean help $(EXPERIMENTS)
+.NOTPARALLEL:
+
+run: $(READY) ## Run the quick experiments, or your own with CONFIG=my.toml
+	@$(ULPSCOPE) run $(if $(CONFIG),"$(CONFIG)",$(QUICK:%=experiments/%.toml)) --out "$(OUT)" $(ARGS)
+
+all: $(READY) ## Run every bundled experiment
+	@$(ULPSCOPE) run $(EXPERIMENTS:%=experiments/%.toml) --out "$(OUT)" $(ARGS)
+
+$(EXPERIMENTS): $(READY)
+	@$(ULPSCOPE) run experiments/$@.toml --out "$(OUT)" $(ARGS)
+
+ptx: $(READY) ## Write the PTX of every experiment, or of CONFIG, and run nothing
+	@$(ULPSCOPE) run $(if $(CONFIG),"$(CONFIG)",$(EXPERIMENTS:%=experiments/%.toml)) --ptx-only --out "$(OUT)/ptx" $(ARGS)
+
+atlas: $(READY) ## Chart the CUDA math library against its documented bounds
+	@$(ULPSCOPE) atlas --out "$(OUT)" $(ARGS)
+
+test: $(READY) $(call needs,test) ## Run the tests; those that need a GPU or nvcc skip without
+	$(PYTHON) -m pytest -q -n auto $(ARGS)
+
+lint: $(call needs,ulpscope lint) ## Run ruff on all code and strict mypy on the source
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+bench: $(READY) ## Measure speed and memory beside CuPy, NumPy and mpmath
+	@$(PYTHON) benchmarks/bench.py $(ARGS)
+
+doctor: $(READY) ## Say what is installed and what is missing
+	@$(ULPSCOPE) doctor
+
+clean: ## Remove .venv and results/local
+	rm -rf $(VENV) results/local
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@echo "  make NAME     Run one experiment: $(EXPERIMENTS)"
+	@echo "Settings: OUT=DIR, ARGS='more options', PYTHON=an existing Python"
+
+$(VENV)/has-ulpscope: pyproject.toml
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ulpscope needs Python 3.11 or later as python3")'
+	@echo "Installing into $(VENV), once."
+	@python3 -m venv $(VENV)
+	@$(PYTHON) -m pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+# These two are conveniences. Where one cannot be installed, the run says what that costs.
+$(VENV)/has-gpu $(VENV)/has-sass: $(VENV)/has-%: $(VENV)/has-ulpscope
+	@$(if $(filter gpu,$*),echo "Building PyCUDA. This takes a few minutes.")
+	@PATH="$$PATH:/usr/local/cuda/bin" $(PYTHON) -m pip install -q --disable-pip-version-check -e '.[$*]' \
+	  || echo "The $* extra was not installed. To try again, remove $@."
+	@touch $@
+
+$(VENV)/has-%: $(VENV)/has-ulpscope
+	@$(PYTHON) -m pip install -q --disable-pip-version-check -e '.[$*]'
+	@touch $@

@@ -1,0 +1,171 @@
+"""Measures ulpscope beside its peers, in one run. Arguments choose sections; the default is all."""
+
+import importlib.util
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import peers
+import processes
+
+from ulpscope.build.toolchain import cores, processor
+from ulpscope.experiment.command import check_data, check_request
+from ulpscope.numbers.measures import ULP
+from ulpscope.run.pool import Pool
+from ulpscope.run.runner import run_experiment
+from ulpscope.targets.cuda import Gpu
+
+# What was measured, the figure, and the goal or a remark.
+Line = tuple[str, str, str]
+
+_FOUR = ["default", "fmad-off", "ftz", "fast-math"]
+_EVERY_FLOAT = 1 << 32
+
+
+def _sweep(
+    pool: Pool, words: list[str], target: str, flags: list[str], samples: int | None = None
+) -> tuple[float, int, float]:
+    """The least of three runs' seconds on the target, the points, and the first variant's max_ulp."""
+    settings: dict[str, Any] = {
+        "samples": samples,
+        "variants": {"target": target, "precision": "source", "flags": flags},
+    }
+    request = check_request(check_data(words, settings), "")
+    runs = [run_experiment(request, pool).measurements[0] for _ in range(3)]
+    worst = float(runs[0].tally.rows["worst"][:, 0, ULP].max())
+    return min(run.tally.seconds for run in runs), runs[0].layout.space.total, worst
+
+
+def _rate(points: int, seconds: float) -> str:
+    return f"{points / seconds:.3g} points/s"
+
+
+def float_sweep(pool: Pool) -> Iterator[Line]:
+    for flags, goal in ((_FOUR[:1], 35), (_FOUR, 90)):
+        seconds, _, worst = _sweep(pool, ["expf(x)", "x=all"], "cuda", flags)
+        yield (
+            f"expf, every float, {len(flags)} variant(s)",
+            f"{1000 * seconds:.1f} ms",
+            f"goal {goal} ms; max_ulp {worst:.5f}",
+        )
+    if importlib.util.find_spec("cupy"):
+        import cupy
+
+        peers.array_sweep(cupy, 1 << 26, 1 << 26)
+        worst, seconds = peers.array_sweep(cupy, _EVERY_FLOAT, 1 << 26)
+        cupy.get_default_memory_pool().free_all_blocks()
+        yield (
+            "  peer: CuPy array operations",
+            f"{1000 * seconds:.0f} ms",
+            f"the maximum alone: {worst:.5f}",
+        )
+    else:
+        yield "  peer: CuPy array operations", "skipped", "CuPy is not installed"
+    _, seconds = peers.mpmath_loop("exp", np.float32, 50_000)
+    yield (
+        "  peer: an mpmath loop",
+        _rate(50_000, seconds),
+        f"{_EVERY_FLOAT / 50_000 * seconds / 3600:.0f} hours for every float",
+    )
+
+
+def double_sweep(pool: Pool) -> Iterator[Line]:
+    for function, span in (("exp", "-10:10"), ("log", "0.1:10"), ("sin", "-10:10")):
+        seconds, points, worst = _sweep(
+            pool, [f"{function}(x)", f"x={span}"], "cuda", _FOUR[:1], 1 << 30
+        )
+        yield (
+            f"{function} in double on {span}",
+            _rate(points, seconds),
+            f"goal 5e+09; max_ulp {worst:.3f}",
+        )
+        yield (
+            "  peer: an mpmath loop",
+            _rate(20_000, peers.mpmath_loop(function, np.float64, 20_000)[1]),
+            "",
+        )
+
+
+def command(pool: Pool) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = ["check", "expf(x)", "x=all", "--precision", "float", "--out", f"{scratch}/out"]
+        cache = Path(scratch, "cache")
+        yield (
+            "check 'expf(x)' x=all, cold",
+            f"{processes.seconds(arguments, cache):.1f} s",
+            "goal 8 s",
+        )
+        yield (
+            "  with builds cached",
+            f"{min(processes.seconds(arguments, cache) for _ in range(2)):.1f} s",
+            "goal 4 s",
+        )
+        yield _memory("  host memory", arguments, cache)
+
+
+def _memory(label: str, arguments: list[str], cache: Path) -> Line:
+    together, largest = processes.peak_megabytes(arguments, cache)
+    return label, f"{together:.0f} MB", f"goal 500 MB; the largest process has {largest:.0f} MB"
+
+
+def atlas(pool: Pool) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds = processes.seconds(
+            ["atlas", "--part", "exhaustive", "--out", scratch], Path(scratch, "cache")
+        )
+        yield "the atlas's exhaustive float part, cold", f"{seconds:.0f} s", "goal 60 s"
+
+
+def cpu(pool: Pool) -> Iterator[Line]:
+    for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
+        seconds, points, _ = _sweep(pool, ["expf(x)", spec], "cpu", _FOUR[:1], samples)
+        yield f"expf on the CPU, {spec}", _rate(points, seconds), "for each core; goal 3e+07"
+    with np.errstate(all="ignore"):
+        yield (
+            "  peer: NumPy array operations",
+            _rate(1 << 24, peers.array_sweep(np, 1 << 24, 1 << 16)[1]),
+            "the maximum alone",
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = [
+            "check",
+            "expf(x)",
+            "x=-10:10",
+            "--target",
+            "cpu",
+            "--precision",
+            "float",
+            "--flags",
+            "default",
+            "--samples",
+        ]
+        processes.seconds([*arguments, "1e6"], Path(scratch))
+        for count in ("1e6", "1e8"):
+            yield _memory(f"  host memory, {count} samples", [*arguments, count], Path(scratch))
+
+
+_ON_GPU = (float_sweep, double_sweep, command, atlas)
+_SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
+    each.__name__: each for each in (*_ON_GPU, cpu)
+}
+
+
+def main(chosen: list[str]) -> None:
+    if set(chosen) - set(_SECTIONS):
+        sys.exit(f"The sections are {', '.join(_SECTIONS)}.")
+    with Pool() as pool:
+        gpu = pool.gpu()
+        print(f"{gpu.name if isinstance(gpu, Gpu) else gpu}; {processor()}, {cores()} cores")
+        for name in chosen or _SECTIONS:
+            can_run = isinstance(gpu, Gpu) or _SECTIONS[name] not in _ON_GPU
+            for what, figure, remark in (
+                _SECTIONS[name](pool) if can_run else [(name, "skipped", "needs a GPU")]
+            ):
+                print(f"{what:<42}{figure:>20}   {remark}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

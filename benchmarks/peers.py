@@ -1,0 +1,34 @@
+"""What one would write without ulpscope. Each gives the largest error and the seconds taken."""
+
+import math
+import time
+from typing import Any
+
+import mpmath
+import numpy as np
+
+
+def array_sweep(xp: Any, patterns: int, chunk: int) -> tuple[float, float]:
+    """expf against exp in array operations of `xp`, NumPy or CuPy, over evenly spaced bit patterns."""
+    stride, worst = (1 << 32) // patterns, 0.0
+    start = time.perf_counter()
+    for first in range(0, patterns, chunk):
+        x = (xp.arange(first, first + chunk, dtype=xp.uint32) * xp.uint32(stride)).view(xp.float32)
+        exact = xp.exp(x.astype(xp.float64))
+        unit = xp.ldexp(xp.ones_like(exact), xp.maximum(xp.frexp(exact)[1] - 1, -126) - 23)
+        errors = xp.abs(xp.exp(x) - exact) / unit
+        # CuPy flushes subnormal results, which would hide the figure being compared.
+        normal = (exact > 2.0**-126) & (exact < 2.0**127)
+        worst = max(worst, float(xp.where(normal, errors, 0).max()))
+    return worst, time.perf_counter() - start
+
+
+def mpmath_loop(function: str, dtype: Any, count: int) -> tuple[float, float]:
+    x = np.random.default_rng(1).uniform(0.1, 10, count).astype(dtype)
+    results, worst, digits = getattr(np, function)(x), 0.0, np.finfo(dtype).nmant + 1
+    start = time.perf_counter()
+    with mpmath.workprec(113):
+        for argument, got in zip(x.tolist(), results.tolist(), strict=True):
+            exact = getattr(mpmath, function)(argument)
+            worst = max(worst, math.ldexp(abs(got - exact), digits - mpmath.frexp(exact)[1]))
+    return worst, time.perf_counter() - start

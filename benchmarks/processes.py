@@ -1,0 +1,57 @@
+"""The wall time and the memory of a whole command, workers and compilers included."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+
+def _tree(root: int) -> list[Path]:
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    family = [root]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return [Path("/proc", str(member)) for member in family]
+
+
+def _megabytes(process: Path) -> float:
+    """The proportional set size, which counts a shared page once; or failing that the resident one."""
+    for name, key in (("smaps_rollup", "Pss"), ("status", "VmRSS")):
+        with suppress(OSError):
+            if found := re.search(rf"^{key}:\s+(\d+)", (process / name).read_text(), re.MULTILINE):
+                return int(found[1]) * 1024 / 1e6
+    return 0.0
+
+
+def _start(arguments: list[str], cache: Path) -> subprocess.Popen[bytes]:
+    environment = os.environ | {"ULPSCOPE_CACHE": str(cache)}
+    command = [sys.executable, "-m", "ulpscope", *arguments]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+
+
+def _finish(process: subprocess.Popen[bytes]) -> None:
+    if process.wait():
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+
+
+def seconds(arguments: list[str], cache: Path) -> float:
+    start = time.perf_counter()
+    _finish(_start(arguments, cache))
+    return time.perf_counter() - start
+
+
+def peak_megabytes(arguments: list[str], cache: Path) -> tuple[float, float]:
+    """Of all its processes together, and of the largest."""
+    process, together, largest = _start(arguments, cache), 0.0, 0.0
+    while process.poll() is None:
+        sizes = [_megabytes(each) for each in _tree(process.pid)]
+        together, largest = max(together, sum(sizes)), max(largest, *sizes)
+        time.sleep(0.02)
+    _finish(process)
+    return together, largest
