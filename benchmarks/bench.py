@@ -28,7 +28,7 @@ _EVERY_FLOAT = 1 << 32
 def _sweep(
     pool: Pool, words: list[str], target: str, flags: list[str], samples: int | None = None
 ) -> tuple[float, int, float]:
-    """The least of three runs' seconds on the target, the points, and the first variant's max_ulp."""
+    """The best of three runs' seconds on the target, the points, and the first max_ulp."""
     settings: dict[str, Any] = {
         "samples": samples,
         "variants": {"target": target, "precision": "source", "flags": flags},

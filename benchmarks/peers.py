@@ -9,7 +9,9 @@ import numpy as np
 
 
 def array_sweep(xp: Any, patterns: int, chunk: int) -> tuple[float, float]:
-    """expf against exp in array operations of `xp`, NumPy or CuPy, over evenly spaced bit patterns."""
+    """expf against exp in array operations of `xp`, NumPy or CuPy, over evenly spaced bit
+    patterns.
+    """
     stride, worst = (1 << 32) // patterns, 0.0
     start = time.perf_counter()
     for first in range(0, patterns, chunk):

@@ -21,7 +21,9 @@ def _tree(root: int) -> list[Path]:
 
 
 def _megabytes(process: Path) -> float:
-    """The proportional set size, which counts a shared page once; or failing that the resident one."""
+    """The proportional set size, which counts a shared page once; or failing that the
+    resident one.
+    """
     for name, key in (("smaps_rollup", "Pss"), ("status", "VmRSS")):
         with suppress(OSError):
             if found := re.search(rf"^{key}:\s+(\d+)", (process / name).read_text(), re.MULTILINE):

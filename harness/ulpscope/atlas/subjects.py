@@ -139,7 +139,8 @@ def _input(charted: Charted, name: str) -> dict[str, object]:
         "sub",
         "fma",
     ):
-        # Most pairs of bit patterns are too far apart for a screen to tell which way their sum rounds.
+        # Most pairs of bit patterns are too far apart for a screen to tell which way their
+        # sum rounds.
         largest = hex_float(fmt.infinity - 1, fmt)
         return {"range": [f"-{largest}", largest], "spacing": "uniform"}
     return {"range": ends or ["-inf", "inf"], "edges": _edges(charted, name)}

@@ -1,4 +1,4 @@
-"""PTX and SASS: the part that belongs to the subject, and counts of the instructions that matter."""
+"""PTX and SASS: the subject's own part, and counts of the instructions that matter."""
 
 import re
 

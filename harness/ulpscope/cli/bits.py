@@ -67,7 +67,8 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     special = "NaN" if fraction else "infinite"
     yield (
         "exponent",
-        f"{field} ({special if not fmt.is_finite(bits) else f'2^{field - fmt.emax}' if field else kind})",
+        f"{field} "
+        f"({special if not fmt.is_finite(bits) else f'2^{field - fmt.emax}' if field else kind})",
     )
     yield "fraction", f"{fraction:#x}"
     yield "value", f"{shortest(bits, fmt)} = {hex_float(bits, fmt)}"

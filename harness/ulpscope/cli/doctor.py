@@ -94,12 +94,17 @@ def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
             else ""
         )
     if int(nvcc_version.split(".")[0]) > int(gpu.driver_cuda.split(".")[0]):
-        return f"nvcc {nvcc_version} is newer than the driver allows: update the driver, or install CUDA {gpu.driver_cuda}"
+        return (
+            f"nvcc {nvcc_version} is newer than the driver allows: update the driver, or install "
+            f"CUDA {gpu.driver_cuda}"
+        )
     return ""
 
 
 def _targets(tools: Tools) -> Iterator[Finding]:
-    advice = toolkit_advice(tools.gpu, tools.nvcc and tools.nvcc.version) if tools.gpu else ""
+    advice = (
+        toolkit_advice(tools.gpu, tools.nvcc.version if tools.nvcc else None) if tools.gpu else ""
+    )
     for target in ("cpu", "cuda"):
         try:
             built(generator_recipe(target, tools))

@@ -73,7 +73,8 @@ def check(
         list[str],
         typer.Argument(
             metavar="SUBJECT NAME=SPEC...",
-            help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, all:-80:80 or @file for each input.",
+            help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, "
+            "all:-80:80 or @file for each input.",
         ),
     ],
     target: Target = None,
@@ -85,7 +86,8 @@ def check(
         list[str] | None,
         Option(
             metavar="LIST",
-            help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, x87; joined with +; or raw flags.",
+            help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, "
+            "debug, fma, x87; joined with +; or raw flags.",
         ),
     ] = None,
     calls: Annotated[

@@ -41,7 +41,8 @@ def run_files(
         for request in requests:
             if sum(each.name == request.name for each in requests) > 1:
                 raise BadInput(
-                    f'two experiments are named "{request.name}", and would share a folder of results'
+                    f'two experiments are named "{request.name}", and would share a folder of '
+                    "results"
                 )
         statuses = {_run(request, pool, out, ptx_only) for request in requests}
     return max(statuses)

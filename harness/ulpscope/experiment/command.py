@@ -35,7 +35,8 @@ def check_data(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, A
     subject, *assignments = words
     if _ASSIGNMENT.fullmatch(subject):
         raise BadInput(
-            f"\"{subject}\" is an input. The subject comes first, as in: ulpscope check 'expf(x)' x=-10:10"
+            f"\"{subject}\" is an input. The subject comes first, as in: ulpscope check 'expf(x)' "
+            "x=-10:10"
         )
     if _SOURCE_FILE.fullmatch(subject):
         raise BadInput(
@@ -48,7 +49,8 @@ def check_data(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, A
         match = _ASSIGNMENT.fullmatch(word)
         if match is None:
             raise BadInput(
-                f'"{word}" is not NAME=SPEC, like x=0.1 or x=-10:10. If it belongs to the expression, put that in quotes'
+                f'"{word}" is not NAME=SPEC, like x=0.1 or x=-10:10. If it belongs to the '
+                "expression, put that in quotes"
             )
         if match[1] in inputs:
             raise BadInput(

@@ -38,7 +38,8 @@ def load(path: Path) -> Request:
     if bare := _BARE_HEX.search(text):
         line = text.count("\n", 0, bare.end()) + 1
         raise BadInput(
-            f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" or "{bare[1]}p0"'
+            f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" '
+            f'or "{bare[1]}p0"'
         )
     try:
         data = tomllib.loads(text, parse_float=lambda digits: digits.replace("_", ""))

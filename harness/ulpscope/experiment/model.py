@@ -179,7 +179,9 @@ Keys = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Request:
-    """An experiment, the folder that its paths start from, and where each of its keys was written."""
+    """An experiment, the folder that its paths start from, and where each of its keys was
+    written.
+    """
 
     name: str
     experiment: Experiment

@@ -16,7 +16,9 @@ INF = math.inf
 
 @dataclass(frozen=True)
 class Domain:
-    """The values of input `on` whose size, or value, lies between the ends, or else outside them."""
+    """The values of input `on` whose size, or value, lies between the ends, or else outside
+    them.
+    """
 
     text: str = "all"
     low: float = -INF

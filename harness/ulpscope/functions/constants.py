@@ -39,7 +39,9 @@ Meaning = Real | str
 
 @dataclass(frozen=True)
 class Constant:
-    """`header` defines it. `limit` is set where the value belongs to the format, as FLT_MAX does."""
+    """`header` defines it. `limit` is set where the value belongs to the format, as FLT_MAX
+    does.
+    """
 
     name: str
     meaning: Meaning

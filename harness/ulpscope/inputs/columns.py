@@ -97,7 +97,8 @@ def read_array(path: Path) -> NDArray[Any]:
         raise BadInput(f"{shown(path)} cannot be read as a .npy file: {error}") from None
     if array.dtype.kind not in "fiub" or array.size == 0:
         raise BadInput(
-            f"{shown(path)} holds {array.size} values of type {array.dtype}; real numbers are needed"
+            f"{shown(path)} holds {array.size} values of type {array.dtype}; real numbers are "
+            "needed"
         )
     return array
 

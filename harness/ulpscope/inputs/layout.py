@@ -102,8 +102,8 @@ def lay_out(
     experiment = request.experiment
     given = tuple(_given_point(request, inputs, point) for point in experiment.points)
     if inputs and not experiment.inputs:
-        axes = tuple(Axis(each.name, each.format, Draw.TABLE, 1) for each in inputs)
-        return Layout(Space(axes, 0), {}, {}, {}, given)
+        empty = tuple(Axis(each.name, each.format, Draw.TABLE, 1) for each in inputs)
+        return Layout(Space(empty, 0), {}, {}, {}, given)
 
     ranges = {each.name: _range(request, each) for each in inputs if each.name not in columns}
     listed, combinations = _listed_axes(request, inputs, columns)
@@ -118,7 +118,8 @@ def lay_out(
         combinations *= span.count
     if combinations > _MOST_POINTS:
         raise BadInput(
-            f"{request.place('inputs')}: {combinations:.3g} combinations are more than the limit of 2^40"
+            f"{request.place('inputs')}: {combinations:.3g} combinations are more than the limit "
+            "of 2^40"
         )
 
     sampled = {name: span for name, span in ranges.items() if name not in whole}
@@ -204,7 +205,8 @@ def _enumerated(
         formats = " and ".join(dict.fromkeys(ranges[name].format.name for name in asked))
         raise BadInput(
             f"{request.place('inputs', asked[0])}: all {formats} values of {', '.join(asked)} are "
-            f"{count:.2g} points, too many to try. Add --search SECONDS to hunt for the worst of them"
+            f"{count:.2g} points, too many to try. Add --search SECONDS to hunt for the worst of "
+            "them"
         )
     return []
 

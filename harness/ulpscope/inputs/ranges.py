@@ -131,7 +131,8 @@ def _draw(given: Input, fmt: Format, low: float, high: float) -> Draw:
             raise BadInput(
                 'a log range cannot reach zero. "bits" spacing can, and is otherwise alike'
             )
-        # An end that underflows in this format leaves no logarithm, and "bits" is the nearest thing.
+        # An end that underflows in this format leaves no logarithm, and "bits" is the
+        # nearest thing.
         return Draw.LOG if low > 0 else Draw.NEGATIVE_LOG if high < 0 else Draw.ORDINALS
     by_bits = given.all or given.spacing == "bits" or fmt.is_integer or not finite
     return Draw.ORDINALS if by_bits else Draw.UNIFORM

@@ -92,7 +92,8 @@ def read_table(path: Path) -> TextTable:
     for number, cells in data:
         if len(cells) != width:
             raise BadInput(
-                f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has {width}"
+                f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has "
+                f"{width}"
             )
         for column, cell in enumerate(cells, 1):
             if not _NUMBER.fullmatch(cell):
@@ -120,5 +121,6 @@ def _check_commas(file: str, data: list[tuple[int, list[str]]]) -> None:
     if commas and (points or all(_GROUPED.fullmatch(cell) for _, cell in commas)):
         number, cell = commas[0]
         raise BadInput(
-            f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. Write numbers with a point'
+            f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. '
+            "Write numbers with a point"
         )

@@ -1,8 +1,9 @@
-"""The table's primitives over the judge's values. Special cases follow Annex F of the C standard."""
+"""The table's primitives over the judge's values. Special cases follow C's Annex F."""
 
 import math
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import mpmath
 from mpmath import libmp
@@ -36,8 +37,8 @@ _TAKES_ANY_SIZE = ("log", "log2", "log10", "log1p", "cbrt", "atan", "atan2", "as
 def _in_context(function: Callable[..., mpmath.mpf]) -> Callable[..., Raw]:
     """`function` of mpmath numbers, as one of raw numbers followed by a precision."""
 
-    def compute(*arguments: Raw | int) -> Raw:
-        _MP.prec = int(arguments[-1]) + _GUARD_BITS  # type: ignore[arg-type]
+    def compute(*arguments: Any) -> Raw:
+        _MP.prec = arguments[-1] + _GUARD_BITS
         try:
             result: Raw = function(*map(_MP.make_mpf, arguments[:-1]))._mpf_
         except (libmp.NoConvergence, OverflowError, ValueError):
@@ -50,7 +51,7 @@ def _in_context(function: Callable[..., mpmath.mpf]) -> Callable[..., Raw]:
 @cache
 def _exact(name: str) -> Callable[..., mpmath.mpf]:
     own = getattr(functions, name, None)
-    return partial(own, _MP) if own else getattr(_MP, name)  # type: ignore[no-any-return]
+    return partial(own, _MP) if own else getattr(_MP, name)
 
 
 def constant(a: Arithmetic, formula: str) -> Value:

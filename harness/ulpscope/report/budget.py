@@ -29,7 +29,10 @@ def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Ite
         for column, limit in limits.items():
             if row[column] > limit:
                 worst = own.input[own[column.removeprefix("max_")].idxmax()]
-                yield f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at {worst}"
+                yield (
+                    f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at "
+                    f"{worst}"
+                )
         for column, outcome in counts.items():
             if row[column]:
                 examples = own.input[(own.outcome == outcome) | (own.why == outcome)]

@@ -48,7 +48,8 @@ def check_destination(out: Path, name: str) -> None:
         ]
     if foreign:
         raise BadInput(
-            f"{shown(foreign[0])} was not written by ulpscope, and would be replaced. Choose another --out"
+            f"{shown(foreign[0])} was not written by ulpscope, and would be replaced. Choose "
+            "another --out"
         )
 
 

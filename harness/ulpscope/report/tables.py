@@ -40,7 +40,8 @@ BIN_COLUMNS = (
     "max_abs max_rel misrounded special_mismatches false_nonzeros unresolved worst_input"
 ).split()
 _COUNTS = {
-    *"samples misrounded special_mismatches false_nonzeros unresolved searched audited disagreements".split(),
+    *"samples misrounded special_mismatches false_nonzeros unresolved".split(),
+    *("searched", "audited", "disagreements"),
     *INSTRUCTION_COLUMNS,
 }
 
@@ -73,10 +74,8 @@ class Channel:
 
     @property
     def number(self) -> int:
-        return (
-            self.variant * (self.measurement.tally.rows.shape[1] // len(self.measurement.variants))
-            + self.output
-        )
+        outputs = len(self.measurement.tally.histogram) // len(self.measurement.variants)
+        return self.variant * outputs + self.output
 
     @property
     def key(self) -> Row:
@@ -90,7 +89,7 @@ class Channel:
         total: Rows = overall(self.measurement.tally.rows[:, [self.number]])[0]
         return total
 
-    def point(self, place: int) -> Inspected | None:
+    def point(self, place: int | Rows) -> Inspected | None:
         return None if place == NOWHERE else self.measurement.points[int(place)]
 
     def input_text(self, found: Inspected | None) -> str:

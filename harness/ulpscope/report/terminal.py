@@ -63,7 +63,8 @@ def _output(row: Row) -> str:
 
 
 def _share(row: Row) -> str:
-    return f"{100 * row['misrounded'] / row['samples']:.3g}%"
+    resolved = row["samples"] - row["unresolved"]
+    return f"{100 * row['misrounded'] / resolved:.3g}%" if resolved else "-"
 
 
 _SUMMARY: list[Column] = [
@@ -113,7 +114,7 @@ def print_measured(
         listed = points[points.why == "listed"]
     if listed.typed_input.nunique() <= _MOST_LISTED:
         for typed, rows in listed.groupby("typed_input", sort=False):
-            say(console, f"\nAt {typed or 'the one point'}", "dim")
+            say(console, f"\nAt {str(typed) or 'the one point'}", "dim")
             print_table(console, rows.to_dict("records"), _POINTS)
 
 
@@ -122,7 +123,9 @@ def print_worst(console: Console, summary: pd.DataFrame) -> None:
     for row in measured.sort_values("max_ulp", ascending=False).head(1).to_dict("records"):
         say(
             console,
-            f"Worst: {row['variant']} gives {_output(row) + ' = ' if _output(row) else ''}{row['worst_got']} against an exact {brief(row['worst_exact'])} at {row['worst_input']}.",
+            f"Worst: {row['variant']} gives "
+            f"{_output(row) + ' = ' if _output(row) else ''}{row['worst_got']} against an exact "
+            f"{brief(row['worst_exact'])} at {row['worst_input']}.",
         )
 
 
@@ -147,7 +150,9 @@ def print_notes(console: Console, summary: pd.DataFrame) -> None:
 def print_run(
     console: Console, title: str, summary: pd.DataFrame, points: pd.DataFrame, recorded: Path | None
 ) -> None:
-    """`recorded` is a folder of results to show in place of the cuda variants that could not run."""
+    """`recorded` is a folder of results to show in place of the cuda variants that could
+    not run.
+    """
     say(console, title, "bold")
     print_measured(console, summary, points)
     if recorded is not None:

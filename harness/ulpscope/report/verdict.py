@@ -81,16 +81,21 @@ def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         shift, place = row["input_shift"], row["typed_input"] or row["input"]
         size = f"{shift:.0%}" if 0.01 <= shift < 100 else f"{shift:.2g} of itself"
         moved = (
-            f"At {place}, rounding the inputs to {row['format']} alone moves the exact answer{_of(row)} "
+            f"At {place}, rounding the inputs to {row['format']} alone moves the exact "
+            f"answer{_of(row)} "
             f"by {size}, from {float(row['typed_exact']):.15g} to {float(row['exact']):.15g}."
         )
         if dominant.empty:
             yield (
                 f"{moved} So {row['typed_bits']} and {row['got_bits']} are both correctly rounded: "
-                f"the first for the inputs as typed, the second for those that {row['format']} code receives."
+                f"the first for the inputs as typed, the second for those that {row['format']} "
+                "code receives."
             )
         else:
-            yield f"{moved} That is more than the arithmetic loses ({figure(row['ulp'])} ulp at best), and no flag mends it."
+            yield (
+                f"{moved} That is more than the arithmetic loses ({figure(row['ulp'])} ulp at "
+                "best), and no flag mends it."
+            )
 
 
 def _closest(rows: list[Row]) -> Iterator[str]:
@@ -137,10 +142,16 @@ def _closest(rows: list[Row]) -> Iterator[str]:
             who = variants[0] + " errs" if len(variants) == 1 else "every variant errs"
             yield f"In {kind}, {who} by {error}."
         else:
-            yield f"In {kind}, {names(winners)} {'is' if len(winners) == 1 else 'are'} closest: {error}."
+            yield (
+                f"In {kind}, {names(winners)} {'is' if len(winners) == 1 else 'are'} closest: "
+                f"{error}."
+            )
     winners = best(list(by_variant), "max_rel")
     if len(kinds) > 1 and len({formats(v) for v in winners}) == 1:
-        yield f"By relative error {formats(winners[0])} is closest, at {worst(winners[0], 'max_rel'):.2g}."
+        yield (
+            f"By relative error {formats(winners[0])} is closest, at "
+            f"{worst(winners[0], 'max_rel'):.2g}."
+        )
 
 
 def _identical(measured: pd.DataFrame) -> Iterator[str]:
@@ -206,27 +217,42 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         )
 
     if found := having("special_mismatches"):
-        yield f"NaN or infinity on one side only, which max_ulp leaves out, in {names(r['variant'] for r in found)}{example(found[0], 'special_mismatch')}."
+        yield (
+            "NaN or infinity on one side only, which max_ulp leaves out, in "
+            f"{names(r['variant'] for r in found)}{example(found[0], 'special_mismatch')}."
+        )
     if found := having("false_nonzeros"):
-        yield f"Not zero where the exact answer is, in {names(r['variant'] for r in found)}{example(found[0], 'false_nonzero')}."
+        yield (
+            "Not zero where the exact answer is, in "
+            f"{names(r['variant'] for r in found)}{example(found[0], 'false_nonzero')}."
+        )
     if found := having("unresolved"):
         most = max(found, key=lambda row: row["unresolved"])
         yield (
-            f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no score, in "
+            f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no "
+            "score, in "
             f"{names(r['variant'] for r in found)}, so the maxima there may be too low. "
             "They have no exact value, or were beyond judge_budget."
         )
     if found := having("disagreements"):
         yield (
-            f"The screen and mpmath disagree at some points of {names(r['variant'] for r in found)} "
-            "(see points.csv). The maxima are mpmath's, but may be too low, and the counts are in doubt."
+            "The screen and mpmath disagree at some points of "
+            f"{names(r['variant'] for r in found)} "
+            "(see points.csv). The maxima are mpmath's, but may be too low, and the counts are "
+            "in doubt."
         )
     meanings = {row["reference"].partition(" (meaning")[2] for row in rows} - {""}
     if meanings:
-        yield "These forms do not compute the same function: their exact values differ. Each is judged against its own; see the reference column."
+        yield (
+            "These forms do not compute the same function: their exact values differ. Each is "
+            "judged against its own; see the reference column."
+        )
     hopeless = [
         row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000
         for row in rows
     ]
     if all(hopeless) and all("derived" in row["reference"] for row in rows):
-        yield "Nearly every result is far from the exact one. If the source relies on rounding on purpose, give a reference."
+        yield (
+            "Nearly every result is far from the exact one. If the source relies on rounding on "
+            "purpose, give a reference."
+        )

@@ -29,5 +29,7 @@ def disagreements(screened: Rows, judged: Rows) -> NDArray[np.bool_]:
 
 
 def unconfirmed(claimed: float, judged: float) -> bool:
-    """Whether the judge fails to find, at the same point, the error in ulps that a sweep reported."""
+    """Whether the judge fails to find, at the same point, the error in ulps that a sweep
+    reported.
+    """
     return not np.isclose(claimed, judged, rtol=_TOLERANCE, atol=_TOLERANCE)

@@ -297,7 +297,8 @@ class Measurer:
                 points[number] = replace(found, disagreements=found.disagreements | {channel})
         if unjudged:
             self._notes.append(
-                "mpmath could not decide the worst point of some regions, which the maxima leave out"
+                "mpmath could not decide the worst point of some regions, which the maxima leave "
+                "out"
             )
         numbers = list(points)
         judged = Tally.empty(len(self._space.starts), len(self._bench.channels))

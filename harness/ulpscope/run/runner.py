@@ -94,7 +94,8 @@ class _Runner:
             if each.recipe and not (build_only and not each.recipe.arch)
         ]
         runnable = [each for each in wanted if each.variant.name not in run.missing]
-        # Screens take longest to build, so they start first, in the hope that every subject compiles.
+        # Screens take longest to build, so they start first, in the hope that every subject
+        # compiles.
         for variants in self._grouped(runnable):
             self._group(variants)
         self._build_subjects(wanted)
@@ -169,7 +170,8 @@ class _Runner:
                 layout = self._layout(signature.inputs, False, _SAMPLES_WITHOUT_SCREEN)
                 if layout.space.total > _MOST_WITHOUT_SCREEN:
                     raise BadInput(
-                        f"there is no screen for {cause}, and mpmath would need hours for {layout.space.total:,} points. Ask for fewer"
+                        f"there is no screen for {cause}, and mpmath would need hours for "
+                        f"{layout.space.total:,} points. Ask for fewer"
                     )
         subjects = tuple(each.recipe for each in variants if each.recipe)
         bench = Bench(
@@ -193,10 +195,8 @@ class _Runner:
                 if isinstance(group.judge.program, Recipe):
                     self._start(group.judge.program).result()
             except CompileError as error:
-                explicit = self._experiment.subject.reference is not None
-                raise BadInput(
-                    f"{error}\nThis cannot be evaluated exactly. {GIVE_A_REFERENCE * (not explicit)}".strip()
-                ) from None
+                hint = "" if self._experiment.subject.reference else f" {GIVE_A_REFERENCE}"
+                raise BadInput(f"{error}\nThis cannot be evaluated exactly.{hint}") from None
             try:
                 for recipe in group.bench.screens[:1]:
                     self._start(recipe).result()

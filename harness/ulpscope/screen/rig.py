@@ -216,7 +216,9 @@ class Rig:
     def read_pending(
         self, bounds: NDArray[np.int64], counts: NDArray[np.int64], most: int
     ) -> Indices:
-        """The places of the points that the last screen left: all, or about `most` from all over."""
+        """The places of the points that the last screen left: all, or about `most` from all
+        over.
+        """
         found, share = [np.empty(0, np.int64)], min(1.0, most / max(int(counts.sum()), 1))
         quotas = np.diff(np.ceil(np.cumsum(counts) * share), prepend=0).astype(np.int64)
         for tile in np.flatnonzero(quotas):

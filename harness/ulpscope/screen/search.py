@@ -65,7 +65,9 @@ def search(
 
 
 class _Hunt:
-    """Owns the rig, the generator and the best points. A zone is a box between the ranges' edges."""
+    """Owns the rig, the generator and the best points. A zone is a box between the ranges'
+    edges.
+    """
 
     def __init__(
         self,
@@ -203,7 +205,9 @@ class _Hunt:
         return zone, Space(tuple(axes), count * self._each, count)
 
     def _narrowing(self, count: int) -> NDArray[np.float64]:
-        """How many bits narrower than a binade: mostly a few, for the envelope; else any, for a spike."""
+        """How many bits narrower than a binade: mostly a few, for the envelope; else any,
+        for a spike.
+        """
         random, shape = self._random, (count, len(self._ranges))
         spike = random.random((count, 1)) < 0.25
         common = np.where(

@@ -1,4 +1,4 @@
-"""The tasks that run subjects: over a slice of the space, at chosen points, and against the clock."""
+"""The tasks that run subjects: over a slice of the space, at chosen points, and timed."""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -80,7 +80,9 @@ def _tile_bounds(bench: Bench, space: Space, first: int, count: int) -> NDArray[
 
 @dataclass(frozen=True)
 class Evaluated:
-    """By point: the bits of the inputs, those of every channel, and the screen's view if it has one."""
+    """By point: the bits of the inputs, those of every channel, and the screen's view if it
+    has one.
+    """
 
     inputs: list[tuple[int, ...]]
     got: list[tuple[int, ...]]

@@ -105,9 +105,9 @@ def callee(call: Node) -> str:
 
 
 def aliases_in(root: Node) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for node in walk(root, "type_definition", "alias_declaration"):
-        names = declarators(node) or [field(node, "name")]
+        names = declarators(node) or node.children_by_field_name("name")
         found |= {text(name): text(field(node, "type")) for name in names}
     return found
 

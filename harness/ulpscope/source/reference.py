@@ -68,7 +68,10 @@ class ExactLiteral:
         mantissa = value / Fraction(2) ** e
         high = float(mantissa)
         low = float(mantissa - Fraction(high))
-        return f"{high.hex()}, {low.hex()}, {e}, {str(Fraction(high) + Fraction(low) == mantissa).lower()}"
+        return (
+            f"{high.hex()}, {low.hex()}, {e}, "
+            f"{str(Fraction(high) + Fraction(low) == mantissa).lower()}"
+        )
 
 
 @dataclass(frozen=True)
@@ -108,20 +111,23 @@ def check_state(source: Source) -> None:
     for name, declarator in variables.items():
         if declarator.type != "init_declarator":
             raise BadInput(
-                f'{source.place(declarator)}: "{name}" has no initial value, and the host code that '
+                f'{source.place(declarator)}: "{name}" has no initial value, and the host code '
+                "that "
                 "would set it is not run. Give it one, or pass it as a parameter"
             )
     for node in walk(source.root, "assignment_expression", "update_expression"):
         changed = re.match(r"\w*", text(field(node, "left") or field(node, "argument")))
         if changed and changed[0] in variables and not _is_shadowed(node, changed[0]):
             raise BadInput(
-                f'{source.place(node)}: "{changed[0]}" is a global that is written, so each call depends on the last'
+                f'{source.place(node)}: "{changed[0]}" is a global that is written, so each call '
+                "depends on the last"
             )
     for node in walk(source.root, "declaration"):
         words = qualifiers(node)
         if "static" in words and not words & {"const", "constexpr"} and _is_local(node):
             raise BadInput(
-                f"{source.place(node)}: a static variable makes each call depend on the last. Declare it const"
+                f"{source.place(node)}: a static variable makes each call depend on the last. "
+                "Declare it const"
             )
 
 

@@ -89,6 +89,10 @@ class Signature:
     outputs: tuple[Output, ...]
     returns: Format | None
 
+    @property
+    def formats(self) -> set[Format]:
+        return {each.format for each in self.inputs} | {each.format for each in self.outputs}
+
 
 def _qualified_name(function: Node) -> str:
     scopes = [text(field(scope, "name")) for scope in enclosing(function, "namespace_definition")]
@@ -183,7 +187,8 @@ def read_signature(
     )
     if "__global__" in qualifiers(function):
         raise BadInput(
-            f"{place}: {entry.name} is a __global__ kernel. Name a __device__ function that it calls"
+            f"{place}: {entry.name} is a __global__ kernel. Name a __device__ function that it "
+            "calls"
         )
     listed: list[Parameter] = []
     inputs: list[Input] = []
@@ -225,7 +230,8 @@ def _scalar(type_name: str, aliases: Mapping[str, str], subject: str) -> Format:
     if fmt is None:
         raise BadInput(
             f"{subject} has type {type_name}, which is no floating-point or integer type. "
-            "If a header defines it, add its folder with -I; otherwise wrap the function in one of scalars"
+            "If a header defines it, add its folder with -I; otherwise wrap the function in one "
+            "of scalars"
         )
     return fmt
 

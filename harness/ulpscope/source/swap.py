@@ -43,12 +43,17 @@ def called_name(node: Node, words: Words) -> Name | None:
 
 
 def both_arms(node: Node, rule: Rule) -> str:
-    """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot for ours."""
+    """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot
+    for ours.
+    """
     condition, yes, no = (
         rewrite(field(node, name) or node, rule)
         for name in ("condition", "consequence", "alternative")
     )
-    return f"{condition} ? ulp::arm<decltype({one_line(no)})>({yes}) : ulp::arm<decltype({one_line(yes)})>({no})"
+    return (
+        f"{condition} ? ulp::arm<decltype({one_line(no)})>({yes}) : "
+        f"ulp::arm<decltype({one_line(yes)})>({no})"
+    )
 
 
 def swap_calls(source: Source, calls: str, fmt: Format | None) -> Source:

@@ -48,7 +48,8 @@ class Forms:
         if self._path and not self._path.is_file():
             near = suggestion(self._path.name, (each.name for each in self._path.parent.glob("*")))
             raise BadInput(
-                f'{request.place("subject", "source")}: there is no file "{shown(self._path)}".{near}'
+                f"{request.place('subject', 'source')}: there is no file "
+                f'"{shown(self._path)}".{near}'
             )
         self._template = Template(self._path) if self._path and self._path.suffix == ".j2" else None
         for name in request.experiment.variants.params:
@@ -85,7 +86,8 @@ class Forms:
         for folder in (self._request.folder / each for each in self._subject.include):
             if not folder.is_dir():
                 raise BadInput(
-                    f'{self._request.place("subject", "include")}: there is no folder "{shown(folder)}"'
+                    f"{self._request.place('subject', 'include')}: there is no folder "
+                    f'"{shown(folder)}"'
                 )
             options.append(f"-I{shown(folder)}")
         flags = (flags_for(variant.flags, variant.target) or ()) if variant else ()
@@ -180,7 +182,8 @@ class Forms:
         exact = self._cut(whole.source, Entry.parse(named[2]), shown(path), self._request.given)
         if _shape(exact.signature) != _shape(form.signature):
             raise BadInput(
-                f"{self._request.place('subject', 'reference')}: {named[2]} must take and give as many "
+                f"{self._request.place('subject', 'reference')}: {named[2]} must take and give as "
+                "many "
                 "reals and integers as the subject, in the same order"
             )
         return derive(exact.source, exact.entry, exact.signature)

@@ -43,7 +43,8 @@ def plan(request: Request, tools: Tools, targets: Sequence[str]) -> list[Planned
         raise BadInput(f"{request.place('variants', 'flags')}: {error}") from None
     if len(variants) > _MOST_VARIANTS:
         raise BadInput(
-            f"{request.place('variants')}: {len(variants)} variants are more than the limit of {_MOST_VARIANTS}"
+            f"{request.place('variants')}: {len(variants)} variants are more than the limit of "
+            f"{_MOST_VARIANTS}"
         )
 
     planned = []
@@ -56,8 +57,10 @@ def plan(request: Request, tools: Tools, targets: Sequence[str]) -> list[Planned
             planned.append(Planned(variant, skipped=str(error)))
     if not planned:
         raise BadInput(
-            f"{request.place('variants')}: no combination of these axes has a meaning. Intrinsics, ftz, "
-            "approx-div, approx-sqrt and debug belong to cuda; long-double, fma and x87 belong to cpu"
+            f"{request.place('variants')}: no combination of these axes has a meaning. "
+            "Intrinsics, ftz, "
+            "approx-div, approx-sqrt and debug belong to cuda; long-double, fma and x87 belong "
+            "to cpu"
         )
     if axes.precision is None and any(each.all for each in request.experiment.inputs.values()):
         # Not every double can be tried, so `all` leaves the subject in the type that it has.
@@ -97,7 +100,7 @@ def _with_known_flags(variants: list[Variant], request: Request, tools: Tools) -
 def _planned(variant: Variant, forms: Forms, tools: Tools, request: Request) -> Planned:
     form = forms.form(variant)
     _check_inputs(form, request)
-    formats = {each.format for each in (*form.signature.inputs, *form.signature.outputs)}
+    formats = form.signature.formats
     if LONG_DOUBLE in formats and variant.target == "cuda":
         raise Unavailable("device code has no long double")
     if LONG_DOUBLE in formats and LONG_DOUBLE.precision == DOUBLE.precision:
@@ -134,7 +137,8 @@ def _check_inputs(form: Form, request: Request) -> None:
                 f"Add, for example, {name} = {{ range = [-10, 10] }}"
             )
         raise BadInput(
-            f'there is no value for "{name}", which {subject} takes. Add, for example, {name}=-10:10'
+            f'there is no value for "{name}", which {subject} takes. Add, for example, '
+            f"{name}=-10:10"
         )
 
 
@@ -165,7 +169,9 @@ def _recipe(variant: Variant, form: Form, tools: Tools) -> tuple[Recipe, tuple[s
 
 
 def _distinct(planned: list[Planned], by_default: bool) -> list[Planned]:
-    """Drops a variant whose text an earlier one has, such as an intrinsic that does not exist in double."""
+    """Drops a variant whose text an earlier one has, such as an intrinsic that does not
+    exist in double.
+    """
     first: dict[object, Planned] = {}
     for each in planned:
         variant = each.variant
@@ -188,6 +194,7 @@ def _named_apart(planned: list[Planned]) -> list[Planned]:
     for name in names:
         if names.count(name) > 1:
             raise BadInput(
-                f'two variants would both be named "{name}". Give their params or flags distinct letters'
+                f'two variants would both be named "{name}". Give their params or flags distinct '
+                "letters"
             )
     return planned

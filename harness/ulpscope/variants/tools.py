@@ -44,7 +44,10 @@ def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
     except Unavailable as error:
         return Tools(cxx, None, device, arch, f"{reason}; {error}".lstrip("; "))
     if arch.rstrip("af") not in architectures(nvcc):
-        problem = f"nvcc {nvcc.version} cannot build for {arch}, only for {', '.join(architectures(nvcc))}"
+        problem = (
+            f"nvcc {nvcc.version} cannot build for {arch}, only for "
+            f"{', '.join(architectures(nvcc))}"
+        )
         if choice.arch:
             raise BadInput(problem)
         return Tools(cxx, None, device, arch, f"{problem}. Run ulpscope doctor")
