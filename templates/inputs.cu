@@ -56,9 +56,16 @@ template <class F>
 ULP_INLINE void generate(typename F::Stored* out, const u64* indices, u64 first, u64 count, u64 draw,
                          const void* table, u64 origin, u64 stride, u64 size, u64 cells, u64 total,
                          u64 seed, u64 least, u64 most) {
+  // Divisions cost more than all the rest, so a digit is kept for as many numbers as it holds.
+  u64 digit = 0, known_from = 0, known = size == 1 ? ~u64(0) : 0;
   for (u64 i = ULP_THREAD; i < count; i += ULP_THREADS) {
     u64 number = indices ? indices[i] : first + i;
-    u64 digit = (draw > SEQUENCE ? number * cells / total : number) / stride % size;
+    if (number - known_from >= known) {
+      u64 place = (draw > SEQUENCE ? number * cells / total : number) / stride;
+      digit = place % size, known_from = number;
+      u64 end = (place + 1) * stride;
+      known = (draw > SEQUENCE ? (end * total + cells - 1) / cells : end) - number;
+    }
     if (draw == TABLE) {
       out[i] = ((const typename F::Stored*)table)[digit - origin];
     } else if (draw == SEQUENCE) {

@@ -36,6 +36,17 @@ struct Expected {
   bool unit_unsure = false;  // the ball holds a power of two, where the ulp doubles
 };
 
+// Good to 2^-40, which is enough to rank relative errors by.
+ULP_INLINE Error reciprocal(Error x) {
+#if defined(__CUDACC__) && !defined(ULP_WIDE)
+  double rough;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+  return ::fma(::fma(-x, rough, 1), rough, rough);
+#else
+  return 1.0 / x;
+#endif
+}
+
 // x as a whole number plus an offset of at most 1/2.
 template <class Bits>
 ULP_INLINE double split(double x, Bits& whole) {
@@ -93,11 +104,24 @@ ULP_INLINE Expected<F> expect(Number x) {
 
   int binade = exponent(x.value) < F::emin ? F::emin : exponent(x.value);
   e.value = x.value;
-  e.per_unit = 1.0 / size(x.value);
+  e.per_unit = reciprocal(size(x.value));
   e.ulp_exponent = F::precision - 1 - binade;
   double radius = to_double(scaled(x.radius, e.ulp_exponent + 1));  // in half ulps, as is `offset`
   if (!(radius <= 2 * tolerance && to_double(x.radius * e.per_unit) <= tolerance)) return e;
   if (too_large) return finish(Kind::regular, F::infinity - 1);
+
+#ifndef ULP_WIDE
+  if constexpr (rounding == NEAREST) {
+    // A double's own rounding is the one wanted, which spares the work below.
+    Bits whole;
+    double away = 2 * ::fabs(split(scaled(::fabs(x.value), e.ulp_exponent), whole));
+    if (!x.exact() && away + radius >= 1) return e;
+    bool at_power = whole == 2 * F::hidden || (whole == F::hidden && binade > F::emin);
+    e.unit_unsure = at_power && !x.exact() && away <= radius;
+    e.ulp_exponent -= e.unit_unsure && whole == 2 * F::hidden;
+    return finish(Kind::regular, (Bits(binade - F::emin) << (F::precision - 1)) + whole);
+  }
+#endif
 
   // An odd count of half ulps is a midpoint, an even one a value of the format.
   Bits halves;

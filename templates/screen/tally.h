@@ -153,7 +153,24 @@ inline void gather(Record&) {}
 
 ULP_INLINE void clear(Rare& rare) {
   if (lane() == 0) rare.specials = rare.nonzeros = 0, rare.special_at = rare.nonzero_at = nowhere;
+#pragma unroll 1
   for (u32 k = lane(); k < buckets; k += lanes) rare.histogram[k] = 0;
+}
+
+// Each lane takes the parts that it will publish.
+ULP_INLINE void merge(Rare& into, const Rare& other) {
+  for (u32 k = lane(); k < buckets; k += lanes) into.histogram[k] += other.histogram[k];
+  if (lane() != 0) return;
+  into.specials += other.specials, into.nonzeros += other.nonzeros;
+  lower(into.special_at, other.special_at), lower(into.nonzero_at, other.nonzero_at);
+}
+
+// A thread has too few loads in flight to hide the latency of device memory by itself.
+template <class T>
+ULP_INLINE void fetch_ahead(const T* results, u32 i, u32 end) {
+#ifdef __CUDACC__
+  if (i + 4 * lanes < end) asm volatile("prefetch.global.L1 [%0];" : : "l"(results + i + 4 * lanes));
+#endif
 }
 
 ULP_INLINE void publish(Record mine, const Rare& rare, Record& out, u64* histogram) {
