@@ -11,8 +11,9 @@ enum Rounding { NEAREST, ZERO, UP, DOWN };
 // A point is scored only if the ball is this narrow, both in ulps and beside its own value.
 constexpr double tolerance = 0x1p-16;
 
-// The wide screen calls a ball this narrow, in ulps, a tie if it holds a midpoint or a power of two.
-// Decimal literals make true ties, such as 1.1 * 10k, that no finite precision can confirm.
+// A wide ball this narrow, in ulps, that holds a midpoint or a power of two is a likely tie.
+// Decimal literals make true ones, such as 1.1 * 10k, that no finite precision can confirm.
+// They go to the judge if they are few, and are otherwise taken as ties and counted.
 constexpr double tie_radius = 0x1p-30;
 
 #ifdef ULP_WIDE
@@ -32,8 +33,9 @@ struct Expected {
   Value value;
   Error per_unit;        // 1 / |value|
   int ulp_exponent;      // one ulp is 2^-ulp_exponent
-  bool tie = false;
+  bool on_midpoint = false;  // the ball holds one, and is narrow enough for a likely tie
   bool unit_unsure = false;  // the ball holds a power of two, where the ulp doubles
+  bool likely_tie = false;
 };
 
 // Good to 2^-40, which is enough to rank relative errors by.
@@ -128,13 +130,13 @@ ULP_INLINE Expected<F> expect(Number x) {
   double offset = split(scaled(math::fabs(x.value), e.ulp_exponent + 1), halves);
   if (halves == 0) offset = 1;
   if (!x.exact() && ::fabs(offset) <= radius) {
-    bool settled = settles_ties && rounding == NEAREST && radius <= 2 * tie_radius;
+    e.likely_tie = settles_ties && rounding == NEAREST && radius <= 2 * tie_radius;
     if (bool(halves & 1) == (rounding == NEAREST)) {
-      if (!settled) return e;
-      e.tie = true;
+      if (!e.likely_tie) return e;
+      e.on_midpoint = true;
       offset = 0;
     } else if (halves == 4 * F::hidden || (halves == 2 * F::hidden && binade > F::emin)) {
-      e.unit_unsure = !settled;
+      e.unit_unsure = true;
       e.ulp_exponent -= halves == 4 * F::hidden;
     }
   }

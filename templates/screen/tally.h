@@ -64,7 +64,12 @@ struct Running {
   }
 
   static ULP_INLINE bool unsure(const Expected<F>& e, Bits got) {
-    return e.kind == Kind::unresolved || (e.unit_unsure && F::steps(got) != e.steps);
+    return e.kind == Kind::unresolved || (on_edge(e, got) && !e.likely_tie);
+  }
+
+  // Whether the score depends on which side of an edge the exact value lies.
+  static ULP_INLINE bool on_edge(const Expected<F>& e, Bits got) {
+    return e.on_midpoint || (e.unit_unsure && F::steps(got) != e.steps);
   }
 
   ULP_INLINE void count(Bits apart, double in_ulps, double distance, double relative, u32 i,

@@ -65,7 +65,7 @@ def _separator(lines: list[str]) -> str:
         if all(separator in line.strip(" ") for line in sample):
             return separator
     spaced = any(re.search(r"[\d.] +[-+\d.]", line) for line in sample)
-    return " " if spaced or not any("," in line for line in sample) else ","
+    return " " if spaced or not any("," in line for line in lines) else ","
 
 
 def read_table(path: Path) -> TextTable:

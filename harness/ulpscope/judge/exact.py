@@ -12,7 +12,15 @@ from mpmath import libmp
 from ulpscope.build.cache import built
 from ulpscope.build.recipe import Recipe
 from ulpscope.functions.constants import Meaning
-from ulpscope.judge.arithmetic import Arithmetic, Raw, TooCoarse, Undecided, Value, agreement
+from ulpscope.judge.arithmetic import (
+    Arithmetic,
+    Raw,
+    TooCoarse,
+    Undecided,
+    Value,
+    agreement,
+    magnitude,
+)
 from ulpscope.judge.machine import Machine
 from ulpscope.judge.python_reference import PythonReference
 from ulpscope.numbers.formats import Format, Real, Rounding
@@ -87,6 +95,8 @@ def _accepted(a: Arithmetic, x: Value, judge: Judge, n: int, got: Set[int]) -> m
 def _placed(a: Arithmetic, x: Value, fmt: Format, rounding: Rounding, got: Set[int]) -> Value:
     """`x`, known to lie on one side of the nearest value or midpoint of `fmt`, or on it."""
     if isinstance(x, float) or x[0] is x[1] or fmt.is_integer:
+        return x
+    if not fmt.emin - fmt.precision - 2 < magnitude(x[1]) < fmt.emax + 4:
         return x
     edge: Raw = libmp.mpf_pos(x[1], fmt.precision + 1, libmp.round_nearest)
     if rounding is Rounding.NEAREST and all(_is(bits, fmt, edge) for bits in got):

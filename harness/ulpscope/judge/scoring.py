@@ -1,12 +1,13 @@
 """The task that scores results with mpmath."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import mpmath
 
+from ulpscope.judge.arithmetic import Raw
 from ulpscope.judge.exact import Judge, exact_at
 from ulpscope.numbers.formats import Real
 from ulpscope.numbers.measures import Score, relative_change, score, to_real
@@ -23,6 +24,14 @@ class Judged:
     scores: list[Score]
     as_meant: list[mpmath.mpf | None] | None
 
+    def __reduce__(self) -> tuple[Callable[..., "Judged"], tuple[object, ...]]:
+        """mpmath 1.4 rounds a number to the current precision when it is unpickled."""
+        raw = [
+            values and [None if x is None else x._mpf_ for x in values]
+            for values in (self.exact, self.as_meant)
+        ]
+        return _unpickled, (self.scores, *raw)
+
     @property
     def is_decided(self) -> bool:
         return all(each is not None for each in self.exact)
@@ -32,6 +41,11 @@ class Judged:
             return 0.0
         before, after = self.as_meant[output], self.exact[output]
         return math.nan if before is None or after is None else relative_change(before, after)
+
+
+def _unpickled(scores: list[Score], *raw: list[Raw | None] | None) -> Judged:
+    exact, as_meant = ([x and mpmath.mp.make_mpf(x) for x in values or []] for values in raw)
+    return Judged(exact, scores, as_meant or None)
 
 
 def judge_points(

@@ -201,7 +201,8 @@ def _measured(channel: Channel, planned: Planned) -> Row:
     worst = worst or next(iter(points), None)
     shifts = [each.judged.input_shift(channel.output) for each in points]
     ties = [
-        f"{tally.ties:,} exact answers within 2^-30 ulp of a midpoint were taken as ties"
+        f"{tally.ties:,} exact answers within 2^-30 ulp of a midpoint or a power of two were "
+        "taken to lie on it"
     ] * bool(tally.ties)
     exhaustive = "exhaustive" if found.layout.ranges else "listed"
     return {

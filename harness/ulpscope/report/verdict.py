@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ Row = dict[Any, Any]
 
 _AXES = ("target", "precision", "calls", "params", "output")
 _MOST_NAMES = 4
+_LONGEST_EXPONENT = 10
 
 
 def figure(value: float) -> str:
@@ -27,6 +29,8 @@ def figure(value: float) -> str:
 def brief(exact: str, digits: int = 20) -> str:
     """The first digits of an exact answer."""
     mantissa, mark, exponent = exact.partition("e")
+    if len(exponent) > _LONGEST_EXPONENT:
+        return f"{'-' * mantissa.startswith('-')}10^({Decimal(exponent):.2g})"
     leading = len(mantissa) - len(mantissa.lstrip("-0."))
     kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
     return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent

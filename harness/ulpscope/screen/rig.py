@@ -39,11 +39,12 @@ class Bench:
 
 @dataclass(frozen=True)
 class Screened:
-    """`rows` goes by screen, tile and channel; `pending` and `ties` go by tile."""
+    """`rows` goes by pass, tile and channel, and `pending` by tile. `screens` were needed."""
 
     rows: Rows
     pending: NDArray[np.int64]
-    ties: NDArray[np.int64]
+    screens: int
+    ties: int
 
 
 class Rig:
@@ -170,31 +171,36 @@ class Rig:
                 self.kernel(recipe, "ulpscope_run"), self._threads(), self.count, *self.arguments(n)
             )
 
-    def screen(self, bounds: NDArray[np.int64], first: int, spare: float) -> Screened:
+    def screen(
+        self, bounds: NDArray[np.int64], first: int, spare: float, spare_ties: float
+    ) -> Screened:
         """Scores the tiles between `bounds`.
 
         A wider screen is tried, and built if need be, when more than `spare` points are left over.
+        Likely ties are left over too, unless there are more than `spare_ties`.
         """
         self._filled("bounds", bounds.astype(np.uint32).tobytes())
-        words = -(-self.count // 32)
+        words, tiles, screens = -(-self.count // 32), len(bounds) - 1, self.bench.screens
         self._buffer("pending", 4 * words).clear(4 * words)
-        rows, pending, ties = self._screen(
-            self.bench.screens[0], len(bounds) - 1, first, retry=False
-        )
-        if len(self.bench.screens) == 1 or pending.sum() <= spare:
-            return Screened(rows[None], pending, ties)
-        more, pending, ties = self._screen(
-            self.bench.screens[1], len(bounds) - 1, first, retry=True
-        )
-        return Screened(np.stack([rows, more]), pending, ties)
+        rows, pending, ties = self._screen(screens[0], tiles, first, retry=False)
+        passes = [rows]
+        if len(screens) > 1 and pending.sum() > spare:
+            rows, pending, ties = self._screen(screens[1], tiles, first, retry=True)
+            passes.append(rows)
+        used, settled = len(passes), int(ties.sum())
+        if settled <= max(spare_ties, 0):
+            return Screened(np.stack(passes), pending, used, 0)
+        rows, pending, _ = self._screen(screens[-1], tiles, first, retry=True, settle_ties=True)
+        return Screened(np.stack([*passes, rows]), pending, used, settled)
 
     def _screen(
-        self, recipe: Recipe, tiles: int, first: int, retry: bool
+        self, recipe: Recipe, tiles: int, first: int, retry: bool, settle_ties: bool = False
     ) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
         channels = len(self.bench.channels)
         sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
         counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
-        places = [self._buffers["bounds"].address, first, retry, self._buffers["pending"].address]
+        places = [self._buffers["bounds"].address, first, retry, settle_ties]
+        places += [self._buffers["pending"].address]
         places += [counts.address, records.address, self._histogram().address, *self._columns]
         places += [self._result(c).address for c in range(channels)]
         self._launch(self.kernel(recipe, "screen"), tiles * BLOCK, tiles, *places)

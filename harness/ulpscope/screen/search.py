@@ -113,10 +113,10 @@ class _Hunt:
         self._rig.draw(space, 0, space.total)
         self._rig.run_subjects()
         # A few points near midpoints are not worth a wider screen; a region of cancellation is.
-        screened = self._rig.screen(bounds, 0, space.total / 1000)
+        screened = self._rig.screen(bounds, 0, space.total / 1000, space.total / 1000)
         self.tried += space.total
         self._unresolved += int(screened.pending.sum())
-        self._screens = max(self._screens, len(screened.rows))
+        self._screens = max(self._screens, screened.screens)
         if screened.pending.any() and len(self._doubted) < _UNRESOLVED_KEPT:
             left = self._rig.read_pending(bounds, screened.pending, _UNRESOLVED_KEPT // 4)
             self._doubted += zip(
@@ -125,7 +125,9 @@ class _Hunt:
         rows = screened.rows[0]
         if len(screened.rows) > 1:
             rows = combined(
-                np.concatenate(screened.rows), np.tile(np.arange(self._boxes), 2), self._boxes
+                np.concatenate(screened.rows),
+                np.tile(np.arange(self._boxes), len(screened.rows)),
+                self._boxes,
             )
         self._keep_records(space, zone, rows)
         self._keep_elites(space, zone, rows)

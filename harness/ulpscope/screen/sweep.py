@@ -39,6 +39,7 @@ def sweep(bench: Bench, space: Space, first: int, end: int, judge_budget: int) -
     rig = Rig(bench, end - first)
     tally = Tally.empty(len(space.starts), len(bench.channels))
     spare = min(judge_budget, _CHEAPER_TO_JUDGE) * (end - first) / space.total
+    allowance = judge_budget * (end - first) / space.total
     rows: list[Rows] = []
     regions: list[NDArray[np.intp]] = []
     for start in range(first, end, rig.capacity):
@@ -46,15 +47,16 @@ def sweep(bench: Bench, space: Space, first: int, end: int, judge_budget: int) -
         bounds = _tile_bounds(bench, space, start, count)
         rig.draw(space, start, count)
         rig.run_subjects()
+        waiting = tally.unresolved.sum()
         screened = rig.screen(
-            bounds, start, spare - tally.unresolved.sum() if tally.screens < 2 else 0
+            bounds, start, spare - waiting if tally.screens < 2 else 0, allowance - waiting
         )
 
         region = space.region_of((bounds[:-1] + start).astype(np.uint64))
         np.add.at(tally.points, region, np.diff(bounds))
         np.add.at(tally.unresolved, region, screened.pending)
-        tally.ties += int(screened.ties.sum())
-        tally.screens = max(tally.screens, len(screened.rows))
+        tally.ties += screened.ties
+        tally.screens = max(tally.screens, screened.screens)
         if screened.pending.any():
             left = rig.read_pending(bounds, screened.pending, judge_budget)
             tally.add_pending(left + np.uint64(start), judge_budget)
@@ -105,7 +107,7 @@ def evaluate(
     got = rig.read_results()
     if not screens:
         return Evaluated(inputs, got)
-    screened = rig.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf)
+    screened = rig.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf, np.inf)
     points = np.tile(np.arange(len(inputs)), len(screened.rows))
     return Evaluated(
         inputs,

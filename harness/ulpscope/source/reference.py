@@ -151,6 +151,14 @@ class _Deriver:
         self._globals = {
             node.id for node in global_variables(source.root) if self._holds_reals(node)
         }
+        # A class's constants become functions, since none of our numbers is a constant expression.
+        self._members = {
+            text(each)
+            for node in walk(source.root, "field_declaration")
+            if "static" in qualifiers(node) and self._holds_reals(node)
+            for each in declarators(node)
+            if each.type == "field_identifier"
+        } - self._words.own
 
     def reference(self, entry: Entry, signature: Signature) -> Reference:
         source = self._source.rewritten(self._rule)
@@ -175,6 +183,8 @@ class _Deriver:
     def _rule(self, node: Node) -> str | None:
         if node.id in self._globals:
             return " ".join(self._global(node, each) for each in declarators(node))
+        if node.type in ("identifier", "field_identifier") and text(node) in self._members:
+            return f"{text(node)}()"
         if literal := real_literal(node):
             return literal.sign + self._number(self._meaning(literal, node), literal.format)
         if name := called_name(node, self._words):
@@ -249,6 +259,19 @@ class _Deriver:
         return one_line(rewrite(node, self._rule)) if node else ""
 
     # One method for each kind of node that needs more than a change of words.
+
+    def _field_declaration(self, node: Node) -> str | None:
+        names = [text(each) for each in declarators(node)]
+        if "static" not in qualifiers(node) or not set(names) <= self._members:
+            return None
+        kind, values = (
+            self._inline(field(node, "type")),
+            node.children_by_field_name("default_value"),
+        )
+        return " ".join(
+            f"static ULP_INLINE {kind} {name}() {{ return {self._inline(value)}; }}"
+            for name, value in zip(names, values, strict=False)
+        )
 
     def _comment(self, node: Node) -> str:
         return " "

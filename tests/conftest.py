@@ -1,0 +1,74 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from ulpscope.build.toolchain import find_nvcc
+from ulpscope.cli.main import main
+from ulpscope.errors import Unavailable
+from ulpscope.experiment.command import check_data, check_request
+from ulpscope.report.tables import tables
+from ulpscope.run.pool import Pool
+from ulpscope.run.runner import run_experiment
+from ulpscope.targets.cuda import Gpu
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """One fresh build cache, which pytest-xdist's workers inherit."""
+    if "ULPSCOPE_CACHE" not in os.environ:
+        cache = tempfile.TemporaryDirectory(prefix="ulpscope-tests-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["ULPSCOPE_CACHE"] = cache.name
+
+
+@pytest.fixture(scope="session")
+def pool():
+    with Pool() as workers:
+        yield workers
+
+
+@pytest.fixture(autouse=True)
+def _capabilities(request):
+    on_gpu = request.node.get_closest_marker("gpu")
+    if on_gpu and not isinstance(gpu := request.getfixturevalue("pool").gpu(), Gpu):
+        pytest.skip(gpu)
+    if on_gpu or request.node.get_closest_marker("nvcc"):
+        try:
+            find_nvcc()
+        except Unavailable as error:
+            pytest.skip(str(error))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def target(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def check(pool):
+    """`ulpscope check` as tables: one variant, as written on the CPU, unless axes say otherwise."""
+
+    def checked(*words, target="cpu", precision="source", flags="default", calls=None, **settings):
+        axes = {"target": target, "precision": precision, "flags": flags, "calls": calls}
+        data = check_data([str(word) for word in words], {**settings, "variants": axes})
+        return tables(run_experiment(check_request(data, ""), pool))
+
+    return checked
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs a command in an empty folder, and gives its exit status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr("sys.argv", ["ulpscope", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return command

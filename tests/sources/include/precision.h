@@ -1,0 +1,5 @@
+#ifdef USE_DOUBLE
+typedef double real;
+#else
+typedef float real;
+#endif

@@ -1,0 +1,110 @@
+"""The screens against the judge. A Python reference has no screen, so mpmath scores every point."""
+
+import numpy as np
+import pytest
+
+import library
+
+COUNTS = "samples max_ulp_rounded misrounded special_mismatches false_nonzeros unresolved".split()
+MAXIMA = ["max_ulp", "max_abs", "max_rel"]
+
+
+@pytest.fixture
+def unscreened(check, monkeypatch):
+    def checked(*words, **settings):
+        with monkeypatch.context() as patch:
+            patch.setattr("ulpscope.run.runner.screen_recipes", lambda *_: {})
+            return check(*words, **settings)
+
+    return checked
+
+
+def assert_same(screened, judged):
+    assert set(screened.summary.screen) != {"none"} == set(judged.summary.screen)
+    assert screened.summary.disagreements.sum() == 0
+    assert screened.summary[COUNTS].to_dict() == judged.summary[COUNTS].to_dict()
+    np.testing.assert_allclose(screened.summary[MAXIMA], judged.summary[MAXIMA], rtol=1e-5)
+    np.testing.assert_allclose(screened.summary.mean_ulp, judged.summary.mean_ulp, rtol=1e-4)
+    assert screened.bins.samples.tolist() == judged.bins.samples.tolist()
+
+
+@pytest.mark.parametrize("precision", ["half", "float", "double"])
+def test_every_statistic_is_what_mpmath_alone_finds(check, unscreened, target, precision):
+    words = ("x*y - expf(y)/x, sqrtf(x*x + 0.1f) - x", "x=-inf:inf", "y=-4:4")
+    settings = {"precision": precision, "flags": ["default", "fast-math"], "samples": 6000}
+    assert_same(*(each(*words, target=target, **settings) for each in (check, unscreened)))
+
+
+@pytest.mark.parametrize("real", ["float", "double"])
+def test_the_audit_finds_no_fault_in_any_function(check, target, tmp_path, real):
+    path = tmp_path / "library.cu"
+    path.write_text(library.source(real))
+    which = f"which=0:{len(library.NAMES) - 1}"
+    row = check(
+        f"{path}:library", which, "x=-12:12", "y=-12:12", target=target, samples=60_000
+    ).summary.iloc[0]
+    assert (row.status, row.disagreements, row.unresolved) == ("ok", 0, 0)
+    assert row.audited > 500
+
+
+@pytest.mark.parametrize(
+    ("expression", "spec", "exact"),
+    [
+        ("(1.0f-cosf(x))/(x*x)", "x=1e-18:1e-10", 0.5),
+        ("(x+1e30f)-1e30f", "x=1:2", 2),
+        ("(1.0-cos(x))/(x*x)", "x=1e-150:1e-100", 0.5),
+    ],
+)
+def test_a_screen_that_cancels_too_does_not_pass_the_result(check, target, expression, spec, exact):
+    row = check(expression, spec, target=target, samples=5000, judge_budget=500).summary.iloc[0]
+    assert (float(row.worst_got), row.max_rel) == (0, 1)
+    assert float(row.worst_exact) == pytest.approx(exact, rel=1e-2)
+    assert row.misrounded + row.unresolved == row.samples
+    assert row.unresolved > 0
+
+
+def test_overflow_and_underflow_of_the_screen_are_resolved(check, target):
+    row = check("expf(x)", "x=-inf:inf", target=target, judge_budget=0).summary.iloc[0]
+    assert (row.unresolved, row.special_mismatches) == (0, 0)
+
+
+def test_a_wrong_screen_is_reported(check, monkeypatch):
+    from ulpscope.variants import references
+
+    def spoiled(template, **variables):
+        return render(template, **variables).replace(
+            "math::exp(a...)", "1.000001 * math::exp(a...)"
+        )
+
+    render = references.render
+    monkeypatch.setattr(references, "render", spoiled)
+    row = check("expf(x)", "x=0:1", samples=5000).summary.iloc[0]
+    assert row.disagreements > 100
+    assert row.max_ulp < 1
+
+
+def test_too_many_likely_ties_are_settled_and_counted(check, unscreened, target):
+    words, settings = ("1.1f*x", "x=1:2"), {"target": target, "samples": 4000}
+    screened = check(*words, judge_budget=0, **settings)
+    assert_same(screened, unscreened(*words, **settings))
+    assert "were taken to lie on it" in screened.summary.note[0]
+    assert check(*words, **settings).summary.note[0] == ""
+
+
+def test_bins_add_up_to_the_summary(check, target):
+    result = check("expf(x)", "x=all:1:2", target=target)
+    row, bins = result.summary.iloc[0], result.bins
+    regions, histogram = bins[bins.kind == "region"], bins[bins.kind == "histogram"]
+    assert regions.samples.sum() == histogram.samples.sum() == row.samples == 2**23 + 1
+    assert regions.misrounded.sum() == histogram.samples[histogram.low >= 0.5].sum()
+    assert (regions.max_ulp.max(), row.coverage) == (row.max_ulp, "exhaustive")
+
+
+def test_an_exhaustive_sweep_finds_what_numpy_does(check, target):
+    x = np.arange(0x3F800000, 0x40000001, dtype=np.uint32).view(np.float32)
+    exact = x.astype(np.float64) ** 2 - 1
+    got = x * x - np.float32(1)
+    errors = np.abs(got - exact) / np.spacing(exact.astype(np.float32))
+    row = check("x*x-1", "x=all:1:2", target=target, flags="fmad-off").summary.iloc[0]
+    assert row.max_ulp == errors.max()
+    assert row.misrounded == np.count_nonzero(got != exact.astype(np.float32))
