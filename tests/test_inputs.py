@@ -52,6 +52,7 @@ def test_a_worst_input_pastes_back(check):
         "Run of Monday\n\nx;y\n1,5;2\n-0,001;4\n",
         "y\tx\n2\t1.5f\n4\t\N{MINUS SIGN}1.0D-3\n",
         "  x      y\n  0x1.8p0    2\n -1e-3   4\n",
+        "case,x,remark\n-,m,-\na,1.5,fine\nb,-0.001,low\n",
         "[1.5; -0.001]",
         "array([ 1.5e+00, -1.0e-03])",
     ],
@@ -68,7 +69,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "message"),
     [
         ("x,y\n1,2\n3\n", "t.csv:3: this row has 1 value"),
-        ("x,y\n1,2\n3,n/a\n", 't.csv:3: column 2: "n/a" is not a number'),
+        ("x,y\n1,2\nn/a,4\n", 't.csv:3: column 1: "n/a" is not a number'),
+        ("x\n#DIV/0!\n3\n", 't.csv:2: column 1: "#DIV/0!" is not a number'),
+        ("y\n1\n2\n", 'no column "x"'),
+        ("y,x\n1,\n2,\n", '"x" is empty'),
         ('x\n"1,234"\n', "t.csv:2: the comma"),
         ("a,b\n1,2\n", 'no column "x"'),
         ("", "holds no numbers"),
@@ -77,4 +81,4 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(BadInput, match=message):
-        read_column(tmp_path / "t.csv", None, "x")
+        read_column(tmp_path / "t.csv", None, "x", ["y"])

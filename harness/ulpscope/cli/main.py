@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so --help is quick."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -218,6 +219,8 @@ def _protected(arguments: list[str]) -> list[str]:
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(
             _protected(arguments) if arguments[:1] in (["check"], ["bits"]) else arguments,

@@ -86,7 +86,9 @@ def _rounded_names(mode: str) -> Iterator[Name]:
     for fmt, word in _IN_NAMES.items():
         for integer, c_name in _INTEGERS.items():
             yield name(f"{word}2{integer}", _TO_WHOLE[mode], fmt, result=c_name)
-            yield name(f"{integer}2{word}", "identity", fmt, operand=c_name)
+            # A double holds every int, so there is nothing to round.
+            if mode == "rn" or fmt != DOUBLE or "long" in c_name:
+                yield name(f"{integer}2{word}", "identity", fmt, operand=c_name)
         if fmt in SHORT_FORMATS:
             yield name(f"float2{word}", "identity", fmt, operand="float")
 

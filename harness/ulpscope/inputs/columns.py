@@ -1,7 +1,7 @@
 """Listed values: typed in an experiment, or a column of a CSV or .npy file."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -103,8 +103,12 @@ def read_array(path: Path) -> NDArray[Any]:
     return array
 
 
-def read_column(path: Path, column: str | int | None, name: str) -> Column:
-    """The column asked for, counting from 1; else the one called `name`; else the only one."""
+def read_column(
+    path: Path, column: str | int | None, name: str, others: Collection[str] = ()
+) -> Column:
+    """The column asked for, counting from 1; else the one called `name`; else the only one,
+    unless it is named for one of the `others`.
+    """
     file = shown(path)
     if path.suffix.lower() == ".npy":
         array = read_array(path)
@@ -112,16 +116,18 @@ def read_column(path: Path, column: str | int | None, name: str) -> Column:
             return ArrayColumn(array.ravel(), file)
         matrix = array.reshape(len(array), -1) if array.ndim else array.reshape(1, 1)
         return ArrayColumn(matrix[:, _index(column, [], matrix.shape[1], file)], file)
-    table = read_table(path)
-    width = len(table.rows[0])
-    if column is None and len(table.rows) == 1 and not table.names:
-        return TextColumn(table.rows[0], file, table.lines * width)
-    index = (
-        0
-        if column is None and width == 1
-        else _index(name if column is None else column, table.names, width, file)
+    table, wanted = read_table(path), name if column is None else column
+    if column is None and len(table.rows) == 1 and not table.headers:
+        cells = [table.column(n)[0] for n in range(table.width)]
+        return TextColumn(cells, file, table.lines * table.width)
+    names = max(
+        table.headers or [[]], key=lambda row: str(wanted).casefold() in map(str.casefold, row)
     )
-    return TextColumn([row[index] for row in table.rows], file, table.lines)
+    only = column is None and table.width == 1 and len(names) <= 1 and not set(names) & set(others)
+    index = 0 if only else _index(wanted, names, table.width, file)
+    if index >= table.width:
+        raise BadInput(f'{file}: the column "{wanted}" is empty')
+    return TextColumn(table.column(index), file, table.lines)
 
 
 def _index(column: str | int, names: list[str], width: int, file: str) -> int:

@@ -82,7 +82,9 @@ def read_columns(request: Request) -> dict[str, Column]:
         if given.values:
             columns[name] = TextColumn(given.values, f"{request.place('inputs', name)}: {name}")
         elif given.file:
-            columns[name] = read_column(request.folder / given.file, given.column, name)
+            columns[name] = read_column(
+                request.folder / given.file, given.column, name, set(request.given) - {name}
+            )
             lengths[name] = len(columns[name])
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())

@@ -14,16 +14,31 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PASTED = re.compile(r"\A\s*(\w+\s*=\s*)?((np\.|numpy\.)?array\()?\s*\[(.*)\][^\]]*\Z", re.DOTALL)
+# What a spreadsheet leaves in a cell, which must not pass for a comment.
+_SHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """`lines` holds each row's line number. With no header, `names` is empty."""
+    """`lines` holds each row's line number. `headers` holds the names, and maybe units too."""
 
-    names: list[str]
+    file: str
+    headers: list[list[str]]
     rows: list[list[str]]
     lines: list[int]
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    def column(self, index: int) -> list[str]:
+        """Its numbers, with decimal points. A column that nobody asks for may hold anything."""
+        for number, cell in zip(self.lines, (row[index] for row in self.rows), strict=True):
+            if not _NUMBER.fullmatch(cell):
+                cause = f'"{cell}" is not a number' if cell else "the cell is empty"
+                raise BadInput(f"{self.file}:{number}: column {index + 1}: {cause}")
+        return [row[index].replace(",", ".") for row in self.rows]
 
 
 def _numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -40,7 +55,8 @@ def _numbered_lines(text: str) -> list[tuple[int, str]]:
     return [
         (n, line)
         for n, line in numbered
-        if line.strip(' \t,;"\xa0') and not line.lstrip().startswith(("#", "%"))
+        if line.strip(' \t,;"\xa0')
+        and (not line.lstrip().startswith(("#", "%", "```")) or _SHEET_ERROR.match(line.lstrip()))
     ]
 
 
@@ -74,39 +90,36 @@ def read_table(path: Path) -> TextTable:
         raise BadInput(f"{file} holds no numbers")
     separator = _separator([line for _, line in numbered])
     rows = [(number, _cells(line, separator)) for number, line in numbered]
-    is_data = (
-        bool(cells)
-        and bool(_NUMBER.fullmatch(cells[0]) or all(map(_NUMBER.fullmatch, cells[1:] or [""])))
-        for _, cells in rows
-    )
-    start = next((n for n, data in enumerate(is_data) if data), None)
+    start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, rows[-1][1])), None)
     if start is None:
         raise BadInput(f"{file} holds no row of numbers")
-    if start and _is_mistyped(rows[start - 1][1]):
+    while start and _is_mistyped(rows[start - 1][1]):
         start -= 1
-    names, data = (rows[start - 1][1] if start else []), rows[start:]
+    headers, data = [cells for _, cells in rows[:start]], rows[start:]
+    one_name = bool(headers) and len(headers[-1]) == 1
+    if separator == "," and one_name and _are_decimal_commas([cells for _, cells in data]):
+        data = [(number, [",".join(cells)]) for number, cells in data]
     width = len(data[0][1])
-    if separator == "," and len(names) == 1 and _are_decimal_commas([cells for _, cells in data]):
-        data, width = [(number, [",".join(cells)]) for number, cells in data], 1
-
     for number, cells in data:
         if len(cells) != width:
             raise BadInput(
                 f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has "
                 f"{width}"
             )
-        for column, cell in enumerate(cells, 1):
-            if not _NUMBER.fullmatch(cell):
-                cause = f'"{cell}" is not a number' if cell else "the cell is empty"
-                raise BadInput(f"{file}:{number}: column {column}: {cause}")
     _check_commas(file, data)
-    table = [[cell.replace(",", ".") for cell in cells] for _, cells in data]
-    return TextTable(names if len(names) == width else [], table, [number for number, _ in data])
+    named = [cells for cells in headers if len(cells) >= width]
+    return TextTable(file, named, [cells for _, cells in data], [number for number, _ in data])
+
+
+def _is_data(cells: list[str], last: list[str]) -> bool:
+    """A title may hold a number too, but neither first nor in a row as wide as the data."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    return any(numbers) and (numbers[0] or len(cells) == len(last))
 
 
 def _is_mistyped(cells: list[str]) -> bool:
     """Whether a row that would pass for the header is rather a number with a slip in it."""
-    return all(re.match(r"[-+]?\.?\d", cell) for cell in cells)
+    return all(re.match(r"[-+]?\.?\d", cell) or _SHEET_ERROR.match(cell) for cell in cells)
 
 
 def _are_decimal_commas(rows: list[list[str]]) -> bool:
@@ -117,7 +130,8 @@ def _are_decimal_commas(rows: list[list[str]]) -> bool:
 def _check_commas(file: str, data: list[tuple[int, list[str]]]) -> None:
     """1,234 is a thousand to some and one to others, unless the rest of the file tells."""
     commas = [(number, cell) for number, cells in data for cell in cells if "," in cell]
-    points = any("." in cell for _, cells in data for cell in cells)
+    commas = [(number, cell) for number, cell in commas if _NUMBER.fullmatch(cell)]
+    points = any("." in cell and _NUMBER.fullmatch(cell) for _, cells in data for cell in cells)
     if commas and (points or all(_GROUPED.fullmatch(cell) for _, cell in commas)):
         number, cell = commas[0]
         raise BadInput(
