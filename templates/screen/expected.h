@@ -96,7 +96,8 @@ ULP_INLINE Expected<F> expect(Number x) {
   if (x.exactly_zero()) return finish(Kind::zero, 0);
   if (exact::isinf(x)) return finish(Kind::infinite, F::infinity);
   bool too_large = !(x.at_least() < scaled(Error(1.0), F::emax + 1)) && !is_nan(x.radius);
-  if (too_large && (rounding == NEAREST || outward)) return finish(Kind::infinite, F::infinity);
+  // Rounded towards zero, an overflow is the largest finite value, and still has no error in ulps.
+  if (too_large) return finish(Kind::infinite, F::infinity - (rounding != NEAREST && !outward));
   if (!is_finite(x.value)) return e;
   if (x.at_most() < scaled(Error(1.0), underflow_exponent)) {
     // So far below the format that every value which is not zero scores the same.
@@ -110,7 +111,6 @@ ULP_INLINE Expected<F> expect(Number x) {
   e.ulp_exponent = F::precision - 1 - binade;
   double radius = to_double(scaled(x.radius, e.ulp_exponent + 1));  // in half ulps, as is `offset`
   if (!(radius <= 2 * tolerance && to_double(x.radius * e.per_unit) <= tolerance)) return e;
-  if (too_large) return finish(Kind::regular, F::infinity - 1);
 
 #ifndef ULP_WIDE
   if constexpr (rounding == NEAREST) {

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import mpmath
 
-from ulpscope.numbers.formats import Format, Real, Rounding
+from ulpscope.numbers.formats import Format, Real, Rounding, binade
 
 MEASURES = ("ulp", "ulp_rounded", "abs", "rel")
 ULP, STEPS, ABS, REL = range(4)
@@ -65,7 +65,9 @@ def score(
     if fmt.is_integer:
         return _score_integer(fmt.steps(got), exact)
     nearest = fmt.round(exact, rounding)
-    if not (fmt.is_finite(got) and fmt.is_finite(nearest)):
+    # Rounded towards zero, an overflow is the largest finite value, and has no error in ulps.
+    overflows = not isinstance(exact, float) and binade(exact) > fmt.emax
+    if overflows or not (fmt.is_finite(got) and fmt.is_finite(nearest)):
         agree = got == nearest or (fmt.is_nan(got) and fmt.is_nan(nearest))
         return Score(Outcome.SPECIAL_MATCH if agree else Outcome.SPECIAL_MISMATCH)
     m, e = fmt.parts(got)
