@@ -36,13 +36,12 @@ def test_every_statistic_is_what_mpmath_alone_finds(check, unscreened, target, p
 
 
 @pytest.mark.parametrize("real", ["float", "double"])
-def test_the_audit_finds_no_fault_in_any_function(check, target, tmp_path, real):
+def test_the_audit_finds_no_fault_in_any_function(check, tmp_path, real):
+    """On the GPU the atlas does this, one function to a build."""
     path = tmp_path / "library.cu"
     path.write_text(library.source(real))
     which = f"which=0:{len(library.NAMES) - 1}"
-    row = check(
-        f"{path}:library", which, "x=-12:12", "y=-12:12", target=target, samples=60_000
-    ).summary.iloc[0]
+    row = check(f"{path}:library", which, "x=-12:12", "y=-12:12", samples=60_000).summary.iloc[0]
     assert (row.status, row.disagreements, row.unresolved) == ("ok", 0, 0)
     assert row.audited > 500
 
@@ -60,7 +59,12 @@ def test_a_screen_that_cancels_too_does_not_pass_the_result(check, target, expre
     assert (float(row.worst_got), row.max_rel) == (0, 1)
     assert float(row.worst_exact) == pytest.approx(exact, rel=1e-2)
     assert row.misrounded + row.unresolved == row.samples
-    assert row.unresolved > 0
+
+
+def test_points_beyond_the_screens_and_the_budget_are_unresolved(check, target):
+    row = check("(x+1e60)-1e60", "x=1:2", target=target, samples=5000, judge_budget=7).summary
+    assert row.unresolved[0] == pytest.approx(5000, abs=100)
+    assert row.misrounded[0] == 5000 - row.unresolved[0]
 
 
 def test_overflow_and_underflow_of_the_screen_are_resolved(check, target):

@@ -16,6 +16,10 @@ class Failed(Exception):
     """A variant did not compile, crashed or ran out of time."""
 
 
+class NeedsBuild(Exception):
+    """A task gives the GPU up rather than keep it idle while this recipe is compiled."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, or nothing."""
     near = get_close_matches(word, list(known), n=1, cutoff=0.7)

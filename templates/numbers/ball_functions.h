@@ -6,6 +6,7 @@
 //   ulps              the relative error of the double version
 //   grows, decays     whether an infinite or zero result at a regular point is over- or underflow
 //   oscillates        whether it turns more than once across a wide ball
+//   curvature         c, if near zero it is within x^4 of 1 + c x^2
 #pragma once
 #include "numbers/ball.h"
 
@@ -45,6 +46,16 @@ ULP_INLINE Number widened(Number middle, Number x, Function at) {
 
 template <class Rule, class... Order>
 ULP_INLINE Number at_point(Value x, Order... n) {
+#ifdef ULP_WIDE
+  // An error relative to the result would swamp the little by which it differs from 1.
+  if constexpr (Rule::curvature != 0) {
+    if (is_regular(x) && x.e < -26) {
+      Number square = mul(exactly(x), exactly(x));
+      Number near = add(exactly(1.0), mul(square, exactly(Rule::curvature)));
+      return {near.value, near.radius + square.at_most() * square.at_most()};
+    }
+  }
+#endif
   return rounded<Rule>(Rule::at(n..., x), is_regular(x), Rule::slack(x, n...));
 }
 

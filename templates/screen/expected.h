@@ -29,7 +29,7 @@ enum class Kind { unresolved, regular, zero, infinite, nan };
 template <class F>
 struct Expected {
   Kind kind = Kind::unresolved;
-  typename F::Signed steps;  // of the correctly rounded result, from zero
+  typename F::Signed steps = 0;  // of the correctly rounded result, from zero
   Value value;
   Error per_unit;        // 1 / |value|
   int ulp_exponent;      // one ulp is 2^-ulp_exponent
@@ -80,6 +80,13 @@ ULP_INLINE Value decode(typename F::Bits bits) {
   }
 }
 
+template <class F>
+ULP_INLINE bool is_extreme(Value x) {
+  bool outside = u32(exponent(x) - F::emin) >= u32(F::emax - F::emin);
+  // A wide zero, infinity or NaN has the exponent 0.
+  return outside || (settles_ties && (is_zero(x) || !is_finite(x)));
+}
+
 template <class F, Rounding rounding>
 ULP_INLINE Expected<F> expect(Number x) {
   using Bits = typename F::Bits;
@@ -92,17 +99,20 @@ ULP_INLINE Expected<F> expect(Number x) {
     return e;
   };
 
-  if (is_nan(x.value)) return finish(Kind::nan, 0);
-  if (x.exactly_zero()) return finish(Kind::zero, 0);
-  if (exact::isinf(x)) return finish(Kind::infinite, F::infinity);
-  bool too_large = !(x.at_least() < scaled(Error(1.0), F::emax + 1)) && !is_nan(x.radius);
-  // Rounded towards zero, an overflow is the largest finite value, and still has no error in ulps.
-  if (too_large) return finish(Kind::infinite, F::infinity - (rounding != NEAREST && !outward));
-  if (!is_finite(x.value)) return e;
-  if (x.at_most() < scaled(Error(1.0), underflow_exponent)) {
-    // So far below the format that every value which is not zero scores the same.
-    if (rounding != NEAREST && !x.sure_of_sign()) return e;
-    x = exactly(scaled(Value(negative ? -1.0 : 1.0), underflow_exponent));
+  // Well inside the format's range, one comparison stands for all of these.
+  if (is_extreme<F>(x.value)) {
+    if (is_nan(x.value)) return finish(Kind::nan, 0);
+    if (x.exactly_zero()) return finish(Kind::zero, 0);
+    if (exact::isinf(x)) return finish(Kind::infinite, F::infinity);
+    bool too_large = !(x.at_least() < scaled(Error(1.0), F::emax + 1)) && !is_nan(x.radius);
+    // Rounded towards zero, an overflow is the largest finite value, and still has no error in ulps.
+    if (too_large) return finish(Kind::infinite, F::infinity - (rounding != NEAREST && !outward));
+    if (!is_finite(x.value)) return e;
+    if (x.at_most() < scaled(Error(1.0), underflow_exponent)) {
+      // So far below the format that every value which is not zero scores the same.
+      if (rounding != NEAREST && !x.sure_of_sign()) return e;
+      x = exactly(scaled(Value(negative ? -1.0 : 1.0), underflow_exponent));
+    }
   }
 
   int binade = exponent(x.value) < F::emin ? F::emin : exponent(x.value);
@@ -117,10 +127,8 @@ ULP_INLINE Expected<F> expect(Number x) {
     // A double's own rounding is the one wanted, which spares the work below.
     Bits whole;
     double away = 2 * ::fabs(split(scaled(::fabs(x.value), e.ulp_exponent), whole));
-    if (!x.exact() && away + radius >= 1) return e;
-    bool at_power = whole == 2 * F::hidden || (whole == F::hidden && binade > F::emin);
-    e.unit_unsure = at_power && !x.exact() && away <= radius;
-    e.ulp_exponent -= e.unit_unsure && whole == 2 * F::hidden;
+    if ((radius > 0) & (away + radius >= 1)) return e;
+    e.unit_unsure = ((whole & (F::hidden - 1)) == 0) & (whole != 0) & (away < radius);
     return finish(Kind::regular, (Bits(binade - F::emin) << (F::precision - 1)) + whole);
   }
 #endif

@@ -64,12 +64,12 @@ struct Running {
   }
 
   static ULP_INLINE bool unsure(const Expected<F>& e, Bits got) {
-    return e.kind == Kind::unresolved || (on_edge(e, got) && !e.likely_tie);
+    return (e.kind == Kind::unresolved) | (on_edge(e, got) & !e.likely_tie);
   }
 
   // Whether the score depends on which side of an edge the exact value lies.
   static ULP_INLINE bool on_edge(const Expected<F>& e, Bits got) {
-    return e.on_midpoint || (e.unit_unsure && F::steps(got) != e.steps);
+    return e.on_midpoint | (e.unit_unsure & (F::steps(got) != e.steps));
   }
 
   ULP_INLINE void count(Bits apart, double in_ulps, double distance, double relative, u32 i,
@@ -170,7 +170,7 @@ ULP_INLINE void merge(Rare& into, const Rare& other) {
   lower(into.special_at, other.special_at), lower(into.nonzero_at, other.nonzero_at);
 }
 
-// A thread has too few loads in flight to hide the latency of device memory by itself.
+// With several channels too few threads fit to hide the latency of device memory by themselves.
 template <class T>
 ULP_INLINE void fetch_ahead(const T* results, u32 i, u32 end) {
 #ifdef __CUDACC__
@@ -190,9 +190,6 @@ ULP_INLINE void publish(Record mine, const Rare& rare, Record& out, u64* histogr
 }
 
 // An odd weight for a point's results in the digest.
-ULP_INLINE u32 weight(u32 number) {
-  number *= 0x9e3779b1;
-  return (number ^ number >> 15) * 0x85ebca6b | 1;
-}
+ULP_INLINE u32 weight(u32 number) { return (number * 0x85ebca6a + 0x9e3779b2) * number + 1; }
 
 }  // namespace ulp

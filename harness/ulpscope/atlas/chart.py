@@ -18,7 +18,7 @@ from ulpscope.report.tables import (
 from ulpscope.run.pool import Pool
 from ulpscope.run.runner import run_experiment
 
-COLUMNS = ["function", *SUMMARY_COLUMNS, *BOUND_COLUMNS]
+COLUMNS = ["function", *SUMMARY_COLUMNS, *BOUND_COLUMNS, "sweep_seconds"]
 
 
 def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:
@@ -33,6 +33,7 @@ def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:
         row.update(function=charted.function, ptx="", reference="mpmath")
         if channel := channels.get((row["variant"], row["output"])):
             row.update(bound_columns(channel, charted.bounds(row["flags"], channel.output)))
+            row["sweep_seconds"] = round(channel.measurement.tally.seconds, 3)
     return rows
 
 

@@ -36,6 +36,10 @@ def _entry(recipe: Recipe) -> Build:
     return Build(cache_folder() / key)
 
 
+def is_built(recipe: Recipe) -> bool:
+    return _entry(recipe).module.exists()
+
+
 def built(recipe: Recipe) -> Build:
     """The recipe's build, compiled now unless it is cached or another process is compiling it."""
     entry = _entry(recipe)

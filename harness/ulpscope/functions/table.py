@@ -24,7 +24,7 @@ class Function:
     domain      outside it the result is NaN
     values      results that are exact, infinite or limits; 0 stands for both zeros
     screen_ulps a bound for the double version, on CUDA and in the common C libraries
-    grows, decays, oscillates, slack: see templates/numbers/ball_functions.h
+    grows, decays, oscillates, slack, curvature: see templates/numbers/ball_functions.h
     """
 
     name: str
@@ -41,6 +41,7 @@ class Function:
     decays: bool = False
     oscillates: bool = False
     slack: str = ""
+    curvature: float = 0
 
 
 F = Function
@@ -66,7 +67,8 @@ FUNCTIONS = {function.name: function for function in (
     F("log10", intrinsic="__log10f", short="hlog10", exact="log10", domain=_POSITIVE, values=_LOG),
     F("log1p", exact="log1p", domain=(-1, INF), values={-1: -INF, INF: INF}),
     F("sin", intrinsic="__sinf", short="hsin", exact="sin", oscillates=True),
-    F("cos", intrinsic="__cosf", short="hcos", exact="cos", values={0: 1}, oscillates=True),
+    F("cos", intrinsic="__cosf", short="hcos", exact="cos", values={0: 1}, oscillates=True,
+      curvature=-0.5),
     F("tan", intrinsic="__tanf", exact="tan", oscillates=True),
     F("sinpi", library="cuda", exact="sinpi", oscillates=True),
     F("cospi", library="cuda", exact="cospi", values={0: 1}, oscillates=True),
@@ -75,7 +77,7 @@ FUNCTIONS = {function.name: function for function in (
     F("atan", exact="atan"),
     F("atan2", "rr", exact="atan2"),
     F("sinh", exact="sinh", values=_UNBOUNDED, grows=True),
-    F("cosh", exact="cosh", values={-INF: INF, 0: 1, INF: INF}, grows=True),
+    F("cosh", exact="cosh", values={-INF: INF, 0: 1, INF: INF}, grows=True, curvature=0.5),
     F("tanh", intrinsic="__tanhf", short="htanh", exact="tanh", values=_SIGMOID),
     F("asinh", exact="asinh", values=_UNBOUNDED, screen_ulps=6),
     F("acosh", exact="acosh", domain=(1, INF), values={1: 0, INF: INF}, screen_ulps=6),
@@ -92,7 +94,8 @@ FUNCTIONS = {function.name: function for function in (
       screen_ulps=20),
     F("lgamma", exact="lgamma", values={-INF: INF, 0: INF, 1: 0, 2: 0, INF: INF}, grows=True,
       oscillates=True, screen_ulps=12, slack="lgamma"),
-    F("j0", exact="j0", values=_FADES | {0: 1}, oscillates=True, screen_ulps=14, slack="bessel"),
+    F("j0", exact="j0", values=_FADES | {0: 1}, oscillates=True, screen_ulps=14, slack="bessel",
+      curvature=-0.25),
     F("j1", exact="j1", values=_FADES, oscillates=True, screen_ulps=14, slack="bessel"),
     F("y0", exact="y0", domain=_POSITIVE, values=_NEUMANN, oscillates=True, screen_ulps=14,
       slack="bessel"),
@@ -101,7 +104,7 @@ FUNCTIONS = {function.name: function for function in (
     F("jn", "ir", exact="jn", decays=True, oscillates=True, screen_ulps=14, slack="bessel"),
     F("yn", "ir", exact="yn", grows=True, oscillates=True, screen_ulps=14, slack="bessel"),
     F("cyl_bessel_i0", library="cuda", exact="i0", values={-INF: INF, 0: 1, INF: INF}, grows=True,
-      screen_ulps=12),
+      screen_ulps=12, curvature=0.25),
     F("cyl_bessel_i1", library="cuda", exact="i1", values=_UNBOUNDED, grows=True, screen_ulps=12),
 
     F("add", "rr", library="", short="__hadd"),

@@ -1,15 +1,14 @@
 """Measures one group of variants: sweep, search, then the judge on all that matters."""
 
 import hashlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ulpscope.build.cache import built
 from ulpscope.experiment.model import Experiment
 from ulpscope.inputs.layout import Layout, Point, point_at
 from ulpscope.inputs.space import Indices
@@ -74,7 +73,7 @@ class Measurer:
         swept = bool(self._bench.screens) and space.total > SMALL_RUN
         audit = space.spread(_AUDIT_POINTS)
         if swept:
-            self._sweep(audit)
+            self._sweep()
             waiting = tally.pending
         else:
             waiting = self._judge_in_bulk()
@@ -98,9 +97,7 @@ class Measurer:
         self._take_maxima_from_judge(points, claims)
 
         with self._progress.phase("time") as done:
-            ns = self._submit(
-                sweep.time_variants, space, [each.bits for each in self._others]
-            ).result()
+            ns = self._run(sweep.time_variants, space, [each.bits for each in self._others])
             done()
         small = space.total + len(extra) <= SMALL_RUN
         listed = [
@@ -120,42 +117,22 @@ class Measurer:
             self._notes,
         )
 
-    def _submit(
+    def _task(
         self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
-    ) -> Future[T]:
-        limit = self._experiment.time_limit + extra_seconds
-        return self._pool.submit(self._bench.target, task, self._bench, *arguments, limit=limit)
+    ) -> Callable[[], Future[T]]:
+        limit, bench = self._experiment.time_limit + extra_seconds, self._bench
+        return lambda: self._pool.submit(bench.target, task, bench, *arguments, limit=limit)
 
-    def _in_order(self, futures: Iterable[Future[T]]) -> Iterator[T]:
-        """Submits only a little ahead, so that memory does not grow with the number of tasks."""
-        window: deque[Future[T]] = deque()
-        try:
-            for future in futures:
-                window.append(future)
-                if len(window) > 2 * self._pool.cores:
-                    yield window.popleft().result()
-            while window:
-                yield window.popleft().result()
-        finally:
-            for future in window:
-                future.cancel()
+    def _run(self, task: Callable[..., T], *arguments: Any) -> T:
+        (result,) = self._pool.in_order([self._task(task, *arguments)])
+        return result
 
-    def _sweep(self, pilot: Indices) -> None:
-        bench, budget = self._bench, self._experiment.judge_budget
-        if len(bench.screens) > 1:
-            # If the wider screen will be needed, no worker should stand waiting for its build.
-            resolved = self._submit(sweep.evaluate, self._space, pilot, [], 1).result().resolved
-            if resolved is not None and not resolved.all():
-                with self._progress.phase("build") as done:
-                    self._pool.builders.submit(built, bench.screens[1]).result()
-                    done()
-        steps = sum(1 for _ in sweep.slices(bench, self._space.total))
-        with self._progress.phase("screen", steps) as done:
-            tasks = (
-                self._submit(sweep.sweep, self._space, *each, budget)
-                for each in sweep.slices(bench, self._space.total)
-            )
-            for part in self._in_order(tasks):
+    def _sweep(self) -> None:
+        slices = partial(sweep.slices, self._bench, self._space.total)
+        budget = self._experiment.judge_budget
+        with self._progress.phase("screen", sum(1 for _ in slices())) as done:
+            tasks = (self._task(sweep.sweep, self._space, *each, budget) for each in slices())
+            for part in self._pool.in_order(tasks):
                 self._tally.merge(part, budget)
                 done()
 
@@ -184,13 +161,13 @@ class Measurer:
         extra = seconds or _LONGEST_COUNTED_HUNT
         with self._progress.phase("search", hunts) as done:
             tasks = (
-                self._submit(
+                self._task(
                     search, self._space, ranges, seed + n, seconds, evaluations, extra_seconds=extra
                 )
                 for n in range(hunts)
             )
             unresolved = 0
-            for finds in self._in_order(tasks):
+            for finds in self._pool.in_order(tasks):
                 self._others += [point_at(layout, *each) for each in finds.points]
                 self._searched += finds.evaluations
                 self._tally.screens = max(self._tally.screens, finds.screens)
@@ -206,9 +183,9 @@ class Measurer:
     ) -> dict[int, Inspected]:
         """Runs these points, has mpmath score them, and audits the screen on them."""
         numbers = [*indices.tolist(), *range(self._space.total, self._space.total + len(others))]
-        ran = self._submit(
+        ran = self._run(
             sweep.evaluate, self._space, indices, [each.bits for each in others], screens
-        ).result()
+        )
         points = [*map(self._layout.point, indices.tolist(), ran.inputs), *others]
         meant = [each.meant for each in points]
         # Neighbours cost alike, so each task takes every n-th point.
@@ -217,12 +194,18 @@ class Measurer:
         judged: list[Any] = [None] * len(points)
         with self._progress.phase("judge", count) as done:
             tasks = (
-                self._pool.submit(
-                    "cpu", judge_points, self._group.judge, ran.inputs[p], ran.got[p], meant[p]
+                partial(
+                    self._pool.submit,
+                    "cpu",
+                    judge_points,
+                    self._group.judge,
+                    ran.inputs[p],
+                    ran.got[p],
+                    meant[p],
                 )
                 for p in parts
             )
-            for part, results in zip(parts, self._in_order(tasks), strict=True):
+            for part, results in zip(parts, self._pool.in_order(tasks), strict=True):
                 judged[part] = results
                 done()
         found = dict(zip(numbers, map(Inspected, points, ran.got, judged), strict=True))

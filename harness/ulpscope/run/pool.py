@@ -5,13 +5,15 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing import Pipe
 from typing import Any, Self, TypeVar
 
+from ulpscope.build.cache import built
 from ulpscope.build.toolchain import cores
-from ulpscope.errors import Failed, Unavailable
+from ulpscope.errors import Failed, NeedsBuild, Unavailable
 from ulpscope.targets.cuda import Gpu, describe_gpu, has_driver
 from ulpscope.targets.interface import warm_up
 
@@ -87,6 +89,27 @@ class Pool:
         self, lane: str, function: Callable[..., T], *arguments: Any, limit: float | None = None
     ) -> Future[T]:
         return self._lanes[lane].submit(self._call, function, arguments, limit)
+
+    def in_order(self, tasks: Iterable[Callable[[], Future[T]]]) -> Iterator[T]:
+        """Starts tasks only a little ahead, so that memory does not grow with their number."""
+        window: deque[tuple[Callable[[], Future[T]], Future[T]]] = deque()
+        try:
+            for start in tasks:
+                window.append((start, start()))
+                if len(window) > 2 * self.cores:
+                    yield self._result(*window.popleft())
+            while window:
+                yield self._result(*window.popleft())
+        finally:
+            for _, future in window:
+                future.cancel()
+
+    def _result(self, start: Callable[[], Future[T]], future: Future[T]) -> T:
+        try:
+            return future.result()
+        except NeedsBuild as need:
+            self.builders.submit(built, *need.args).result()
+        return self._result(start, start())
 
     def _call(
         self, function: Callable[..., T], arguments: tuple[Any, ...], limit: float | None

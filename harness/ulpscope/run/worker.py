@@ -7,7 +7,7 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
-from ulpscope.errors import BadInput, Failed, Unavailable
+from ulpscope.errors import BadInput, Failed, NeedsBuild, Unavailable
 
 
 def _leave_with(parent: int) -> None:
@@ -27,7 +27,7 @@ def serve(descriptor: int) -> None:
             os._exit(0)
         try:
             connection.send((True, function(*arguments)))
-        except (BadInput, Unavailable, Failed) as error:
+        except (BadInput, Unavailable, Failed, NeedsBuild) as error:
             connection.send((False, error))
         except Exception as error:
             fault = type(error).__module__.startswith("pycuda") or isinstance(error, MemoryError)

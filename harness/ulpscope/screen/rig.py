@@ -8,8 +8,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpscope.build.cache import built
+from ulpscope.build.cache import built, is_built
 from ulpscope.build.recipe import Recipe
+from ulpscope.errors import NeedsBuild
 from ulpscope.inputs.space import Axis, Draw, Indices, Space
 from ulpscope.numbers.formats import Format
 from ulpscope.screen.tally import BUCKETS, RECORD, TILE_RECORD, Rows, rows_of_records
@@ -63,6 +64,8 @@ class Rig:
         self._columns: list[int] = []
 
     def _kernel(self, recipe: Recipe, name: str) -> Kernel:
+        if recipe.arch and not is_built(recipe):
+            raise NeedsBuild(recipe)
         kernel = self.target.kernel(built(recipe).module, name)
         if name == "screen":
             self.kernel(recipe, "prepare")(1)
