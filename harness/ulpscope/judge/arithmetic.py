@@ -75,11 +75,12 @@ def neg(x: Value) -> Value:
 
 
 class Arithmetic:
-    """Owns the jitter and the values of one evaluation at one precision."""
+    """Owns the jitter of one evaluation at one precision."""
 
     def __init__(self, precision: int) -> None:
         self.precision = precision
-        self.values: list[Value] = [0.0]
+        self.settles_ties = precision >= _TIE_BITS
+        self._least = self._most = 0.0
         self._jitters = cycle(_JITTERS)
 
     def twice(self, compute: Callable[..., Raw], *operands: tuple[Raw, Raw]) -> Value:
@@ -121,11 +122,14 @@ class Arithmetic:
 
     def _is_deep(self) -> bool:
         """Whether the precision would show a term of fourth order in the smallest value seen."""
-        if self.precision < _TIE_BITS:
-            return False
-        pairs = (x for x in self.values if not isinstance(x, float))
-        sizes = [0, *(magnitude(x[1]) for x in pairs if agreement(x) >= _SETTLED_BITS)]
-        return self.precision >= 2 * (max(sizes) - min(sizes)) + 128
+        return self.settles_ties and self.precision >= 2 * (self._most - self._least) + 128
+
+    def notice(self, *operands: Value) -> None:
+        """Keeps the range of the sizes that have been seen."""
+        for x in operands:
+            if not isinstance(x, float) and agreement(x) >= _SETTLED_BITS:
+                size = magnitude(x[1])
+                self._least, self._most = min(self._least, size), max(self._most, size)
 
     def beyond(self, x: tuple[Raw, Raw], edge: Raw) -> Value:
         """x - edge, with no new error to speak of."""

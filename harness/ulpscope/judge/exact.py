@@ -21,7 +21,7 @@ from ulpscope.judge.arithmetic import (
     agreement,
     magnitude,
 )
-from ulpscope.judge.machine import Machine
+from ulpscope.judge.machine import CompiledFunction
 from ulpscope.judge.python_reference import PythonReference
 from ulpscope.numbers.formats import Format, Real, Rounding
 
@@ -51,7 +51,7 @@ class Judge:
 def load(judge: Judge) -> Evaluator:
     if isinstance(judge.program, Recipe):
         library = built(judge.program).module
-        return Machine(library, judge.literals, judge.inputs, judge.outputs)
+        return CompiledFunction(library, judge.literals, judge.inputs, judge.outputs)
     return PythonReference(*judge.program, judge.inputs, len(judge.outputs))
 
 

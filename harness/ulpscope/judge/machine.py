@@ -1,9 +1,8 @@
-"""Runs a compiled reference, answering each of its operations with mpmath."""
+"""Answers the operations of a compiled reference with mpmath. Its other half is handle.h."""
 
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from pathlib import Path
 
 from mpmath import libmp
@@ -14,17 +13,127 @@ from ulpscope.judge.arithmetic import Arithmetic, Undecided, Value, exactly, neg
 from ulpscope.judge.primitives import constant, primitive
 from ulpscope.numbers.formats import Format, Real
 
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
+_DOUBLE = ctypes.c_double
+_CALLBACK = ctypes.CFUNCTYPE(_DOUBLE, ctypes.c_int, *[_DOUBLE] * 4, ctypes.c_uint)
+_IN_SLOT = 2.0**-1074
 _WORD = 1 << 64
-
 # A loop that ends only because of rounding never ends over the reals.
 _MOST_OPERATIONS = 400_000
+_MOST_OWN_OPERATIONS = 50_000_000
 
-Operation = Callable[[int, int], int]
+Operation = Callable[[Arithmetic, Value, Value], Value | int]
+
+
+class OutOfOperations(Undecided):
+    """The evaluation has used up its allowance."""
+
+
+class Link(ctypes.Structure):
+    _fields_ = (
+        ("answer", _CALLBACK),
+        *((name, ctypes.c_uint64) for name in ("first_handle", "inputs", "own_operations", "stop")),
+    )
 
 
 class Machine:
-    """Owns the loaded reference and the values behind its handles."""
+    """Owns the values behind the handles. `allowance` counts down as mpmath works."""
+
+    def __init__(self, literals: Sequence[Meaning]) -> None:
+        self._literals, self._operations = literals, self.operations()
+        self._link = Link(_CALLBACK(self._answer))
+        self._values: dict[int, Value] = {}
+        self._constants: dict[int, Value] = {}
+        self._error: BaseException | None = None
+        self._arithmetic = Arithmetic(0)
+        self.allowance = 0
+
+    def begin(self, arithmetic: Arithmetic, inputs: Sequence[Value], own_operations: int) -> None:
+        """`own_operations` limits those that the compiled code does without mpmath; 0 is none."""
+        self._arithmetic, self._values, self._constants = arithmetic, dict(enumerate(inputs)), {}
+        self._link.inputs, self._link.own_operations = len(inputs), own_operations
+
+    def call(self, function: Callable[..., object], *arguments: object) -> None:
+        self._link.stop = 0
+        function(ctypes.byref(self._link), *arguments)
+        if self._link.stop and self._error:
+            raise self._error
+
+    def value(self, high: float, low: float) -> Value:
+        """That of a Number of handle.h."""
+        if low != low:
+            return self._values.get(int(high) - self._link.first_handle, math.nan)
+        if not high or not math.isfinite(high):
+            return high
+        raw = libmp.from_float(high)
+        return exactly(libmp.mpf_add(raw, libmp.from_float(low)) if low else raw)
+
+    def _answer(
+        self, operation: int, a_high: float, a_low: float, b_high: float, b_low: float, slot: int
+    ) -> float:
+        # An exception cannot cross the C++ frames, so it waits until they have been left.
+        try:
+            self.allowance -= 1
+            if self.allowance < 0:
+                raise OutOfOperations
+            arithmetic, x, y = (
+                self._arithmetic,
+                self.value(a_high, a_low),
+                self.value(b_high, b_low),
+            )
+            if arithmetic.settles_ties:
+                arithmetic.notice(x, y)
+            result = self._operations[operation](arithmetic, x, y)
+            if not isinstance(result, tuple):
+                return result
+            if result[0] is result[1] and result[0][3] <= 53 and abs(result[0][2]) < 900:
+                return float(libmp.to_float(result[0]))
+            self._values[slot] = result
+            return _IN_SLOT
+        except BaseException as error:
+            self._error, self._link.stop = error, 1
+            return 0
+
+    def _literal(self, a: Arithmetic, place: Value, _: Value) -> Value:
+        index = a.integer(place) or 0
+        if index not in self._constants:
+            meaning = self._literals[index]
+            self._constants[index] = (
+                constant(a, meaning) if isinstance(meaning, str) else a.number(meaning)
+            )
+        return self._constants[index]
+
+    def operations(self) -> list[Operation]:
+        """In the order of `Operation` in templates/numbers/handle.h."""
+
+        def unary(function: Callable[[Arithmetic, Value], Value | int]) -> Operation:
+            return lambda a, x, _: function(a, x)
+
+        return [
+            Arithmetic.add,
+            Arithmetic.sub,
+            Arithmetic.mul,
+            Arithmetic.div,
+            lambda a, x, _: neg(x),
+            unary(Arithmetic.fabs),
+            unary(Arithmetic.sqrt),
+            unary(Arithmetic.floor),
+            Arithmetic.fmod,
+            Arithmetic.order,
+            lambda a, x, _: math.copysign(1, a.proxy(x)) < 0,
+            unary(Arithmetic.binade),
+            lambda a, k, _: exactly(libmp.from_man_exp(1, a.integer(k))),
+            self._literal,
+            _undefined,
+            *(unary(primitive(f)) if f.arguments == "r" else primitive(f) for f in PRIMITIVES),
+        ]
+
+
+def _undefined(a: Arithmetic, x: Value, y: Value) -> int:
+    raise Undecided("a conversion to an integer is out of range, which C leaves undefined")
+
+
+class CompiledFunction:
+    """Owns a loaded reference, which it evaluates a point at a time."""
 
     def __init__(
         self,
@@ -33,94 +142,22 @@ class Machine:
         inputs: Sequence[Format],
         outputs: Sequence[Format],
     ) -> None:
-        self._entry = ctypes.CDLL(str(library)).judge
-        self._literals, self._inputs, self._outputs = literals, inputs, outputs
-        self._slots = (ctypes.c_int64 * (len(inputs) + len(outputs)))()
-        self._stop = ctypes.c_int(0)
-        self._callback = _CALLBACK(self._answer)
-        self._operations = self.operations()
-        self._error: BaseException | None = None
-        self._allowance = 0
-        self._arithmetic = Arithmetic(0)
+        self._entry, self._machine = ctypes.CDLL(str(library)).judge, Machine(literals)
+        self._inputs, self._outputs = inputs, outputs
+        places = len(inputs) + len(outputs)
+        self._integers, self._reals = (ctypes.c_int64 * places)(), (_DOUBLE * (2 * places))()
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
-        self._arithmetic, self._allowance = arithmetic, _MOST_OPERATIONS
-        for slot, (fmt, value) in enumerate(zip(self._inputs, point, strict=True)):
-            self._slots[slot] = (
-                int(value) if fmt.is_integer else self._keep(arithmetic.number(value))
-            )
-        self._stop.value = 0
-        self._entry(self._callback, ctypes.byref(self._stop), self._slots)
-        if self._stop.value and self._error:
-            raise self._error
-        results = zip(self._outputs, self._slots[len(self._inputs) :], strict=True)
+        machine, integers, reals = self._machine, self._integers, self._reals
+        for n, (fmt, value) in enumerate(zip(self._inputs, point, strict=True)):
+            integers[n] = int(value) if fmt.is_integer else 0
+            reals[2 * n] = value if isinstance(value, float) else _IN_SLOT
+        machine.begin(arithmetic, list(map(arithmetic.number, point)), _MOST_OWN_OPERATIONS)
+        machine.allowance = _MOST_OPERATIONS
+        machine.call(self._entry, integers, reals)
         return [
-            whole(fmt.steps(slot % _WORD)) if fmt.is_integer else arithmetic.values[slot]
-            for fmt, slot in results
+            whole(fmt.steps(integers[n] % _WORD))
+            if fmt.is_integer
+            else machine.value(reals[2 * n], reals[2 * n + 1])
+            for n, fmt in enumerate(self._outputs, len(self._inputs))
         ]
-
-    def _answer(self, operation: int, first: int, second: int) -> int:
-        # An exception cannot cross the C++ frames, so it waits until they have unwound.
-        try:
-            self._allowance -= 1
-            if self._allowance < 0:
-                raise Undecided
-            return self._operations[operation](first, second)
-        except BaseException as error:
-            self._error, self._stop.value = error, 1
-            return 0
-
-    def _keep(self, value: Value) -> int:
-        self._arithmetic.values.append(value)
-        return len(self._arithmetic.values) - 1
-
-    def _of_handles(self, function: Callable[..., Value | int], arity: int) -> Operation:
-        def operation(first: int, second: int) -> int:
-            a = self._arithmetic
-            x = a.values[first]
-            result = function(a, x) if arity == 1 else function(a, x, a.values[second])
-            return result if isinstance(result, int) else self._keep(result)
-
-        return operation
-
-    def _literal(self, index: int, _: int) -> int:
-        meaning, a = self._literals[index], self._arithmetic
-        return self._keep(constant(a, meaning) if isinstance(meaning, str) else a.number(meaning))
-
-    def _from_integer(self, size: int, negative: int) -> int:
-        value = Fraction(-(size % _WORD) if negative else size % _WORD)
-        return self._keep(self._arithmetic.number(value))
-
-    def operations(self) -> list[Operation]:
-        """In the order of `Operation` in templates/numbers/handle.h."""
-        of = self._of_handles
-        return [
-            of(Arithmetic.add, 2),
-            of(Arithmetic.sub, 2),
-            of(Arithmetic.mul, 2),
-            of(Arithmetic.div, 2),
-            of(lambda _, x: neg(x), 1),
-            of(Arithmetic.fabs, 1),
-            of(Arithmetic.sqrt, 1),
-            of(Arithmetic.floor, 1),
-            of(Arithmetic.fmod, 2),
-            of(Arithmetic.order, 2),
-            of(lambda _, x: isinstance(x, float) and math.isnan(x), 1),
-            of(lambda _, x: isinstance(x, float) and math.isinf(x), 1),
-            of(lambda a, x: math.copysign(1, a.proxy(x)) < 0, 1),
-            of(Arithmetic.binade, 1),
-            lambda k, _: self._keep(exactly(libmp.from_man_exp(1, k))),
-            self._literal,
-            self._from_integer,
-            of(_low_bits, 1),
-            _undefined,
-            *(of(primitive(function), len(function.arguments)) for function in PRIMITIVES),
-        ]
-
-
-def _low_bits(a: Arithmetic, x: Value) -> int:
-    return ((a.integer(x) or 0) + _WORD // 2) % _WORD - _WORD // 2
-
-
-def _undefined(first: int, second: int) -> int:
-    raise Undecided

@@ -76,7 +76,7 @@ class ExactLiteral:
 
 @dataclass(frozen=True)
 class Reference:
-    """The variables of templates/reference/reference.h.j2."""
+    """The variables of templates/reference/function.h.j2."""
 
     source: Source
     entry: str

@@ -156,7 +156,7 @@ def _recipe(variant: Variant, form: Form, tools: Tools) -> tuple[Recipe, tuple[s
     support = support_for(form.source, str(form.entry), form.headers, target)
     how = ["--cubin", f"-arch={tools.arch}"] if cuda else ["-shared", "-fPIC", "-x", "c++"]
     source = render(
-        "subject/kernel.cu.j2",
+        "subject/function.cu.j2",
         target=target,
         entry=str(form.entry),
         command=shlex.join([compiler.name, *how, *flags, "kernel.cu"]),

@@ -44,7 +44,11 @@ def judge_for(
     )
     literals = tuple(each.meaning for each in reference.literals)
     return Judge(
-        Recipe(tools.cxx, source, ("-std=gnu++17", "-O0")), literals, inputs, outputs, rounding
+        Recipe(tools.cxx, source, ("-std=gnu++17", "-O0", "-ffp-contract=off")),
+        literals,
+        inputs,
+        outputs,
+        rounding,
     )
 
 

@@ -34,7 +34,7 @@ class StandIn:
 
 @dataclass(frozen=True)
 class Support:
-    """The variables of templates/subject/kernel.cu.j2 that depend on what the source uses."""
+    """The variables of templates/subject/source.cu.j2 that depend on what the source uses."""
 
     headers: list[str]
     inlined: str
