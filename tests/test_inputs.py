@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from ulpscope.arrays.files import read_saved
 from ulpscope.errors import BadInput
-from ulpscope.inputs.columns import read_column
 from ulpscope.numbers.formats import DOUBLE
 
 
@@ -59,7 +59,9 @@ def test_a_worst_input_pastes_back(check):
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    assert np.frombuffer(read_column(tmp_path / "t.csv", None, "x").packed(DOUBLE)).tolist() == [
+    assert np.frombuffer(
+        read_saved(tmp_path / "t.csv", "", "x", as_column=True).packed(DOUBLE)
+    ).tolist() == [
         1.5,
         -0.001,
     ]
@@ -81,4 +83,4 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(BadInput, match=message):
-        read_column(tmp_path / "t.csv", None, "x", ["y"])
+        read_saved(tmp_path / "t.csv", "", "x", ["y"], as_column=True)

@@ -9,6 +9,7 @@ from ulpscope.experiment.command import check_data, check_request
 from ulpscope.functions.table import PRIMITIVES
 from ulpscope.judge.exact import exact_at
 from ulpscope.numbers.formats import DOUBLE, Rounding
+from ulpscope.variants.functions import Functions
 from ulpscope.variants.plan import plan
 from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
@@ -21,8 +22,8 @@ def judge(tmp_path_factory):
     axes = {"variants": {"precision": "source", "flags": "default"}}
     request = check_request(check_data([f"{path}:library", "which=0", "x=0", "y=0"], axes), "")
     tools = find_tools(request.experiment.toolchain, "")
-    (planned,) = plan(request, tools, ["cpu"])
-    return judge_for(planned.reference, planned.form.signature, Rounding.NEAREST, tools)
+    (planned,) = plan(request, tools, ["cpu"], Functions(request, tools))
+    return judge_for(planned.exact, planned.form.signature, Rounding.NEAREST, tools)
 
 
 def test_mpfr_checks_every_primitive():

@@ -10,6 +10,9 @@
 #include "numbers/wide_bessel.h"
 #include "numbers/wide_special.h"
 #endif
+#ifdef ULP_SETTLES_STEPS
+#include "stacks.h"
+#endif
 
 namespace ulp {
 
@@ -58,7 +61,20 @@ ULP_INLINE Number exactly(Value x) { return {x, 0.0}; }
 
 ULP_INLINE Number doubt() {
   doubted() = true;
+#ifdef ULP_SETTLES_STEPS
+  on_main_stack([] { abandon(); });
+#endif
   return exactly(NAN);
+}
+
+// A ball holds the edge of a step. In a function the point goes to the judge. A kernel cannot be
+// judged a point at a time, so there a very narrow ball is taken to lie on the edge, and counted.
+ULP_INLINE bool taken_as_tie(Number a, Error scale) {
+#ifdef ULP_SETTLES_STEPS
+  if (is_finite(a.value) && a.radius < scaled(scale + 1.0, -70)) return ++steps_settled;
+#endif
+  doubt();
+  return false;
 }
 
 // A value with the sign of `sign`, too large to hold.
@@ -143,7 +159,7 @@ ULP_OPERATION Number div(Number a, Number b) {
 
 ULP_OPERATION Number sqrt(Number a) {
   Value r = math::sqrt(a.value);
-  if (!a.sure_of_sign()) return doubt();
+  if (!a.sure_of_sign()) return exactly(taken_as_tie(a, 0.0) ? 0.0 : NAN);
   if (special(a) || is_nan(r)) return exactly(r);
   if (a.overflowed()) return overflow(r, math::sqrt(a.radius));
   if (!(smallest() < size(a.value))) return doubt();
@@ -155,14 +171,14 @@ ULP_OPERATION int order(Number a, Number b) {
   if (is_nan(a.value) || is_nan(b.value)) return 2;
   if (a.exact() && b.exact() && a.value == b.value) return 0;
   Number gap = sub(a, b);
-  if (!gap.sure_of_sign()) doubt();
+  if (!gap.sure_of_sign() && taken_as_tie(gap, size(a.value))) return 0;
   return is_zero(gap.value) ? 0 : math::negative(gap.value) ? -1 : 1;
 }
 
 ULP_INLINE bool isnan(Number a) { return is_nan(a.value); }
 ULP_INLINE bool isinf(Number a) { return !is_finite(a.value) && !is_nan(a.value) && a.exact(); }
 ULP_INLINE bool signbit(Number a) {
-  if (!a.sure_of_sign()) doubt();
+  if (!a.sure_of_sign() && taken_as_tie(a, 0.0)) return false;
   return math::negative(a.value);
 }
 
@@ -175,7 +191,9 @@ ULP_INLINE Error reach(Number a) {
 ULP_OPERATION Number floor(Number a) {
   if (a.exact()) return exactly(math::floor(a.value));
   Value step = as_value(reach(a)), below = math::floor(a.value - step);
-  return is_finite(a.value) && below == math::floor(a.value + step) ? exactly(below) : doubt();
+  Value above = math::floor(a.value + step);
+  bool plain = is_finite(a.value) && below == above;
+  return plain || taken_as_tie(a, size(a.value)) ? exactly(above) : exactly(NAN);
 }
 
 // floor(log2 |a|), for a finite a that is not zero.

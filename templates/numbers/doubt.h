@@ -14,4 +14,8 @@ static bool doubts;
 inline bool& doubted() { return doubts; }
 #endif
 
+#ifdef ULP_SETTLES_STEPS
+static i64 steps_settled;
+#endif
+
 }  // namespace ulp

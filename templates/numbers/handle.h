@@ -69,6 +69,7 @@ enum Operation {
 struct Link {
   double (*answer)(int operation, double a_hi, double a_lo, double b_hi, double b_lo, u32 slot);
   u64 first_handle, inputs, own_operations, stop;
+  double done;  // the share of a kernel's blocks
 };
 static volatile Link* to_python;
 static u64 own_operations;

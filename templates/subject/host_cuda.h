@@ -10,18 +10,24 @@
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
-#define ULP_VECTORS(name, T)                                                     \
-  struct name##2 { T x, y; };                                                    \
-  struct name##3 { T x, y, z; };                                                 \
-  struct name##4 { T x, y, z, w; };                                              \
-  inline name##2 make_##name##2(T x, T y) { return {x, y}; }                     \
-  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }             \
+#define ULP_VECTORS(name, T)                                                        \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                \
+  struct name##3 { T x, y, z; };                                                    \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };     \
+  inline name##2 make_##name##2(T x, T y) { return {x, y}; }                        \
+  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                \
   inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+
 ULP_VECTORS(float, float)
 ULP_VECTORS(double, double)
+ULP_VECTORS(char, signed char)
+ULP_VECTORS(uchar, unsigned char)
+ULP_VECTORS(short, short)
+ULP_VECTORS(ushort, unsigned short)
 ULP_VECTORS(int, int)
 ULP_VECTORS(uint, unsigned)
-ULP_VECTORS(uchar, unsigned char)
+ULP_VECTORS(longlong, long long)
+ULP_VECTORS(ulonglong, unsigned long long)
 
 template <class T> T __ldg(const T* address) { return *address; }
 
@@ -41,6 +47,11 @@ inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+inline unsigned __brev(unsigned x) {
+  unsigned reversed = 0;
+  for (int n = 0; n < 32; n++) reversed = reversed << 1 | (x >> n & 1);
+  return reversed;
+}
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline int __mulhi(int a, int b) { return int((long long)a * b >> 32); }

@@ -48,6 +48,17 @@ def subject_sass(sass: str) -> str:
     return re.sub(r"(?<=\*/) {2,}", "  ", kept)
 
 
+def computes_nothing(ptx: str) -> bool:
+    """Whether it stores floating-point constants alone: no arithmetic on them, and no value
+    read.
+    """
+    opcodes = _PTX_OPCODE.findall(ptx)
+    works = re.compile(
+        r"(ld|atom|red|tex)\.(?!param)|ld\.param\.f|(?!(st|mov)\.).*\.b?f(16|32|64)|call"
+    )
+    return bool(opcodes) and not any(map(works.match, opcodes))
+
+
 def instruction_counts(ptx: str, sass: str) -> dict[str, int]:
     """Static counts, slow paths included. A listing that is absent has none."""
     counts = {}

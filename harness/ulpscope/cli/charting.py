@@ -14,7 +14,7 @@ from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.folders import check_destination, write_folder
 from ulpscope.report.store import provenance
 from ulpscope.report.terminal import Column, print_table
-from ulpscope.report.verdict import figure
+from ulpscope.report.wording import figure
 from ulpscope.run.pool import Pool
 from ulpscope.run.progress import Progress
 from ulpscope.variants.tools import find_tools

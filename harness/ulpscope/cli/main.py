@@ -48,7 +48,8 @@ def run(
     experiments: Annotated[
         list[str],
         typer.Argument(
-            metavar="EXPERIMENT.toml...", help="Files, or names of bundled experiments."
+            metavar="EXPERIMENT.toml... [NAME=SPEC]...",
+            help="Files, or names of bundled experiments; then any inputs to replace.",
         ),
     ],
     target: Target = None,
@@ -75,7 +76,8 @@ def check(
         typer.Argument(
             metavar="SUBJECT NAME=SPEC...",
             help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, "
-            "all:-80:80 or @file for each input.",
+            "all:-80:80 or @file for each input. A kernel's buffer ends in its shape: "
+            "0:1[64,64], normal:0:1[1024], or [1024] alone.",
         ),
     ],
     target: Target = None,
@@ -122,6 +124,20 @@ def check(
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="When a task counts as hung.  [default: 120]")
     ] = None,
+    grid: Annotated[list[str] | None, Option(metavar="X[,Y,Z]", help="A kernel's blocks.")] = None,
+    block: Annotated[
+        list[str] | None, Option(metavar="X[,Y,Z]", help="Its threads in a block.")
+    ] = None,
+    shared_bytes: Annotated[
+        str | None, Option(metavar="N", help="Its dynamic shared memory.")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="How often it is run.  [default: 8; 3 on the CPU]")
+    ] = None,
+    judge_seconds: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="About how long mpmath may take over it.  [default: 5]"),
+    ] = None,
     max_ulp: Annotated[
         float | None, Option(metavar="N", help="Exit with 1 if a variant errs by more.")
     ] = None,
@@ -141,7 +157,7 @@ def check(
     nvcc: Nvcc = None,
     cxx: Cxx = None,
 ) -> None:
-    """Measure an expression or a function, with no experiment file."""
+    """Measure an expression, a function or a kernel, with no experiment file."""
     from ulpscope.cli.running import run_check
 
     settings = {
@@ -149,8 +165,17 @@ def check(
         "seed": seed,
         "judge_budget": judge_budget,
         "time_limit": time_limit,
+        "repeats": repeats,
+        "judge_seconds": judge_seconds,
         "search": {"seconds": search, "evaluations": search_evaluations},
-        "subject": {"reference": reference, "include": include, "define": define},
+        "subject": {
+            "reference": reference,
+            "include": include,
+            "define": define,
+            "grid": grid,
+            "block": block,
+            "shared_bytes": shared_bytes,
+        },
         "variants": {"target": target, "precision": precision, "flags": flags, "calls": calls},
         "budget": {"max_ulp": max_ulp},
         "toolchain": {"arch": arch, "nvcc": nvcc, "cxx": cxx},

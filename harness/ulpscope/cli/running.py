@@ -32,12 +32,14 @@ def run_files(
 ) -> int:
     targets = ["cuda"] if ptx_only else split_list(target)
     with _started(targets) as pool:
-        from ulpscope.experiment.command import overridden
+        from ulpscope.experiment.command import is_assignment, overridden
         from ulpscope.experiment.files import find, load
 
-        requests = [
-            overridden(load(path), targets, toolchain) for path in dict.fromkeys(map(find, names))
-        ]
+        inputs = list(filter(is_assignment, names))
+        paths = dict.fromkeys(find(each) for each in names if each not in inputs)
+        if not paths:
+            raise BadInput("name an experiment file, before any NAME=SPEC")
+        requests = [overridden(load(path), targets, toolchain, inputs) for path in paths]
         for request in requests:
             if sum(each.name == request.name for each in requests) > 1:
                 raise BadInput(
@@ -51,14 +53,24 @@ def run_files(
 def run_check(
     words: Sequence[str], settings: dict[str, Any], out: Path | None, save_as: Path | None
 ) -> int:
+    for key in ("grid", "block"):
+        settings["subject"][key] = split_list(settings["subject"][key])
     settings["variants"] = {axis: split_list(given) for axis, given in settings["variants"].items()}
     with _started(settings["variants"]["target"]) as pool:
-        from ulpscope.experiment.command import check_data, check_request, save
+        from ulpscope.cli.starter import starter
+        from ulpscope.experiment.command import as_file, check_data, check_request, save
 
         data = check_data(words, settings)
         request = check_request(data, " ".join(words))
+        if "source" in data["subject"] and not data["inputs"]:
+            head = as_file({"subject": data["subject"]}, save_as or Path())
+            if text := starter(request, head):
+                print(text, end="")
+                if save_as:
+                    save(text, save_as)
+                return 0
         if save_as:
-            save(data, save_as)
+            save(as_file(data, save_as), save_as)
         return _run(request, pool, out, ptx_only=False)
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ulpscope.errors import BadInput
+from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment.files import as_toml, validated
 from ulpscope.experiment.model import FILE_AND_FUNCTION, Keys, Request
 from ulpscope.paths import shown
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(?!=)(.*)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*(?:\.\w+|\[\d+\])*)=(?!=)(.*)", re.DOTALL)
 _SOURCE_FILE = re.compile(r".+\.(cu|cuh|cpp|cc|c|h|hpp|j2|toml)", re.IGNORECASE)
 _SHORT_OPTIONS = {
     "include": "-I",
@@ -71,6 +71,8 @@ def _option(keys: Keys) -> str:
         return names[1] if len(names) > 1 else "inputs"
     if names[-1:] in (["expr"], ["source"], ["entry"], ["subject"]):
         return "expression" if names[-1] == "expr" else "subject"
+    if not names:
+        return "options"
     return (
         _SHORT_OPTIONS.get(names[-1], "--" + names[-1].replace("_", "-"))
         if names[-1] != "variants"
@@ -83,7 +85,7 @@ def check_request(data: Mapping[str, Any], title: str) -> Request:
     return Request("check", experiment, Path(), lambda keys: (_option(keys), 1), from_file=False)
 
 
-def save(data: Mapping[str, Any], path: Path) -> None:
+def as_file(data: Mapping[str, Any], path: Path) -> str:
     """Paths in an experiment file start from its own folder."""
 
     def moved(name: str) -> str:
@@ -100,7 +102,10 @@ def save(data: Mapping[str, Any], path: Path) -> None:
         name: f"@{moved(spec[1:])}" if spec.startswith("@") else spec
         for name, spec in data["inputs"].items()
     }
-    text = as_toml({**data, "subject": subject, "inputs": inputs})
+    return as_toml({**data, "subject": subject} | ({"inputs": inputs} if "inputs" in data else {}))
+
+
+def save(text: str, path: Path) -> None:
     try:
         if path.exists() and path.read_bytes() != text.encode():
             raise BadInput(f"{shown(path)} exists already. Remove it, or save under another name")
@@ -111,12 +116,27 @@ def save(data: Mapping[str, Any], path: Path) -> None:
 
 
 def overridden(
-    request: Request, targets: list[str] | None, toolchain: Mapping[str, str | None]
+    request: Request,
+    targets: list[str] | None,
+    toolchain: Mapping[str, str | None],
+    assignments: Sequence[str] = (),
 ) -> Request:
-    """An experiment file with the command line's targets and compilers in place of its own."""
+    """An experiment file with the command line's targets, compilers and inputs in place of
+    its own.
+    """
     data = request.experiment.model_dump(exclude_unset=True)
     for table, given in without_blanks(
         {"variants": {"target": targets}, "toolchain": dict(toolchain)}
     ).items():
         data[table] = data.get(table, {}) | given
+    for name, _, spec in (each.partition("=") for each in assignments):
+        if name not in request.experiment.inputs:
+            raise BadInput(
+                f'{request.name} has no input "{name}".{suggestion(name, request.given)}'
+            )
+        data["inputs"][name] = f"@{Path.cwd() / spec[1:]}" if spec.startswith("@") else spec
     return replace(request, experiment=validated(data, _option))
+
+
+def is_assignment(word: str) -> bool:
+    return bool(_ASSIGNMENT.fullmatch(word)) and not Path(word).exists()

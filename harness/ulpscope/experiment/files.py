@@ -12,12 +12,14 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.experiment.model import Experiment, Keys, Request, Table
+from ulpscope.experiment.model import Experiment, Keys, Launched, Request, Table
 from ulpscope.paths import EXPERIMENTS, read_text, shown
 
 _HEADER = re.compile(r"\s*\[\[?([^\]=,]+)\]\]?\s*(#.*)?")
 _KEY = re.compile(r"""\s*([\w."' -]+?)\s*=""")
 _BARE_HEX = re.compile(r"""^(?!\s*seed\b)[^#"'\n]*[=\[,]\s*(0x[0-9a-fA-F_]+)""", re.MULTILINE)
+
+_TABLES = [*Table.__subclasses__(), *Launched.__subclasses__()]
 
 
 def bundled() -> dict[str, Path]:
@@ -62,7 +64,12 @@ def _key_lines(text: str) -> dict[Keys, int]:
     table: Keys = ()
     for number, line in enumerate(text.split("\n"), 1):
         if header := _HEADER.fullmatch(line):
-            full = table = keys(header[1])
+            table = keys(header[1])
+            if line.lstrip().startswith("[["):
+                table += (
+                    sum(len(each) == len(table) + 1 and each[:-1] == table for each in lines),
+                )
+            full = table
         elif key := _KEY.match(line):
             full = table + keys(key[1])
         else:
@@ -78,7 +85,7 @@ def _origin(file: str, lines: Mapping[Keys, int], keys: Keys) -> tuple[str, int]
 
 def _spelled(keys: Keys) -> str:
     names = [str(key) for key in keys if isinstance(key, str) and key != "values"]
-    if names and names[0] in ("subject", "inputs", "variants", "budget", "toolchain"):
+    if names and names[0] in ("subject", "inputs", "variants", "budget", "toolchain", "stages"):
         return f"[{names[0]}] {'.'.join(names[1:])}".strip()
     return ".".join(names) or "the file"
 
@@ -95,18 +102,20 @@ def validated(data: Mapping[str, Any], place: Callable[[Keys], str]) -> Experime
 def _cause(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
-        homes = [
-            table.__name__.lower() for table in Table.__subclasses__() if key in table.model_fields
-        ]
+        homes = [table.__name__.lower() for table in _TABLES if key in table.model_fields]
         if "experiment" in homes:
             return " belongs at the top of the file, above the first [table]"
-        known = {name for table in Table.__subclasses__() for name in table.model_fields} - {key}
+        known = {name for table in _TABLES for name in table.model_fields} - {key}
         return f" is not a known key.{suggestion(key, known | {'value'})}"
     if error["type"] == "missing":
         return " needs two ends" if "range" in error["loc"] else " is missing"
     if error["type"] == "value_error":
         return f": {error['msg'].removeprefix('Value error, ')}"
     return f": {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
+
+
+def toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key)
 
 
 def _toml(value: object) -> str:
@@ -122,5 +131,9 @@ def as_toml(data: Mapping[str, Any]) -> str:
     tables = {key: value for key, value in data.items() if isinstance(value, dict)}
     lines = [f"{key} = {_toml(value)}" for key, value in data.items() if key not in tables]
     for name, table in tables.items():
-        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items())]
+        lines += [
+            "",
+            f"[{name}]",
+            *(f"{toml_key(key)} = {_toml(value)}" for key, value in table.items()),
+        ]
     return "\n".join(lines).lstrip("\n") + "\n"

@@ -20,6 +20,7 @@ from ulpscope.experiment.specs import parse_spec
 from ulpscope.numbers.formats import Rounding
 from ulpscope.numbers.text import parse_number
 
+Keys = tuple[str | int, ...]
 FILE_AND_FUNCTION = re.compile(r"(.+\.(?:py|cu|cuh|c|cc|cpp|cxx|h|hpp|j2)):(.+)", re.IGNORECASE)
 
 
@@ -43,6 +44,14 @@ def _count(value: object) -> object:
     return int(exact) if isinstance(exact, Fraction) and exact.denominator == 1 else exact
 
 
+def _formula(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise ValueError(
+            f'{value!r} is neither a whole number nor a formula like "(n + 255) / 256"'
+        )
+    return value
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -53,6 +62,8 @@ Limit = Annotated[float, Field(ge=0)]
 Listed = BeforeValidator(_listed)
 Some = Field(min_length=1)
 
+Formula = Annotated[int | str, BeforeValidator(_formula)]
+Formulas = Annotated[list[Formula], Listed, Some]
 Target = Literal["cuda", "cpu"]
 Precision = Literal["source", "half", "bfloat16", "float", "double", "long-double"]
 Calls = Literal["source", "library", "intrinsic"]
@@ -66,12 +77,27 @@ class Table(BaseModel):
             raise ValueError(f"needs exactly one of {', '.join(names)}")
 
 
-class Subject(Table):
+class Launched(Table):
+    """How a kernel is launched. `arguments` names the input, or gives the value, of a parameter."""
+
+    grid: Formulas | None = None
+    block: Formulas | None = None
+    shared_bytes: Formula = 0
+    outputs: Annotated[list[str], Listed, Some] | None = None
+    arguments: dict[str, str | int] = {}
+
+
+class Stage(Launched):
+    entry: str
+    name: str = ""
+
+
+class Subject(Launched):
     source: str | None = None
     code: str | None = None
     expr: str | None = None
     entry: str | None = None
-    reference: str | None = None
+    reference: str | dict[str, str] | None = None
     include: Annotated[list[str], Listed] = []
     define: Annotated[list[str], Listed] = []
     rounding: Rounding = Rounding.NEAREST
@@ -79,8 +105,8 @@ class Subject(Table):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self._one_of("source", "code", "expr")
-        if (self.entry is None) != (self.expr is not None):
-            raise ValueError('needs entry = "function" with source or code, and none with expr')
+        if self.entry and self.expr:
+            raise ValueError("an expr has no entry")
         return self
 
 
@@ -94,6 +120,11 @@ class Input(Table):
     edges: list[Number] = []
     file: str | None = None
     column: str | int | None = None
+    shape: Formulas | None = None
+    normal: tuple[Number, Number] | None = None
+    pattern: Literal["picture", "index"] | None = None
+    formula: str | None = None
+    filter: Literal["point", "linear"] = "point"
 
     @model_validator(mode="before")
     @classmethod
@@ -104,7 +135,10 @@ class Input(Table):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        self._one_of("values", "file", "all" if self.all else "range")
+        if self.has_values or self.shape is None:
+            self._one_of(
+                "values", "file", "all" if self.all else "range", "normal", "pattern", "formula"
+            )
         if (self.spacing and (self.all or not self.range)) or (self.edges and not self.is_range):
             raise ValueError("spacing belongs to a sampled range, and edges to a range")
         if self.column is not None and self.file is None:
@@ -115,6 +149,14 @@ class Input(Table):
         ):
             raise ValueError(f"the range from {self.range[0]} to {self.range[1]} is empty")
         return self
+
+    @property
+    def has_values(self) -> bool:
+        return self.is_range or bool(self.values or self.file or self.needs_kernel)
+
+    @property
+    def needs_kernel(self) -> bool:
+        return bool(self.normal or self.pattern or self.formula)
 
     @property
     def is_range(self) -> bool:
@@ -167,14 +209,46 @@ class Experiment(Table):
     search: Search | None = None
     judge_budget: Annotated[Count, Field(ge=0)] = 10_000
     time_limit: Annotated[float, Field(gt=0)] = 120
+    repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
+    judge_seconds: Annotated[float, Field(ge=0, le=86_400)] = 5
     subject: Subject
+    stages: list[Stage] = []
     inputs: dict[str, Input] = {}
     variants: Variants = Variants()
     budget: Budget = Budget()
     toolchain: Toolchain = Toolchain()
 
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        subject = self.subject
+        launched = subject.model_fields_set & {*Launched.model_fields, "entry", "expr"}
+        if self.stages and launched:
+            raise ValueError(
+                f"with [[stages]], {min(launched)} belongs to a stage and not to [subject]"
+            )
+        if not (self.stages or subject.entry or subject.expr):
+            raise ValueError('[subject] needs entry = "function"')
+        if subject.expr and self.has_kernel:
+            raise ValueError(
+                "shapes, launches, normal, pattern and formula are for kernels, not for an expr"
+            )
+        return self
 
-Keys = tuple[str | int, ...]
+    @property
+    def has_kernel(self) -> bool:
+        """Whether it speaks of launches or buffers. If not, its source may yet show a kernel."""
+        buffers = any(each.shape or each.needs_kernel for each in self.inputs.values())
+        return buffers or bool(
+            self.stages or self.subject.model_fields_set & set(Launched.model_fields)
+        )
+
+    @property
+    def launches(self) -> list[tuple[Keys, Stage]]:
+        """Each stage, with where it was written."""
+        given = self.subject.model_dump(include={*Launched.model_fields, "entry"})
+        return [(("stages", n), each) for n, each in enumerate(self.stages)] or [
+            (("subject",), Stage(**given))
+        ]
 
 
 @dataclass(frozen=True)

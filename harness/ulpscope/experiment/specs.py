@@ -7,10 +7,16 @@ _COLON = re.compile(r"(?<!bits):|:(?!0x)", re.IGNORECASE)
 
 
 def parse_spec(spec: str) -> dict[str, object]:
-    """The table that an experiment file would hold."""
+    """The table that an experiment file would hold. A kernel's buffer ends in its [shape]."""
     spec = spec.strip()
+    if shaped := re.fullmatch(r"(.*)\[([^\[\]]+)\]", spec):
+        return {**(parse_spec(shaped[1]) if shaped[1] else {}), "shape": shaped[2].split(",")}
+    if spec in ("picture", "index"):
+        return {"pattern": spec}
+    if spec.startswith("normal:"):
+        return {"normal": spec.split(":")[1:]}
     if spec.startswith("@"):
-        named = re.fullmatch(r"@(.+\.\w+):([^/\\]+)", spec)
+        named = re.fullmatch(r"@(.+?\.\w+):([^/\\]+)", spec)
         return {"file": named[1], "column": named[2]} if named else {"file": spec[1:]}
     first, *rest = parts = [part.strip() for part in _COLON.split(spec)]
     if first.lower() == "all" and len(rest) in (0, 2):

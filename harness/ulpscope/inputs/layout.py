@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from ulpscope.arrays.files import Saved
 from ulpscope.errors import BadInput
 from ulpscope.experiment.model import Request
-from ulpscope.inputs.columns import Column, TextColumn, read_column
 from ulpscope.inputs.probes import probe_ordinals
 from ulpscope.inputs.ranges import Interval, Range, range_of
 from ulpscope.inputs.space import Axis, Draw, Space
@@ -36,7 +36,7 @@ class Layout:
     """`parts` holds the first ordinals of the regions, for the ranges that are cut into regions."""
 
     space: Space
-    columns: Mapping[str, Column]
+    columns: Mapping[str, Saved]
     ranges: Mapping[str, Range]
     parts: Mapping[str, list[int]]
     given: tuple[Point, ...] = ()
@@ -70,34 +70,14 @@ class Layout:
             meant.append(
                 column.typed(row).meant(axis.format) if column else axis.format.value(pattern)
             )
-            spelled += [f"{axis.name}={column.spelled(row)}"] if column else []
+            spelled += [f"{axis.name}={column.values[row]}"] if column else []
         return Point(tuple(bits), tuple(meant), " ".join(spelled) if not self.ranges else "")
-
-
-def read_columns(request: Request) -> dict[str, Column]:
-    """The listed inputs. Those from files advance together, row by row."""
-    columns: dict[str, Column] = {}
-    lengths = {}
-    for name, given in request.experiment.inputs.items():
-        if given.values:
-            columns[name] = TextColumn(given.values, f"{request.place('inputs', name)}: {name}")
-        elif given.file:
-            columns[name] = read_column(
-                request.folder / given.file, given.column, name, set(request.given) - {name}
-            )
-            lengths[name] = len(columns[name])
-    if len(set(lengths.values())) > 1:
-        counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())
-        raise BadInput(
-            f"{request.place('inputs')}: inputs from files are paired row by row, but {counts}"
-        )
-    return columns
 
 
 def lay_out(
     request: Request,
     inputs: Sequence[Input],
-    columns: Mapping[str, Column],
+    columns: Mapping[str, Saved],
     on_gpu: bool,
     default_samples: int = DEFAULT_SAMPLES,
 ) -> Layout:
@@ -171,19 +151,19 @@ def _range(request: Request, each: Input) -> Range:
 
 
 def _listed_axes(
-    request: Request, inputs: Sequence[Input], columns: Mapping[str, Column]
+    request: Request, inputs: Sequence[Input], columns: Mapping[str, Saved]
 ) -> tuple[dict[str, Axis], int]:
     axes, combinations, strides = {}, 1, dict[str, int]()
     for each in reversed([each for each in inputs if each.name in columns]):
         column = columns[each.name]
         digit = "@" if request.experiment.inputs[each.name].file else each.name
         if digit not in strides:
-            strides[digit], combinations = combinations, combinations * len(column)
+            strides[digit], combinations = combinations, combinations * column.values.size
         axes[each.name] = Axis(
             each.name,
             each.format,
             Draw.TABLE,
-            len(column),
+            column.values.size,
             strides[digit],
             column.packed(each.format),
         )

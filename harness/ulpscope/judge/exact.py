@@ -81,12 +81,17 @@ def exact_at(
     return answers
 
 
+def certain(a: Arithmetic, x: Value) -> Value:
+    """`x`, if it is known well enough to score with."""
+    x = a.settle(x)
+    if not isinstance(x, float) and agreement(x) < _AGREED_BITS:
+        raise TooCoarse
+    return x
+
+
 def _accepted(a: Arithmetic, x: Value, judge: Judge, n: int, got: Set[int]) -> mpmath.mpf | None:
     try:
-        x = a.settle(x)
-        if not isinstance(x, float) and agreement(x) < _AGREED_BITS:
-            return None
-        x = _placed(a, x, judge.outputs[n], judge.rounding, got)
+        x = _placed(a, certain(a, x), judge.outputs[n], judge.rounding, got)
     except TooCoarse:
         return None
     return mpmath.mpf(x) if isinstance(x, float) else mpmath.mp.make_mpf(x[1])

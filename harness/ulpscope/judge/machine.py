@@ -20,6 +20,7 @@ _WORD = 1 << 64
 # A loop that ends only because of rounding never ends over the reals.
 _MOST_OPERATIONS = 400_000
 _MOST_OWN_OPERATIONS = 50_000_000
+_FORECASTS = 8192
 
 Operation = Callable[[Arithmetic, Value, Value], Value | int]
 
@@ -32,6 +33,7 @@ class Link(ctypes.Structure):
     _fields_ = (
         ("answer", _CALLBACK),
         *((name, ctypes.c_uint64) for name in ("first_handle", "inputs", "own_operations", "stop")),
+        ("done", _DOUBLE),
     )
 
 
@@ -45,7 +47,7 @@ class Machine:
         self._constants: dict[int, Value] = {}
         self._error: BaseException | None = None
         self._arithmetic = Arithmetic(0)
-        self.allowance = 0
+        self.allowance = self._at_call = 0
 
     def begin(self, arithmetic: Arithmetic, inputs: Sequence[Value], own_operations: int) -> None:
         """`own_operations` limits those that the compiled code does without mpmath; 0 is none."""
@@ -53,7 +55,7 @@ class Machine:
         self._link.inputs, self._link.own_operations = len(inputs), own_operations
 
     def call(self, function: Callable[..., object], *arguments: object) -> None:
-        self._link.stop = 0
+        self._link.stop, self._link.done, self._at_call = 0, 0, self.allowance
         function(ctypes.byref(self._link), *arguments)
         if self._link.stop and self._error:
             raise self._error
@@ -73,7 +75,7 @@ class Machine:
         # An exception cannot cross the C++ frames, so it waits until they have been left.
         try:
             self.allowance -= 1
-            if self.allowance < 0:
+            if self.allowance < 0 or (self.allowance % _FORECASTS == 0 and self._will_run_out()):
                 raise OutOfOperations
             arithmetic, x, y = (
                 self._arithmetic,
@@ -92,6 +94,11 @@ class Machine:
         except BaseException as error:
             self._error, self._link.stop = error, 1
             return 0
+
+    def _will_run_out(self) -> bool:
+        """Whether a kernel's blocks so far foretell twice the allowance."""
+        done = self._link.done
+        return bool(done and (self._at_call - self.allowance) / done > 2 * self._at_call)
 
     def _literal(self, a: Arithmetic, place: Value, _: Value) -> Value:
         index = a.integer(place) or 0

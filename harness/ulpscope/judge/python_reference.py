@@ -3,8 +3,9 @@
 import math
 import runpy
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import mpmath
 
@@ -20,14 +21,7 @@ class PythonReference:
 
     def __init__(self, path: Path, name: str, inputs: Sequence[Format], outputs: int) -> None:
         self._path, self._name, self._inputs, self._outputs = path, name, inputs, outputs
-        try:
-            defined = runpy.run_path(str(path))
-        except Exception as error:
-            raise self._blame(error) from None
-        if not callable(defined.get(name)):
-            hint = suggestion(name, defined)
-            raise BadInput(f'{shown(path)} defines no function "{name}".{hint}')
-        self._function = defined[name]
+        self._function = defined_function(path, name)
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
         # A cancellation to fourth order in the smallest input must still leave digits.
@@ -51,7 +45,7 @@ class PythonReference:
             except (ArithmeticError, ValueError):
                 raise Undecided from None
             except Exception as error:
-                raise self._blame(error) from None
+                raise blame(self._path, error) from None
             results = returned if isinstance(returned, tuple | list) else [returned]
             if len(results) != self._outputs:
                 raise BadInput(
@@ -72,12 +66,23 @@ class PythonReference:
         raw: Raw = mpmath.mpf(result)._mpf_
         return raw
 
-    def _blame(self, error: Exception) -> BadInput:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(self._path)]
-        line = lines[-1] if lines else getattr(error, "lineno", None)
-        place = shown(self._path) + (f":{line}" if line else "")
-        return BadInput(f"{place}: {type(error).__name__}: {error}")
+
+def defined_function(path: Path, name: str) -> Callable[..., Any]:
+    try:
+        defined = runpy.run_path(str(path))
+    except Exception as error:
+        raise blame(path, error) from None
+    if not callable(function := defined.get(name)):
+        raise BadInput(f'{shown(path)} defines no function "{name}".{suggestion(name, defined)}')
+    return function  # type: ignore[no-any-return]
+
+
+def blame(path: Path, error: Exception) -> BadInput:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    line = lines[-1] if lines else getattr(error, "lineno", None)
+    place = shown(path) + (f":{line}" if line else "")
+    return BadInput(f"{place}: {type(error).__name__}: {error}")
 
 
 def _paired(low: Raw, high: Raw) -> Value:

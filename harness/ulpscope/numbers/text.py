@@ -150,3 +150,13 @@ def shortest(bits: int, fmt: Format) -> str:
     if not -5 < best.adjusted() < 16:
         return f"{best:e}"
     return f"{best:f}" if best.as_tuple().exponent < 0 else f"{best:f}.0"  # type: ignore[operator]
+
+
+def exact_text(exact: mpmath.mpf | None, fmt: Format) -> str:
+    if exact is None:
+        return "undecided"
+    return (
+        str(int(exact))
+        if fmt.is_integer and mpmath.isint(exact)
+        else significant(exact, padded=True)
+    )

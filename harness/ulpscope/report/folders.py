@@ -53,7 +53,9 @@ def check_destination(out: Path, name: str) -> None:
         )
 
 
-def write_folder(out: Path, name: str, files: Mapping[str, str], about: Mapping[str, Any]) -> Path:
+def write_folder(
+    out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
+) -> Path:
     check_destination(out, name)
     folder = (out / name).resolve()
     ours = {*manifest_of(folder).get("files", []), "run.json"}
@@ -64,7 +66,7 @@ def write_folder(out: Path, name: str, files: Mapping[str, str], about: Mapping[
             fresh = Path(scratch, "new")
             for path, text in files.items():
                 (fresh / path).parent.mkdir(parents=True, exist_ok=True)
-                (fresh / path).write_text(text, encoding="utf-8")
+                (fresh / path).write_bytes(text.encode() if isinstance(text, str) else text)
             for each in folder.rglob("*"):
                 relative = each.relative_to(folder)
                 if (each.is_symlink() or not each.is_dir()) and str(relative) not in {

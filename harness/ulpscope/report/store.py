@@ -24,7 +24,8 @@ FORMAT_VERSION = 1
 
 _TEXT_COLUMNS = (
     "experiment variant note params output worst_input worst_got worst_exact special_input input "
-    "got got_bits exact typed_input typed_exact typed_bits ptx flags digest"
+    "got got_bits exact typed_input typed_exact typed_bits ptx flags digest stage peer answer "
+    "repeatability"
 ).split()
 
 
@@ -87,7 +88,11 @@ def describe(run: Run) -> dict[str, Any]:
 
 def write_run(out: Path, run: Run, tables: Tables) -> Path:
     frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
-    files = {name: table.to_csv(index=False) for name, table in frames.items()} | tables.files
+    files = (
+        {name: table.to_csv(index=False) for name, table in frames.items()}
+        | tables.files
+        | tables.pictures
+    )
     folder = write_folder(out, run.request.name, files, describe(run))
     _write_overall_summary(out)
     return folder

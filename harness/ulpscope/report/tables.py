@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import mpmath
 import pandas as pd
 
 from ulpscope.build.listings import (
     INSTRUCTION_COLUMNS,
+    computes_nothing,
     instruction_counts,
     subject_ptx,
     subject_sass,
 )
-from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ABS, MEASURES, ULP, Outcome, to_real
-from ulpscope.numbers.text import bit_pattern, hex_float, shortest, significant
+from ulpscope.numbers.text import bit_pattern, exact_text, hex_float, shortest
 from ulpscope.report.meanings import meaning_labels
 from ulpscope.run.measurement import Inspected, Measurement, Run
-from ulpscope.screen.tally import BUCKETS, NOWHERE, Rows, overall
+from ulpscope.screen.tally import NOWHERE, Rows, bucket_ends, overall
 from ulpscope.source.signature import Output
 from ulpscope.variants.plan import Planned
 
@@ -39,13 +38,19 @@ BIN_COLUMNS = (
     "variant output kind input low high input2 low2 high2 samples max_ulp max_ulp_rounded mean_ulp "
     "max_abs max_rel misrounded special_mismatches false_nonzeros unresolved worst_input"
 ).split()
+ARRAY_COLUMNS = (
+    "stage rel_l2 rel_linf mismatches unwritten added_rel_l2 added_max_ulp inherited_rel_l2 "
+    "repeats varying spread repeatability peer differing max_difference seconds answer"
+).split()
 _COUNTS = {
+    *("mismatches", "unwritten", "repeats", "varying", "differing"),
     *"samples misrounded special_mismatches false_nonzeros unresolved".split(),
     *("searched", "audited", "disagreements"),
     *INSTRUCTION_COLUMNS,
 }
 
 _WORST_POINTS = 8
+_FOLDED = "the compiler folded the arithmetic to a constant, so the GPU computed nothing"
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Tables:
     points: pd.DataFrame
     bins: pd.DataFrame
     files: dict[str, str]
+    pictures: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -68,9 +74,7 @@ class Channel:
 
     @property
     def described(self) -> Output:
-        form = self.measurement.variants[self.variant].form
-        assert form is not None
-        return form.signature.outputs[self.output]
+        return self.measurement.variants[self.variant].form.signature.outputs[self.output]
 
     @property
     def number(self) -> int:
@@ -116,7 +120,6 @@ def channels_of(run: Run) -> dict[str, list[Channel]]:
         ]
         for each in run.measurements
         for n, planned in enumerate(each.variants)
-        if planned.form
     }
 
 
@@ -128,11 +131,18 @@ def tables(run: Run) -> Tables:
     files = {
         path: text for planned in run.planned for path, text in variant_files(run, planned).items()
     }
+    order = [each.variant.name for each in run.planned]
+    arrays = sorted(run.arrays, key=lambda each: order.index(each.variant))
+    points = [row for channel in every for row in _point_rows(channel)]
+    points += [row | {"variant": each.variant} for each in arrays for row in each.points]
+    bins = [row for channel in every for row in _bin_rows(channel)]
+    bins += [row | {"variant": each.variant} for each in arrays for row in each.bins]
     return Tables(
-        frame(summary_rows(run, files), SUMMARY_COLUMNS),
-        frame([row for channel in every for row in _point_rows(channel)], POINT_COLUMNS),
-        frame([row for channel in every for row in _bin_rows(channel)], BIN_COLUMNS),
+        frame(summary_rows(run, files), SUMMARY_COLUMNS + ARRAY_COLUMNS * run.has_arrays),
+        frame(points, POINT_COLUMNS + ["stage"] * run.has_arrays),
+        frame(bins, BIN_COLUMNS + ["stage"] * run.has_arrays),
         files,
+        {path: picture for each in arrays for path, picture in each.files.items()},
     )
 
 
@@ -161,12 +171,18 @@ def summary_rows(run: Run, files: dict[str, str]) -> list[Row]:
             "ptx": ptx if ptx in files else "",
             **instruction_counts(files.get(ptx, ""), files.get(sass, "")),
         }
+        reals = any(each.summary["mismatches"] is None for each in run.arrays) or not run.has_arrays
+        if ptx in files and reals and computes_nothing(files[ptx]):
+            planned = replace(planned, notes=(*planned.notes, _FOLDED))
+        for each in (each for each in run.arrays if each.variant == variant.name):
+            notes = filter(None, [*planned.notes, each.summary["note"]])
+            rows.append(common | each.summary | {"note": "; ".join(notes)})
         if variant.name in run.missing:
             status, note = run.missing[variant.name]
-            outputs = (
-                [each.name for each in planned.form.signature.outputs] if planned.form else [""]
-            )
-            rows += [common | {"output": name, "status": status, "note": note} for name in outputs]
+            rows += [
+                common | {"output": name, "status": status, "note": note}
+                for name in planned.outputs
+            ]
         for channel in channels.get(variant.name, []):
             reference = (
                 f"mpmath: {given or 'derived from the source'}{meanings.get(variant.name, '')}"
@@ -215,7 +231,7 @@ def _measured(channel: Channel, planned: Planned) -> Row:
         ),
         "worst_input": channel.input_text(worst),
         "worst_got": shortest(worst.got[channel.number], fmt) if worst else "",
-        "worst_exact": _exact_text(worst.judged.exact[channel.output], fmt) if worst else "",
+        "worst_exact": exact_text(worst.judged.exact[channel.output], fmt) if worst else "",
         "ns_per_eval": float(f"{found.ns_per_eval[channel.variant]:.4g}"),
         "format": fmt.name,
         "coverage": "searched"
@@ -230,16 +246,6 @@ def _measured(channel: Channel, planned: Planned) -> Row:
         "special_input": channel.input_text(special),
         "digest": f"x{int(total['digest']):016x}",
     }
-
-
-def _exact_text(exact: mpmath.mpf | None, fmt: Format) -> str:
-    if exact is None:
-        return "undecided"
-    return (
-        str(int(exact))
-        if fmt.is_integer and mpmath.isint(exact)
-        else significant(exact, padded=True)
-    )
 
 
 def _point_rows(channel: Channel) -> Iterator[Row]:
@@ -279,7 +285,7 @@ def _point_rows(channel: Channel) -> Iterator[Row]:
                 "input": channel.input_text(each),
                 "got": shortest(each.got[c], fmt),
                 "got_bits": bit_pattern(each.got[c], fmt),
-                "exact": _exact_text(each.judged.exact[channel.output], fmt),
+                "exact": exact_text(each.judged.exact[channel.output], fmt),
                 **{
                     name: error if error >= 0 else math.nan
                     for name, error in zip(MEASURES, score.errors, strict=True)
@@ -288,7 +294,7 @@ def _point_rows(channel: Channel) -> Iterator[Row]:
                 "outcome": Outcome(score.outcome).name.lower(),
                 "why": why,
                 "typed_input": each.point.spelled,
-                "typed_exact": _exact_text(meant[channel.output], fmt) if meant else "",
+                "typed_exact": exact_text(meant[channel.output], fmt) if meant else "",
                 "typed_bits": bit_pattern(fmt.round(to_real(typed)), fmt)
                 if typed is not None
                 else "",
@@ -319,15 +325,10 @@ def _bin_rows(channel: Channel) -> Iterator[Row]:
     counts[0] = int(channel.total["scored"]) - sum(counts)
     for bucket, count in enumerate(counts):
         if count:
-            low, high = (
-                2.0 ** (bucket - 2) * (bucket > 0),
-                2.0 ** (bucket - 1) if bucket < BUCKETS - 1 else math.inf,
-            )
             yield {
                 **key,
                 "kind": "histogram",
                 "input": "ulp",
-                "low": low,
-                "high": high,
+                **bucket_ends(bucket),
                 "samples": count,
             }

@@ -1,9 +1,9 @@
 """Tables for a terminal."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from rich import box
@@ -13,9 +13,9 @@ from rich.table import Table
 
 from ulpscope.report.console import say
 from ulpscope.report.store import read_csv
-from ulpscope.report.verdict import brief, figure, names, verdict
+from ulpscope.report.verdict import verdict
+from ulpscope.report.wording import Row, brief, figure, names, records
 
-Row = dict[Any, Any]
 Column = tuple[str, Callable[[Row], str]]
 
 _MOST_LISTED = 4
@@ -30,6 +30,8 @@ _LEFT = (
     "got",
     "exact",
     "bits",
+    "stage",
+    "runs",
 )
 
 
@@ -55,7 +57,11 @@ def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]
 
 
 def _count(column: str) -> Callable[[Row], str]:
-    return lambda row: f"{int(row[column]):,}" if row[column] else ""
+    return lambda row: f"{int(row[column]):,}" if row[column] > 0 else ""
+
+
+def _small(column: str) -> Callable[[Row], str]:
+    return lambda row: f"{row[column]:.2g}".replace("nan", "")
 
 
 def _output(row: Row) -> str:
@@ -82,6 +88,27 @@ _SUMMARY: list[Column] = [
 ]
 
 
+_ARRAYS: list[Column] = [
+    ("variant", lambda row: row["variant"]),
+    ("stage", lambda row: "" if math.isnan(row["added_rel_l2"]) else row["stage"]),
+    ("output", lambda row: row["output"]),
+    ("got", lambda row: row["worst_got"] if row["samples"] == 1 else ""),
+    ("rel L2", _small("rel_l2")),
+    ("added", _small("added_rel_l2")),
+    ("inherited", _small("inherited_rel_l2")),
+    ("max ulp", lambda row: figure(row["max_ulp"]) if math.isnan(row["mismatches"]) else ""),
+    ("wrong", lambda row: f"{row['mismatches']:,.0f}".replace("nan", "")),
+    ("special", _count("special_mismatches")),
+    ("unresolved", _count("unresolved")),
+    ("unwritten", _count("unwritten")),
+    (
+        "runs",
+        lambda row: {"repeats": "same", "likely race": "race?", "": ""}.get(
+            row["repeatability"], "vary"
+        ),
+    ),
+    ("ms", lambda row: f"{1000 * row['seconds']:.3g}"),
+]
 _POINTS: list[Column] = [
     ("variant", lambda row: row["variant"]),
     ("output", _output),
@@ -106,6 +133,10 @@ def print_measured(
 ) -> None:
     measured = summary[summary.status == "ok"]
     if measured.empty:
+        return
+    if "rel_l2" in measured:
+        say(console, f"{recorded}Against {' and '.join(dict.fromkeys(measured.reference))}", "dim")
+        print_table(console, records(measured), _ARRAYS)
         return
     say(console, f"{recorded}{_coverage(measured)}", "dim")
     print_table(console, measured.to_dict("records"), _SUMMARY)
@@ -160,7 +191,8 @@ def print_run(
         _print_recorded(console, recorded)
     console.print()
     print_notes(console, summary)
-    print_worst(console, summary)
+    if "rel_l2" not in summary:
+        print_worst(console, summary)
     say(console, "\n".join(verdict(summary, points)))
 
 

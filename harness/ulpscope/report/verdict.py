@@ -1,53 +1,30 @@
 """The few sentences that a table comes to. They are made from the tables alone."""
 
 import math
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
-Row = dict[Any, Any]
+from ulpscope.report import array_verdict
+from ulpscope.report.wording import Row, brief, figure, names, records
 
 _AXES = ("target", "precision", "calls", "params", "output")
-_MOST_NAMES = 4
-_LONGEST_EXPONENT = 10
-
-
-def figure(value: float) -> str:
-    if math.isnan(value):
-        return "-"
-    return (
-        f"{value:.6g}"
-        if 1 <= value < 1000
-        else f"{value:.4g}"
-        if 0.01 <= value < 1
-        else f"{value:.3g}"
-    )
-
-
-def brief(exact: str, digits: int = 20) -> str:
-    """The first digits of an exact answer."""
-    mantissa, mark, exponent = exact.partition("e")
-    if len(exponent) > _LONGEST_EXPONENT:
-        return f"{'-' * mantissa.startswith('-')}10^({Decimal(exponent):.2g})"
-    leading = len(mantissa) - len(mantissa.lstrip("-0."))
-    kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
-    return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent
-
-
-def names(items: Iterable[str]) -> str:
-    listed = list(dict.fromkeys(items))
-    if len(listed) > _MOST_NAMES:
-        listed = [*listed[: _MOST_NAMES - 1], f"{len(listed) - _MOST_NAMES + 1} more"]
-    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)
+_MOST_SETS = 4
 
 
 def verdict(summary: pd.DataFrame, points: pd.DataFrame) -> list[str]:
     measured = summary[summary.status == "ok"]
     if measured.empty:
         return ["Nothing was measured."]
-    rows = measured.to_dict("records")
+    rows = records(measured)
+    if "rel_l2" in measured:
+        return [
+            *array_verdict.repeatability(rows),
+            *array_verdict.stages(rows),
+            *array_verdict.closest(rows),
+            *_identical(measured),
+            *_doubts(rows, points),
+        ]
     return [
         *_input_shift(rows, points),
         *_closest(rows),
@@ -171,8 +148,8 @@ def _identical(measured: pd.DataFrame) -> Iterator[str]:
         if len(variants) > 1
     ]
     if sets:
-        more = f"; and {len(sets) - _MOST_NAMES} more sets (see digest)" * (len(sets) > _MOST_NAMES)
-        yield f"Bit-identical at every point: {'; '.join(sets[:_MOST_NAMES])}{more}."
+        more = f"; and {len(sets) - _MOST_SETS} more sets (see digest)" * (len(sets) > _MOST_SETS)
+        yield f"Bit-identical at every point: {'; '.join(sets[:_MOST_SETS])}{more}."
 
 
 def _fast_math(rows: list[Row]) -> Iterator[str]:
@@ -236,7 +213,11 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
             f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no "
             "score, in "
             f"{names(r['variant'] for r in found)}, so the maxima there may be too low. "
-            "They have no exact value, or were beyond judge_budget."
+            + (
+                "See the notes."
+                if "rel_l2" in most
+                else "They have no exact value, or were beyond judge_budget."
+            )
         )
     if found := having("disagreements"):
         yield (
@@ -255,7 +236,7 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000
         for row in rows
     ]
-    if all(hopeless) and all("derived" in row["reference"] for row in rows):
+    if all(hopeless) and all("derived" in row["reference"] and "rel_l2" not in row for row in rows):
         yield (
             "Nearly every result is far from the exact one. If the source relies on rounding on "
             "purpose, give a reference."

@@ -23,7 +23,7 @@ from ulpscope.screen import sweep
 from ulpscope.screen.rig import Bench
 from ulpscope.screen.search import search
 from ulpscope.screen.tally import NOWHERE, Rows, Tally, histogram_of, rows_of_scores
-from ulpscope.variants.plan import Planned
+from ulpscope.variants.functions import PlannedFunction
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ _LONGEST_COUNTED_HUNT = 86_400
 class Group:
     """`screens` names the bench's screens. `share` is the group's part of the search's seconds."""
 
-    variants: list[Planned]
+    variants: list[PlannedFunction]
     bench: Bench
     judge: Judge
     layout: Layout

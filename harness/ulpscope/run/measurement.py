@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from ulpscope.arrays.rows import ArrayResult
 from ulpscope.build.recipe import Build
 from ulpscope.experiment.model import Request
 from ulpscope.inputs.layout import Layout, Point
 from ulpscope.judge.scoring import Judged
 from ulpscope.screen.tally import Tally
+from ulpscope.variants.functions import PlannedFunction
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.tools import Tools
 
@@ -29,7 +31,7 @@ class Measurement:
     `listed` holds the points that are reported whatever their error.
     """
 
-    variants: list[Planned]
+    variants: list[PlannedFunction]
     layout: Layout
     tally: Tally
     points: dict[int, Inspected]
@@ -42,13 +44,15 @@ class Measurement:
 
 @dataclass
 class Run:
-    """A variant is in a measurement, or has a status and a reason in `missing`."""
+    """A variant is in a measurement, has arrays, or has a status and a reason in `missing`."""
 
     request: Request
     tools: Tools
     planned: list[Planned]
     builds: dict[str, Build] = field(default_factory=dict)
     measurements: list[Measurement] = field(default_factory=list)
+    arrays: list[ArrayResult] = field(default_factory=list)
     missing: dict[str, tuple[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    has_arrays: bool = False

@@ -104,10 +104,19 @@ def overall(rows: Rows) -> Rows:
     return result
 
 
+def buckets_of(ulps: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Bucket k > 0 holds (2^(k-2), 2^(k-1)]."""
+    return np.searchsorted(2.0 ** np.arange(-1, BUCKETS - 2), ulps, side="left")
+
+
+def bucket_ends(bucket: int) -> dict[str, float]:
+    high = 2.0 ** (bucket - 1) if bucket < BUCKETS - 1 else np.inf
+    return {"low": 2.0 ** (bucket - 2) * (bucket > 0), "high": high}
+
+
 def histogram_of(rows: Rows) -> NDArray[np.uint64]:
-    """For rows of single points. Bucket k > 0 holds (2^(k-2), 2^(k-1)]; bucket 0 is left empty."""
-    edges = 2.0 ** np.arange(-1, BUCKETS - 2)
-    buckets = np.searchsorted(edges, rows["worst"][..., ULP].T, side="left")
+    """For rows of single points. Bucket 0 is left empty."""
+    buckets = buckets_of(rows["worst"][..., ULP].T)
     counts = np.array([np.bincount(each, minlength=BUCKETS) for each in buckets], np.uint64)
     counts[:, 0] = 0
     return counts

@@ -107,6 +107,8 @@ def _items(root: Node) -> Iterator[_Item]:
         name = name_of(field(core, "declarator"))
         if name is not None and name.type == "qualified_identifier" and not field(core, "type"):
             names.add(bare(field(name, "scope")))
+        if core.type == "namespace_alias_definition":
+            names = {text(field(core, "name"))}
         if core.type == "using_declaration":
             names = {text(core).rstrip("; ").replace(":", " ").split()[-1]}
         yield _Item(node, frozenset(names), frozenset(_words(node, methods)))
@@ -122,7 +124,13 @@ def _items(root: Node) -> Iterator[_Item]:
 def cut(source: Source, entry: str) -> Source:
     """`entry` is as it would be called, template arguments and all."""
     items = list(_items(source.root))
-    wanted = {"std", *"".join(c if c.isalnum() or c == "_" else " " for c in entry).split()}
+    wanted = {
+        "std",
+        "cooperative_groups",
+        "nvcuda",
+        "wmma",
+        *"".join(c if c.isalnum() or c == "_" else " " for c in entry).split(),
+    }
     kept: dict[int, Node] = {}
     while reached := [
         item
@@ -156,7 +164,7 @@ def _adjoins(comment: Node, below: Node) -> bool:
 
 
 def for_device(source: Source) -> tuple[Source, list[str]]:
-    """The source with __device__ on all that lacks it, and the names of the host functions."""
+    """The source with __device__ on all that lacks it, and a note that names the host functions."""
     functions = [
         node
         for node in walk(source.root, "function_definition", "declaration", "field_declaration")
@@ -174,7 +182,9 @@ def for_device(source: Source) -> tuple[Source, list[str]]:
     def rule(node: Node) -> str | None:
         return "__device__ " + rewrite_inside(node, rule) if node.id in marked else None
 
-    return source.rewritten(rule), list(dict.fromkeys(map(function_name, functions)))
+    names = ", ".join(dict.fromkeys(map(function_name, functions)))
+    note = f"no device code as written, so built with __device__ added: {names}"
+    return source.rewritten(rule), [note] * bool(functions)
 
 
 def _is_host_memory(declaration: Node) -> bool:

@@ -37,6 +37,10 @@ def subject_function(expression: str, origin: Origin) -> Source:
     return _wrapped(variables, results, types, origin)
 
 
+def variables_of(expression: str, origin: Origin) -> list[str]:
+    return list(_variable_types(_parsed(expression, origin)))
+
+
 def reference_function(expression: str, origin: Origin, subject: Signature) -> Source:
     """A function that takes the subject's inputs, whether or not the expression uses them all."""
     results = _parsed(expression, origin)

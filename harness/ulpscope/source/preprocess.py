@@ -25,7 +25,8 @@ _CPP_HEADERS = (
 ).split()
 _FAMILIAR = re.compile(
     r"(cuda|cuda_\w+|cuComplex|device_\w+|math_\w+|vector_\w+|driver_types|cooperative_groups"
-    r"|cublas\w*|cufft\w*|curand\w*|cusolver\w*|cusparse\w*|unistd|omp|sys/\w+|thrust/.+)\.h"
+    r"|cublas\w*|cufft\w*|curand\w*|cusolver\w*|cusparse\w*|unistd|omp|sys/\w+|thrust/.+|mma"
+    r"|cooperative_groups/\w+|cub/.+)\.(h|cuh)"
 )
 STANDARD_HEADERS = {
     *(f"{name}.h" for name in _C_HEADERS),
@@ -43,9 +44,13 @@ class Preprocessed:
     headers: tuple[str, ...] = ()  # every include that was left empty
 
     @property
-    def absent(self) -> list[str]:
-        """The headers that are not standard, and so may have defined something that matters."""
-        return [h for h in self.headers if h not in STANDARD_HEADERS and not _FAMILIAR.fullmatch(h)]
+    def warnings(self) -> tuple[str, ...]:
+        """Of the headers that are not standard, and so may have defined something that matters."""
+        return tuple(
+            f'"{header}" was not found, and is taken to be empty. Add its folder with -I'
+            for header in self.headers
+            if header not in STANDARD_HEADERS and not _FAMILIAR.fullmatch(header)
+        )
 
 
 def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> tuple[str, ...]:
@@ -64,7 +69,7 @@ def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> t
 def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...]) -> Preprocessed:
     """`text` begins with a #line directive. Its own includes are looked for in `folder`."""
     if not any(each.startswith("-D") and not each.startswith("-D__") for each in options) and (
-        not re.search(r"#(?!line )|\\\n|__CUDA|_Pragma", text)
+        not re.search(r"#(?!line )|\\\n|__CUDA|_Pragma|__align__", text)
     ):
         return Preprocessed(Source.from_directives(text))
 
@@ -77,6 +82,8 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
         kept = [
             f"-D{name}={name}" for name, c in CONSTANTS.items() if c.header != "math_constants.h"
         ]
+        # The parser knows this spelling alone.
+        kept.append("-D__align__(bytes)=__attribute__((aligned(bytes)))")
         command = (cxx.path, "-std=gnu++17", "-nostdinc", "-w", *kept, "-iquote", shown(folder))
         command += (*options, "-idirafter", str(stubs), str(main))
 

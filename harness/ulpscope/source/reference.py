@@ -1,6 +1,7 @@
 """Derives the reference: the same source, over numbers that are never rounded."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -24,7 +25,7 @@ from ulpscope.source.declarations import (
     qualifiers,
 )
 from ulpscope.source.literals import Literal, real_literal
-from ulpscope.source.signature import Entry, Signature
+from ulpscope.source.signature import Entry
 from ulpscope.source.swap import both_arms, called_name
 from ulpscope.source.syntax import (
     Source,
@@ -76,11 +77,10 @@ class ExactLiteral:
 
 @dataclass(frozen=True)
 class Reference:
-    """The variables of templates/reference/function.h.j2."""
+    """The variables of templates/reference/source.h.j2."""
 
     source: Source
-    entry: str
-    signature: Signature
+    entries: tuple[str, ...]
     literals: tuple[ExactLiteral, ...]
     calls: tuple[Name, ...]
     overloaded: frozenset[str]
@@ -90,15 +90,18 @@ class Reference:
     @property
     def identity(self) -> str:
         """Equal for references that differ only in layout."""
-        return repr((self.source.text.split(), self.entry, self.signature, self.literals))
+        return repr((self.source.text.split(), self.entries, self.literals))
 
 
-def derive(source: Source, entry: Entry, signature: Signature) -> Reference:
+def derive(
+    source: Source, entries: Sequence[Entry], adapt: Callable[[Source], Source] = lambda same: same
+) -> Reference:
+    """`adapt` makes the source fit to run on the host."""
     if trick := bit_trick(source):
         raise BadInput(
             f"{trick} has no exact meaning, so no reference can be derived. {GIVE_A_REFERENCE}"
         )
-    return _Deriver(source).reference(entry, signature)
+    return _Deriver(adapt(source)).reference(entries)
 
 
 def check_state(source: Source) -> None:
@@ -160,13 +163,14 @@ class _Deriver:
             if each.type == "field_identifier"
         } - self._words.own
 
-    def reference(self, entry: Entry, signature: Signature) -> Reference:
+    def reference(self, entries: Sequence[Entry]) -> Reference:
         source = self._source.rewritten(self._rule)
-        called = rewrite(parse(f"{entry}();"), self._rule).removesuffix("();")
+        called = tuple(
+            rewrite(parse(f"{each}();"), self._rule).removesuffix("();") for each in entries
+        )
         return Reference(
             source,
             called,
-            signature,
             tuple(self._literals.values()),
             tuple(self._calls.values()),
             frozenset(self._words.functions & set(self._calls)),
@@ -239,6 +243,8 @@ class _Deriver:
         """A variable with no initialiser, and a function that sets it."""
         name, value = text(name_of(declarator)), field(declarator, "value")
         type_name = self._inline(field(declaration, "type"))
+        if value is None:
+            return f"ULP_GLOBAL {type_name} {self._inline(declarator)};"
         shape = self._inline(field(declarator, "declarator"))
         first = self._inline(value)
         if type_name == "auto":

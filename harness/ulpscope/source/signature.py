@@ -28,9 +28,14 @@ from ulpscope.source.syntax import (
     text,
     walk,
 )
+from ulpscope.source.types import template_arguments, template_parameters
 
 _ENTRY = re.compile(r"\s*((?:\w+::)*\w+)\s*(?:<(.*)>)?\s*(?:\((.*)\))?\s*")
 _MOST_ELEMENTS = 64
+
+
+class IsKernel(Exception):
+    """The entry is __global__, and so is no function of scalars."""
 
 
 @dataclass(frozen=True)
@@ -104,15 +109,6 @@ def _free_functions(source: Source) -> list[Node]:
     return [node for node in found if next(enclosing(node, *RECORDS), None) is None]
 
 
-def _template_parameters(function: Node) -> list[Node]:
-    parent = function.parent
-    return (
-        operands(field(parent, "parameters"))
-        if parent and parent.type == "template_declaration"
-        else []
-    )
-
-
 def _parameter_name(parameter: Node) -> str:
     return text(name_of(field(parameter, "declarator")))
 
@@ -136,14 +132,14 @@ def find_entry(
         if not found:
             raise BadInput(f"{file}: no {entry.name}() takes ({', '.join(entry.overload)})")
     if entry.arguments:
-        found = [f for f in found if _template_parameters(f)] or found
+        found = [f for f in found if template_parameters(f)] or found
 
     def misfit(function: Node) -> int:
         return len({_parameter_name(each) for each in parameters(function)} ^ set(given))
 
     best = min(found, key=misfit)
     arguments = entry.arguments
-    for parameter in _template_parameters(best)[len(arguments) :]:
+    for parameter in template_parameters(best)[len(arguments) :]:
         if parameter.type == "type_parameter_declaration":
             arguments += ("float",)
         elif not parameter.type.startswith("optional"):
@@ -164,32 +160,16 @@ def _absent(source: Source, entry: Entry, file: str, names: list[str]) -> BadInp
     return BadInput(f'{file} defines no function "{entry.name}".{hint}')
 
 
-def _template_types(function: Node, entry: Entry) -> dict[str, str]:
-    types = {}
-    for n, parameter in enumerate(_template_parameters(function)):
-        if "type_parameter" in parameter.type:
-            name = text(field(parameter, "name") or operands(parameter)[0])
-            types[name] = (
-                entry.arguments[n]
-                if n < len(entry.arguments)
-                else text(field(parameter, "default_type"))
-            )
-    return types
-
-
 def read_signature(
     source: Source, function: Node, entry: Entry, given: Collection[str]
 ) -> Signature:
     """A parameter that can be written is a result, and an input too if its name is in `given`."""
     place, aliases = (
         source.place(function),
-        aliases_in(source.root) | _template_types(function, entry),
+        aliases_in(source.root) | template_arguments(function, list(entry.arguments)),
     )
     if "__global__" in qualifiers(function):
-        raise BadInput(
-            f"{place}: {entry.name} is a __global__ kernel. Name a __device__ function that it "
-            "calls"
-        )
+        raise IsKernel
     listed: list[Parameter] = []
     inputs: list[Input] = []
     outputs: list[Output] = []
@@ -208,7 +188,7 @@ def read_signature(
         is_input = not written or name in given
         if is_input and extent > 1:
             raise BadInput(
-                f'{place}: "{name}" is an array. Wrap {entry.name} in a function of scalars'
+                f'{place}: "{name}" is an array. Give it a shape, as in {name}=0:1[{extent}]'
             )
         listed.append(Parameter(fmt, passing, len(inputs) if is_input else None, extent))
         inputs += [Input(name, fmt)] * is_input

@@ -2,28 +2,31 @@
 
 import ctypes
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ulpscope.targets.interface import Kernel
+from ulpscope.build.recipe import Build
+from ulpscope.errors import Unavailable
+from ulpscope.targets.interface import Kernel, Launch, Launcher, Packed
 
 
 class HostBuffer:
-    def __init__(self, size: int) -> None:
-        self._bytes = np.empty(size, np.uint8)
-        self.address, self.size = self._bytes.ctypes.data, size
+    def __init__(self, array: NDArray[np.uint8]) -> None:
+        self.array, self.address, self.size = array, array.ctypes.data, len(array)
 
-    def write(self, data: bytes) -> None:
-        self._bytes[: len(data)] = np.frombuffer(data, np.uint8)
+    def write(self, data: bytes | memoryview) -> None:
+        self.array[: len(data)] = np.frombuffer(data, np.uint8)
 
     def read(self, size: int, offset: int = 0) -> bytes:
-        return self._bytes[offset : offset + size].tobytes()
+        return self.array[offset : offset + size].tobytes()
 
     def clear(self, size: int) -> None:
-        self._bytes[:size] = 0
+        self.array[:size] = 0
 
 
 @cache
@@ -36,11 +39,18 @@ def _library(module: Path) -> ctypes.CDLL:
     return library
 
 
+def launch_arguments(launch: Launch, order: int, arguments: Sequence[Packed]) -> tuple[Any, Any]:
+    """What ulp::launch takes."""
+    buffers: list[Any] = [ctypes.create_string_buffer(each.data) for each in arguments]
+    pointers = (ctypes.POINTER(ctypes.c_char) * len(buffers))(*buffers)
+    return (ctypes.c_uint64 * 7)(*launch.grid, *launch.block, order), pointers
+
+
 class Cpu:
     width = 1
 
     def allocate(self, size: int) -> HostBuffer:
-        return HostBuffer(size)
+        return HostBuffer(np.empty(size, np.uint8))
 
     def free_memory(self) -> int:
         """Results are screened while they are still in the cache."""
@@ -54,6 +64,19 @@ class Cpu:
             function(*map(ctypes.c_uint64, arguments))
 
         return launch
+
+    def launcher(self, build: Build, number: int) -> Launcher:
+        function = _library(build.module)[f"ulpscope_kernel{number}"]
+        return lambda *how: function(*launch_arguments(*how))
+
+    def variable(self, build: Build, number: int, size: int) -> HostBuffer:
+        pointer = ctypes.POINTER(ctypes.c_uint8).in_dll(
+            _library(build.module), f"ulpscope_variable{number}"
+        )
+        return HostBuffer(np.ctypeslib.as_array(pointer, (size,)))
+
+    def texture(self, values: Any, axes: int, filtering: str) -> HostBuffer:
+        raise Unavailable("a CPU has no textures")
 
     def stopwatch(self) -> Callable[[], float]:
         start = time.thread_time()

@@ -2,14 +2,18 @@
 
 import atexit
 import ctypes
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ulpscope.build.recipe import Build
 from ulpscope.errors import Unavailable
-from ulpscope.targets.interface import BLOCK, Kernel
+from ulpscope.targets.cuda_textures import PITCH_ALIGNMENT, create_texture
+from ulpscope.targets.interface import BLOCK, Kernel, Launch, Launcher, Packed
 
 INSTALL_PYCUDA = "pip install 'pycuda>=2025.1.2'"
 
@@ -61,11 +65,10 @@ def describe_gpu() -> Gpu:
 
 
 class DeviceBuffer:
-    def __init__(self, driver: Any, size: int) -> None:
-        self._driver, self._allocation = driver, driver.mem_alloc(max(size, 1))
-        self.address, self.size = int(self._allocation), size
+    def __init__(self, driver: Any, owner: Any, address: int, size: int) -> None:
+        self._driver, self._owner, self.address, self.size = driver, owner, address, size
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         if data:
             self._driver.memcpy_htod(self.address, data)
 
@@ -77,6 +80,13 @@ class DeviceBuffer:
 
     def clear(self, size: int) -> None:
         self._driver.memset_d8(self.address, 0, size)
+
+
+def _named(build: Build, label: str) -> str:
+    """The mangled name of what the module holds the address of."""
+    found = re.search(rf"\bulpscope_{label} = (?:generic\()?([\w$]+)", build.listing("ptx"))
+    assert found is not None
+    return found[1]
 
 
 class Cuda:
@@ -93,7 +103,8 @@ class Cuda:
         return self._driver.module_from_buffer(module.read_bytes())
 
     def allocate(self, size: int) -> DeviceBuffer:
-        return DeviceBuffer(self._driver, size)
+        allocation = self._driver.mem_alloc(max(size, 1))
+        return DeviceBuffer(self._driver, allocation, int(allocation), size)
 
     def free_memory(self) -> int:
         return min(int(self._driver.mem_get_info()[0]) // 2, 6 << 30)
@@ -106,6 +117,37 @@ class Cuda:
             function.prepared_call((-(-threads // BLOCK), 1), (BLOCK, 1, 1), *arguments)
 
         return launch
+
+    def launcher(self, build: Build, number: int) -> Launcher:
+        function = self._module(build.module).get_function(_named(build, f"kernel{number}"))
+        largest = self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
+
+        def launch(how: Launch, order: int, arguments: Sequence[Packed]) -> None:
+            data = b""
+            for each in arguments:
+                data += bytes(-len(data) % each.align) + each.data
+            if how.shared_bytes > function.get_attribute(largest):
+                function.set_attribute(largest, how.shared_bytes)
+            function.prepare([f"{len(data)}s"])
+            function.prepared_call(how.grid, how.block, data, shared_size=how.shared_bytes)
+
+        return launch
+
+    def variable(self, build: Build, number: int, size: int) -> DeviceBuffer:
+        module = self._module(build.module)
+        address, _ = module.get_global(_named(build, f"variable{number}"))
+        return DeviceBuffer(self._driver, module, int(address), size)
+
+    def texture(self, values: Any, axes: int, filtering: str) -> DeviceBuffer:
+        rows = [each.tobytes() for each in values] if axes > 1 else [values.tobytes()]
+        pitch = len(rows[0]) + -len(rows[0]) % PITCH_ALIGNMENT * (axes > 1)
+        texels = self.allocate(pitch * len(rows))
+        texels.write(b"".join(each.ljust(pitch) for each in rows))
+        channels, extent = math.prod(values.shape[axes:]), values.shape[:axes]
+        handle = create_texture(
+            texels.address, values.dtype.str[1:], channels, extent, pitch, filtering == "linear"
+        )
+        return DeviceBuffer(self._driver, texels, handle, 0)
 
     def stopwatch(self) -> Callable[[], float]:
         start = self._driver.Event().record()

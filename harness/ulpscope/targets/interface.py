@@ -1,12 +1,38 @@
-"""What a place to run compiled code must offer. Every kernel argument is a 64-bit word."""
+"""What a place to run compiled code must offer. Every argument of our own kernels is a
+64-bit word.
+"""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
+
+from ulpscope.build.recipe import Build
 
 BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Of a user's kernel."""
+
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Packed:
+    """An argument of a user's kernel."""
+
+    data: bytes
+    align: int
+
+
+# Takes the launch, the order of threads where that can be chosen, and the arguments.
+Launcher = Callable[[Launch, int, Sequence[Packed]], None]
 
 
 class Buffer(Protocol):
@@ -18,7 +44,7 @@ class Buffer(Protocol):
     @property
     def size(self) -> int: ...
 
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: bytes | memoryview) -> None: ...
 
     def read(self, size: int, offset: int = 0) -> bytes: ...
 
@@ -41,6 +67,14 @@ class Target(Protocol):
         """The bytes that one task should use at most."""
 
     def kernel(self, module: Path, name: str) -> Kernel: ...
+
+    def launcher(self, build: Build, number: int) -> Launcher:
+        """For the user's kernel that templates/kernels/subject.cu.j2 gives this number."""
+
+    def variable(self, build: Build, number: int, size: int) -> Buffer: ...
+
+    def texture(self, values: Any, axes: int, filtering: str) -> Buffer:
+        """Its address is what a kernel is given. Any further axis of the array holds channels."""
 
     def stopwatch(self) -> Callable[[], float]:
         """Starts a timer. Calling it waits for the target, and gives the seconds since."""

@@ -7,10 +7,10 @@ from ulpscope.functions.table import PRIMITIVES
 from ulpscope.judge.exact import Judge
 from ulpscope.numbers.formats import Rounding
 from ulpscope.paths import TEMPLATES
-from ulpscope.source.reference import Reference
 from ulpscope.source.signature import Signature
 from ulpscope.templating import render
 from ulpscope.variants.flags import STRICT_FLAGS
+from ulpscope.variants.functions import ExactFunction
 from ulpscope.variants.tools import Tools
 
 # A double leaves float 29 bits to spare; a double-double leaves x87's 64 bits as many.
@@ -29,20 +29,21 @@ def generator_recipe(target: str, tools: Tools) -> Recipe:
 
 
 def judge_for(
-    reference: Reference | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools
+    exact: ExactFunction | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools
 ) -> Judge:
     inputs = tuple(each.format for each in subject.inputs)
     outputs = tuple(each.format for each in subject.outputs)
-    if not isinstance(reference, Reference):
-        return Judge(reference, (), inputs, outputs, rounding)
+    if not isinstance(exact, ExactFunction):
+        return Judge(exact, (), inputs, outputs, rounding)
     source = render(
         "reference/judge.cpp.j2",
-        reference=reference,
+        reference=exact.reference,
+        signature=exact.signature,
         primitives=PRIMITIVES,
         inputs=inputs,
         outputs=outputs,
     )
-    literals = tuple(each.meaning for each in reference.literals)
+    literals = tuple(each.meaning for each in exact.reference.literals)
     return Judge(
         Recipe(tools.cxx, source, ("-std=gnu++17", "-O0", "-ffp-contract=off")),
         literals,
@@ -53,7 +54,7 @@ def judge_for(
 
 
 def screen_recipes(
-    reference: Reference, judge: Judge, variants: int, target: str, tools: Tools
+    exact: ExactFunction, judge: Judge, variants: int, target: str, tools: Tools
 ) -> dict[str, Recipe]:
     """The screens that can resolve these formats, by name, the fastest first."""
     result_bits = max(fmt.precision for fmt in judge.outputs)
@@ -65,7 +66,8 @@ def screen_recipes(
             render(
                 "screen/screen.cu.j2",
                 wide=wide,
-                reference=reference,
+                reference=exact.reference,
+                signature=exact.signature,
                 primitives=PRIMITIVES,
                 inputs=judge.inputs,
                 outputs=judge.outputs,

@@ -19,6 +19,17 @@ _MODES = {
     Rounding.UP: "FE_UPWARD",
     Rounding.DOWN: "FE_DOWNWARD",
 }
+# Headers that the preprocessor left empty, and what shows that device code needs one after all.
+_DEVICE_HEADERS = {
+    r"cuComplex\.h": "cu(Float|Double)?C",
+    r"cooperative_groups(/\w+)?\.h": "cooperative_groups",
+    r"mma\.h": "wmma",
+    r"cuda_fp16\.h": "half2",
+    r"cuda_bf16\.h": "bfloat162",
+    r"curand_kernel\.h": "curand",
+    r"cub/.+": "cub::",
+    r"thrust/(complex|pair|tuple|functional)\.h": "thrust::",
+}
 _SHORT_HEADERS = {HALF: "cuda_fp16.h", BFLOAT16: "cuda_bf16.h"}
 
 
@@ -118,6 +129,9 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
 
     own = ["formats.h"]
     own += ["subject/host_cuda.h", "subject/linked_mode.h"] * on_host
+    is_kernel = "__global__" in source.text
+    groups = "groups" if "cooperative_groups" in source.text else "collectives"
+    own += [f"kernels/{groups}.h"] * (on_host and is_kernel)
     own += ["subject/host_math.h"] * any("ulp::host" in each.callee for each in stand_ins)
     own += ["subject/stand_ins.h"] * bool(stand_ins or extremes)
     own += ["subject/host_half.h"] * (on_host and bool(shorts))
@@ -125,7 +139,11 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
     own += ["subject/vectors.h"] * bool(re.search("ulp::(make_v|V)ector", source.text))
 
     headers = [] if on_host else [_SHORT_HEADERS[fmt] for fmt in shorts]
-    headers += [h for h in included if not on_host and h == "cuComplex.h"]
+    headers += ["tuple"] * is_kernel
+    for pattern, word in () if on_host else _DEVICE_HEADERS.items():
+        headers += [
+            h for h in included if re.fullmatch(pattern, h) and re.search(word, source.text)
+        ]
     if re.search(r"\bstd\b", source.text):
         quiet = ("algorithm", "array", "cmath", "cstdint", "cstdlib", "limits", "utility")
         headers += [h for h in dict.fromkeys(quiet + included) if h in quiet or h == "complex"]

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ulpscope.errors import BadInput
+from ulpscope.errors import BadInput, suggestion
 from ulpscope.paths import read_text, shown
 
 _NUMBER = re.compile(
@@ -31,6 +31,36 @@ class TextTable:
     @property
     def width(self) -> int:
         return len(self.rows[0])
+
+    def _places(self, wanted: str) -> list[int]:
+        for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
+            for names in self.headers:
+                if found := [n for n, name in enumerate(names) if same(name, wanted)]:
+                    return found
+        return []
+
+    def has(self, name: str) -> bool:
+        return bool(name and self._places(name))
+
+    def index(self, wanted: str) -> int:
+        """Of a column given by name, or by number from 1."""
+        file, places = self.file, self._places(wanted)
+        if len(places) > 1:
+            raise BadInput(
+                f'{file} has {len(places)} columns named "{wanted}". Choose one by number, from 1'
+            )
+        if places and places[0] >= self.width:
+            raise BadInput(f'{file}: the column "{wanted}" is empty')
+        if places or (wanted.isdecimal() and 1 <= int(wanted) <= self.width):
+            return places[0] if places else int(wanted) - 1
+        names = self.headers[0] if self.headers else []
+        has = (
+            f"its columns are {', '.join(names)}" if names else f"it has {self.width} and no header"
+        )
+        raise BadInput(
+            f'{file} has no column "{wanted}": {has}.{suggestion(wanted, names)} '
+            f"Choose by name or by number from 1, as in @{file}:1 or column = 1"
+        )
 
     def column(self, index: int) -> list[str]:
         """Its numbers, with decimal points. A column that nobody asks for may hold anything."""

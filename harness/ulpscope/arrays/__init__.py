@@ -1,0 +1,1 @@
+"""Whole arrays: reading them, holding their exact values, and measuring one against another."""

@@ -1,0 +1,110 @@
+"""Everything that a run of kernels needs besides their code: memory, arguments and launches."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from ulpscope.arrays.files import Saved
+from ulpscope.arrays.pictures import generated_picture
+from ulpscope.arrays.reals import Values, rounded
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.storage import Leaf, Stored, dtype_of, layout_of
+from ulpscope.targets.interface import Launch
+
+# The values of each leaf of memory that has any, by a name such as "x" or "bodies.mass".
+State = dict[str, Values]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Values made from a seed, so that no task has to carry them. All formats round the
+    same ones.
+    """
+
+    kind: str
+    seed: int
+    first: float = 0
+    second: float = 0
+
+    def values(self, shape: tuple[int, ...], fmt: Format) -> Values:
+        random, a, b = np.random.default_rng(self.seed), self.first, self.second
+        if self.kind == "uniform" and fmt.is_integer:
+            return random.integers(int(a), int(b), shape, dtype_of(fmt), endpoint=True)
+        if self.kind == "uniform":
+            share = random.random(shape)
+            drawn = np.clip(a * (1 - share) + b * share, a, b)
+        elif self.kind == "log":
+            drawn = a * np.exp2(random.random(shape) * (np.log2(abs(b)) - np.log2(abs(a))))
+        elif self.kind == "normal":
+            drawn = random.normal(a, b, shape)
+        elif self.kind == "picture":
+            drawn = generated_picture(shape, random)
+        else:
+            drawn = np.arange(prod(shape), dtype=np.float64).reshape(shape)
+        if fmt.is_integer:
+            limits = np.iinfo(dtype_of(fmt))
+            return np.clip(np.rint(drawn), limits.min, limits.max).astype(dtype_of(fmt))
+        return rounded(drawn, fmt)
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """A buffer, or device variable number `variable`. A leaf with no fill is poisoned."""
+
+    name: str
+    stored: Stored
+    shape: tuple[int, ...]
+    fills: Mapping[str, Drawn | Saved]
+    variable: int | None = None
+    texture: str = ""  # its filter, if it is one
+
+    def leaves(self, number_bytes: int = 0) -> Iterator[tuple[str, Leaf, Format]]:
+        for leaf in layout_of(self.stored, number_bytes).leaves:
+            assert isinstance(leaf.kind, Format)
+            yield self.name + leaf.path, leaf, leaf.kind
+
+    def initial(self) -> State:
+        state = {}
+        for key, leaf, fmt in (each for each in self.leaves() if each[0] in self.fills):
+            fill, shape = self.fills[key], self.shape + leaf.shape
+            values = fill.values(shape, fmt) if isinstance(fill, Drawn) else fill.in_format(fmt)
+            whole = values.size == prod(shape)
+            state[key] = values.reshape(shape) if whole else np.broadcast_to(values.ravel(), shape)
+        return state
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """For each leaf, its values or the name of the memory that it points at."""
+
+    stored: Stored
+    leaves: tuple[Values | str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """`writes` names the memory that it may change, and `outputs` what the user asked to see."""
+
+    name: str
+    launch: Launch
+    arguments: tuple[Argument, ...]
+    writes: tuple[str, ...]
+    outputs: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    memory: Mapping[str, Memory]
+    stages: tuple[Stage, ...]
+
+    def initial(self) -> State:
+        return {key: v for each in self.memory.values() for key, v in each.initial().items()}
+
+    def formats(self) -> dict[str, Format]:
+        return {key: fmt for each in self.memory.values() for key, _, fmt in each.leaves()}
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        every = self.memory.values()
+        return {key: m.shape + leaf.shape or (1,) for m in every for key, leaf, _ in m.leaves()}

@@ -1,0 +1,52 @@
+"""Figures and lists as sentences and tables show them."""
+
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+
+Row = dict[Any, Any]
+_MOST_NAMES = 4
+_LONGEST_EXPONENT = 10
+
+
+def records(table: pd.DataFrame) -> list[Row]:
+    """Whatever is missing is NaN, which no comparison holds for."""
+    return [
+        {
+            name: math.nan if value is None or value is pd.NA else value
+            for name, value in row.items()
+        }
+        for row in table.to_dict("records")
+    ]
+
+
+def figure(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return (
+        f"{value:.6g}"
+        if 1 <= value < 1000
+        else f"{value:.4g}"
+        if 0.01 <= value < 1
+        else f"{value:.3g}"
+    )
+
+
+def brief(exact: str, digits: int = 20) -> str:
+    """The first digits of an exact answer."""
+    mantissa, mark, exponent = exact.partition("e")
+    if len(exponent) > _LONGEST_EXPONENT:
+        return f"{'-' * mantissa.startswith('-')}10^({Decimal(exponent):.2g})"
+    leading = len(mantissa) - len(mantissa.lstrip("-0."))
+    kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
+    return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent
+
+
+def names(items: Iterable[str]) -> str:
+    listed = list(dict.fromkeys(items))
+    if len(listed) > _MOST_NAMES:
+        listed = [*listed[: _MOST_NAMES - 1], f"{len(listed) - _MOST_NAMES + 1} more"]
+    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)

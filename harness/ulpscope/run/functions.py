@@ -1,0 +1,141 @@
+"""Measures the variants of a function, in groups that share their inputs and their reference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from ulpscope.build.compile import CompileError
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import BadInput, Failed
+from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
+from ulpscope.inputs.listed import read_columns
+from ulpscope.run.job import Job
+from ulpscope.run.measure import SMALL_RUN, Group, Measurer
+from ulpscope.screen.rig import Bench
+from ulpscope.source.signature import Input
+from ulpscope.variants.functions import ExactFunction, PlannedFunction
+from ulpscope.variants.plan import Planned
+from ulpscope.variants.references import generator_recipe, judge_for, screen_recipes
+
+# More channels than this would not fit a screen's registers.
+_MOST_CHANNELS = 8
+
+# What mpmath alone can score in a few seconds, and the most that it is asked to.
+_SAMPLES_WITHOUT_SCREEN = 20_000
+_MOST_WITHOUT_SCREEN = 1 << 27
+
+
+class FunctionRuns:
+    """Owns the layouts of a run's inputs."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._run, self._experiment = job, job.run, job.experiment
+        self._columns, self._layout = read_columns(job.request), cache(self._lay_out)
+        for each in job.run.planned:
+            if isinstance(each, PlannedFunction):
+                self._layout(
+                    each.form.signature.inputs, each.variant.target == "cuda", DEFAULT_SAMPLES
+                )
+
+    def _lay_out(self, inputs: tuple[Input, ...], on_gpu: bool, samples: int) -> Layout:
+        return lay_out(self._job.request, inputs, self._columns, on_gpu, samples)
+
+    def prepare(self, planned: Sequence[Planned]) -> None:
+        for variants in self._grouped(planned):
+            self._group(variants)
+
+    def measure(self, planned: Sequence[Planned]) -> None:
+        groups = self._grouped(planned)
+        per_target = Counter(variants[0].variant.target for variants in groups)
+        self._job.side_by_side(
+            lambda each: self._measure(each, 1 / per_target[each[0].variant.target]), groups
+        )
+        order = [each.variant.name for each in planned]
+        self._run.measurements.sort(key=lambda each: order.index(each.variants[0].variant.name))
+
+    @staticmethod
+    def _grouped(planned: Sequence[Planned]) -> list[list[PlannedFunction]]:
+        alike = defaultdict(list)
+        for each in (each for each in planned if isinstance(each, PlannedFunction)):
+            exact = each.exact
+            reference = (
+                (exact.reference.identity, exact.signature)
+                if isinstance(exact, ExactFunction)
+                else exact
+            )
+            alike[each.variant.target, each.form.signature, reference].append(each)
+        groups = []
+        for variants in alike.values():
+            size = max(_MOST_CHANNELS // len(variants[0].form.signature.outputs), 1)
+            groups += [variants[start : start + size] for start in range(0, len(variants), size)]
+        return groups
+
+    def _group(self, variants: list[PlannedFunction], no_screen: str = "") -> Group:
+        """Also starts the builds that the group needs."""
+        first, tools = variants[0], self._run.tools
+        target, signature = first.variant.target, first.form.signature
+        judge = judge_for(first.exact, signature, self._experiment.subject.rounding, tools)
+        layout = self._layout(signature.inputs, target == "cuda", DEFAULT_SAMPLES)
+        screens: dict[str, Recipe] = {}
+        notes = [
+            f"the range of {name} is cut to the largest finite value"
+            for name, span in layout.ranges.items()
+            if span.clipped
+        ]
+        if layout.space.total > SMALL_RUN or (self._experiment.search and layout.is_sampled):
+            if isinstance(first.exact, ExactFunction) and not no_screen:
+                screens = screen_recipes(first.exact, judge, len(variants), target, tools)
+            if not screens:
+                cause = no_screen or (
+                    "this format"
+                    if isinstance(first.exact, ExactFunction)
+                    else "a Python reference"
+                )
+                notes.append(f"there is no screen for {cause}, so mpmath scored every point")
+                layout = self._layout(signature.inputs, False, _SAMPLES_WITHOUT_SCREEN)
+                if layout.space.total > _MOST_WITHOUT_SCREEN:
+                    raise BadInput(
+                        f"there is no screen for {cause}, and mpmath would need hours for "
+                        f"{layout.space.total:,} points. Ask for fewer"
+                    )
+        subjects = tuple(each.recipe for each in variants if each.recipe)
+        bench = Bench(
+            target,
+            judge.inputs,
+            judge.outputs,
+            subjects,
+            generator_recipe(target, tools),
+            tuple(screens.values()),
+        )
+        for recipe in (*bench.screens[:1], judge.program, bench.generator):
+            if isinstance(recipe, Recipe):
+                self._job.start(recipe)
+        return Group(variants, bench, judge, layout, list(screens), notes)
+
+    def _built_group(self, variants: list[PlannedFunction]) -> Group:
+        group = self._group(variants)
+        with self._job.progress.phase("build") as done:
+            self._job.start(group.bench.generator).result()
+            if isinstance(group.judge.program, Recipe):
+                self._job.build_reference(group.judge.program)
+            try:
+                for recipe in group.bench.screens[:1]:
+                    self._job.start(recipe).result()
+            except CompileError as error:
+                group = self._group(variants, no_screen=f"this source ({error})")
+            done()
+        return group
+
+    def _measure(self, variants: list[PlannedFunction], share: float) -> None:
+        try:
+            group = replace(self._built_group(variants), share=share)
+            self._run.measurements.append(
+                Measurer(group, self._experiment, self._job.pool, self._job.progress).measure()
+            )
+        except Failed as error:
+            if len(variants) == 1:
+                self._run.missing[variants[0].variant.name] = ("failed", str(error))
+                return
+            for each in variants:
+                self._measure([each], share / len(variants))

@@ -1,0 +1,44 @@
+"""What every kind of subject needs while it is measured."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from ulpscope.build.cache import built
+from ulpscope.build.compile import CompileError
+from ulpscope.build.recipe import Build, Recipe
+from ulpscope.errors import BadInput
+from ulpscope.run.measurement import Run
+from ulpscope.run.pool import Pool
+from ulpscope.run.progress import Progress
+from ulpscope.source.reference import GIVE_A_REFERENCE
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Job:
+    """Owns a run while it fills, and the builds that it has started."""
+
+    def __init__(self, run: Run, pool: Pool, progress: Progress) -> None:
+        self.run, self.pool, self.progress = run, pool, progress
+        self.request, self.experiment = run.request, run.request.experiment
+        self.start: Callable[[Recipe], Future[Build]] = cache(
+            lambda recipe: pool.builders.submit(built, recipe)
+        )
+
+    def build_reference(self, recipe: Recipe) -> None:
+        try:
+            self.start(recipe).result()
+        except CompileError as error:
+            hint = "" if self.experiment.subject.reference else f" {GIVE_A_REFERENCE}"
+            raise BadInput(f"{error}\nThis cannot be evaluated exactly.{hint}") from None
+
+    def side_by_side(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """For work that mostly waits for the pool."""
+        threads = ThreadPoolExecutor(self.pool.cores + 1)
+        try:
+            return list(threads.map(function, items))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)

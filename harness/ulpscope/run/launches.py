@@ -1,0 +1,187 @@
+"""The task that runs one variant's kernels: several times, on poisoned and guarded memory."""
+
+import statistics
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpscope.arrays.measures import differing
+from ulpscope.arrays.reals import Values
+from ulpscope.build.cache import built
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import Failed
+from ulpscope.inputs.memory_image import (
+    GUARD,
+    INTEGER_POISONS,
+    Bytes,
+    Numbers,
+    guard_bytes,
+    image_of,
+    leaves_of,
+    packed,
+    same_bits,
+)
+from ulpscope.inputs.program import Memory, Program, State
+from ulpscope.numbers.storage import layout_of
+from ulpscope.targets.interface import Buffer, open_target
+
+_AS_THEY_ARE = Numbers()
+
+
+@dataclass
+class Written:
+    """A leaf after a stage: the first run's values, and how the other runs compare.
+
+    `spread` is the widest gap between two runs at one element.
+    """
+
+    values: Values
+    unwritten: NDArray[np.bool_]
+    varying: NDArray[np.bool_]
+    spread: float = 0.0
+
+
+@dataclass
+class Launched:
+    """`changed` holds the leaves that the stage changed in any run, and those still poisoned."""
+
+    changed: dict[str, Written] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@cache
+def _compiled(target: str, recipe: Recipe, variable: int, size: int) -> bytes:
+    """A variable as the module has it before any launch."""
+    return open_target(target).variable(built(recipe), variable, size).read(size)
+
+
+class _Machine:
+    """Owns a variant's memory on its target."""
+
+    def __init__(self, target: str, recipe: Recipe, program: Program) -> None:
+        self._name, self._target, self._recipe = target, open_target(target), recipe
+        self._build, self._program, self._initial = built(recipe), program, program.initial()
+        self._buffers: dict[str, Buffer] = {}
+        self._addresses: dict[str, int] = {}
+
+    def _place(self, memory: Memory, poison: int) -> Bytes:
+        name, target = memory.name, self._target
+        if memory.variable is None:
+            image = image_of(memory, self._initial, _AS_THEY_ARE, integer_poison=poison)
+            self._buffers[name] = self._buffers.get(name) or target.allocate(len(image))
+        else:
+            size = layout_of(memory.stored).size
+            compiled = _compiled(self._name, self._recipe, memory.variable, size)
+            image = image_of(memory, self._initial, _AS_THEY_ARE, compiled)
+            self._buffers[name] = target.variable(self._build, memory.variable, size)
+        self._buffers[name].write(image.data)
+        self._addresses[name] = self._buffers[name].address + guard_bytes(memory, _AS_THEY_ARE)
+        return image
+
+    def run(self, order: int, poison: int) -> list[tuple[State, State, float]]:
+        """For each stage, what it may write as it was before and after, and its seconds."""
+        program, images, results = self._program, dict[str, Bytes](), []
+        for name, memory in program.memory.items():
+            if memory.texture and name not in self._buffers:
+                self._buffers[name] = self._target.texture(
+                    self._initial[name], len(memory.shape), memory.texture
+                )
+                self._addresses[name] = self._buffers[name].address
+            elif any(name in each.writes for each in program.stages):
+                images[name] = self._place(memory, poison)
+            elif name not in self._buffers:
+                self._place(memory, poison)
+        for n, stage in enumerate(program.stages):
+            launch = self._target.launcher(self._build, n)
+            arguments = [packed(each, self._addresses, _AS_THEY_ARE) for each in stage.arguments]
+            elapsed = self._target.stopwatch()
+            launch(stage.launch, order, arguments)
+            seconds, before, after = elapsed(), State(), State()
+            for name in stage.writes:
+                memory, buffer = program.memory[name], self._buffers[name]
+                image = np.frombuffer(buffer.read(buffer.size), np.uint8)
+                _check_guards(memory, images[name], image, stage.name)
+                before |= leaves_of(memory, images[name], _AS_THEY_ARE)
+                after |= leaves_of(memory, image, _AS_THEY_ARE)
+                images[name] = image
+            results.append((before, after, seconds))
+        return results
+
+    def poisoned(self, poison: int) -> State:
+        """The leaves that are given no values, as they are before the first stage."""
+        blank = (
+            m
+            for m in self._program.memory.values()
+            if m.variable is None and len(m.fills) < len(list(m.leaves()))
+        )
+        every = (
+            leaves_of(m, image_of(m, {}, _AS_THEY_ARE, None, poison), _AS_THEY_ARE) for m in blank
+        )
+        return {key: v for each in every for key, v in each.items() if key not in self._initial}
+
+
+def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> None:
+    guard = guard_bytes(memory, _AS_THEY_ARE)
+    sides = {"before the start": slice(guard), "past the end": slice(-guard, None)}
+    for side, part in sides.items() if guard else ():
+        hit = np.flatnonzero((before[part] != after[part]).reshape(GUARD, -1).any(axis=1))
+        if hit.size:
+            first = hit[0] - GUARD if part.start is None else hit[0] + np.prod(memory.shape)
+            raise Failed(
+                f"{stage} wrote {hit.size:,} element(s) {side} of {memory.name}, the first being "
+                f"{memory.name}[{first}]. Check its bounds test, its grid and the shape"
+            )
+
+
+def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) -> list[Launched]:
+    """On the CPU each repeat takes blocks and threads in another order."""
+    machine = _Machine(target, recipe, program)
+    poisoned, first = machine.poisoned(INTEGER_POISONS[0]), machine.run(0, INTEGER_POISONS[0])
+    unwritten = [
+        {k: same_bits(after[k], poisoned[k]) for k in after if k in poisoned}
+        for _, after, _ in first
+    ]
+    if any(
+        mask.any() and poisoned[k].dtype.kind in "iu"
+        for each in unwritten
+        for k, mask in each.items()
+    ):
+        poisoned, again = machine.poisoned(INTEGER_POISONS[1]), machine.run(0, INTEGER_POISONS[1])
+        for masks, (_, after, _) in zip(unwritten, again, strict=True):
+            for key, mask in masks.items():
+                mask &= same_bits(after[key], poisoned[key])
+    results, times = [Launched() for _ in first], [[seconds] for _, _, seconds in first]
+    extremes: dict[tuple[int, str], tuple[Values, Values]] = {}
+    for order in range(repeats):
+        for n, (before, after, seconds) in enumerate(
+            machine.run(order, INTEGER_POISONS[0]) if order else first
+        ):
+            times[n] += [seconds] * bool(order)
+            for key, values in after.items():
+                original, none = first[n][1][key], np.zeros(values.shape, np.bool_)
+                blank = unwritten[n].get(key, none)
+                if (
+                    key not in results[n].changed
+                    and not blank.all()
+                    and same_bits(before[key], values).all()
+                ):
+                    continue
+                written = results[n].changed.setdefault(key, Written(original, blank, none))
+                if order and (varying := differing(original, values)).any():
+                    written.varying = written.varying | varying
+                    low, high = extremes.get((n, key), (original.astype(float),) * 2)
+                    low, high = extremes[n, key] = (
+                        np.minimum(low, values.astype(float)),
+                        np.maximum(high, values.astype(float)),
+                    )
+                    with np.errstate(invalid="ignore"):
+                        written.spread = float(
+                            np.nan_to_num(
+                                (high - low)[written.varying], nan=np.inf, posinf=np.inf
+                            ).max()
+                        )
+    for each, seconds_taken in zip(results, times, strict=True):
+        each.seconds = statistics.median(seconds_taken)
+    return results

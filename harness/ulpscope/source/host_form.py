@@ -1,0 +1,86 @@
+"""Rewrites device code so that it runs under templates/kernels/threads.h."""
+
+import re
+
+from tree_sitter import Node
+
+from ulpscope.source.declarations import PARAMETERS, declarators, name_of, qualifiers
+from ulpscope.source.syntax import Source, enclosing, field, rewrite, rewrite_inside, text, walk
+
+_GPU_ONLY = {
+    r"(tex|surf)(1D|2D|3D|Cubemap)\w*|cuda(Texture|Surface)Object_t": "a texture",
+    r"wmma|nvcuda": "a tensor core operation",
+    r"cub|thrust|curand\w*": "a library's device code",
+    r"(__)?(half|nv_bfloat16)2": "a packed 16-bit type",
+    r"memcpy_async|this_cluster|__pipeline_\w+": "an asynchronous copy or a cluster",
+}
+_WORDS = ("identifier", "type_identifier", "namespace_identifier")
+
+
+def gpu_only(source: Source) -> str:
+    """The place and name of the first thing that has no form on a CPU, or nothing."""
+    grids = ["this_grid\\(\\)", *re.findall(r"(\w+)\s*=[\s\w:]*this_grid\(", source.text)]
+    grid_sync = rf"[\w:]*({'|'.join(grids)})\.sync\(\)|[\w:]*sync\([\w:]*({'|'.join(grids)})\)"
+    kinds = (*_WORDS, "gnu_asm_expression", "kernel_call_syntax", "call_expression")
+    for node in walk(source.root, *kinds):
+        what = {
+            "gnu_asm_expression": "inline PTX",
+            "kernel_call_syntax": "a launch from the device",
+        }
+        found = what.get(node.type, "")
+        if node.type == "call_expression" and re.fullmatch(grid_sync, text(node)):
+            found = "a barrier across the grid"
+        for pattern, name in _GPU_ONLY.items() if node.type in _WORDS else ():
+            found = f"{name} ({text(node)})" if re.fullmatch(pattern, text(node)) else found
+        if found:
+            return f"{source.place(node)}: {found}"
+    return ""
+
+
+def for_host(source: Source) -> Source:
+    volatile = {
+        (_scope(node), text(name_of(each)))
+        for node in walk(source.root, "declaration", *PARAMETERS)
+        if "volatile" in qualifiers(node)
+        for each in declarators(node)
+    }
+
+    def is_volatile(node: Node) -> bool:
+        scope = _scope(node)
+        words = (text(each) for each in walk(node, "identifier"))
+        return any((scope, word) in volatile or (None, word) in volatile for word in words)
+
+    def rule(node: Node) -> str | None:
+        if node.type == "declaration" and {"extern", "__shared__"} <= qualifiers(node):
+            return " ".join(_dynamic_shared(node, each) for each in declarators(node))
+        if text(node) == "static" and node.parent and "__shared__" in qualifiers(node.parent):
+            return ""
+        if node.type == "assignment_expression" and _writes_memory(node) and is_volatile(node):
+            # Every lane reads, then every lane writes.
+            left, right = (rewrite(field(node, side) or node, rule) for side in ("left", "right"))
+            return f"ulp::in_step({left} {text(field(node, 'operator'))} ulp::in_step({right}))"
+        is_wait = node.parent is not None and node.parent.type == "while_statement"
+        if node.type == "condition_clause" and is_wait and is_volatile(node):
+            return f"(ulp::in_step{rewrite_inside(node, rule)})"
+        return None
+
+    return source.rewritten(rule)
+
+
+def _scope(node: Node) -> int | None:
+    return next((each.id for each in enclosing(node, "function_definition")), None)
+
+
+def _writes_memory(assignment: Node) -> bool:
+    """A volatile scalar only keeps the compiler from rearranging, and is nobody else's to see."""
+    return any(mark in text(assignment) for mark in "[*")
+
+
+def _dynamic_shared(declaration: Node, declarator: Node) -> str:
+    kind, name = text(field(declaration, "type")), text(name_of(declarator))
+    rows = re.sub(r"^\w+\s*\[\s*\]", "", text(declarator))
+    return (
+        f"{kind} (*{name}){rows} = ulp::dynamic_shared<{kind}{rows}>();"
+        if rows
+        else (f"{kind}* {name} = ulp::dynamic_shared<{kind}>();")
+    )

@@ -1,0 +1,172 @@
+"""Reads the types of parameters and variables: what they hold, and how much of it."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+
+from tree_sitter import Node
+
+from ulpscope.errors import BadInput
+from ulpscope.numbers.formats import BFLOAT16, FLOAT, HALF, INT, Format
+from ulpscope.numbers.storage import Array, Pointer, Stored, Struct, dtype_of
+from ulpscope.source.declarations import (
+    bare,
+    declarators,
+    format_of,
+    function_declarator,
+    layers,
+    name_of,
+    qualifiers,
+)
+from ulpscope.source.syntax import Source, field, operands, parse, text, walk
+
+_VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double)([1-4])")
+_OWN_VECTOR = re.compile(r"ulp::Vector(\d)<(.+)>")
+_PAIRS = {"half2": HALF, "nv_bfloat162": BFLOAT16}
+_COMPLEX = {"cuComplex": "float2", "cuFloatComplex": "float2", "cuDoubleComplex": "double2"}
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+}
+_DEEPEST = 32
+
+
+def vector_type(name: str) -> Array | None:
+    """One of CUDA's own, or what a change of precision has made of one."""
+    name = _COMPLEX.get(name, name)
+    if pair := _PAIRS.get(name.lstrip("_")):
+        return Array(pair, 2, 4)
+    if (own := _OWN_VECTOR.fullmatch(name)) and (item := format_of(own[2], {})):
+        return Array(item, int(own[1]))
+    match = _VECTOR.fullmatch(name)
+    fmt = match and format_of("unsigned " * bool(match[1]) + match[2].replace("gl", "g l"), {})
+    if not match or not fmt:
+        return None
+    length = int(match[3])
+    return Array(fmt, length, min(length * dtype_of(fmt).itemsize, 16) if length % 2 == 0 else 1)
+
+
+class Types:
+    """Owns a source's definitions, and the arguments of the template that is being read."""
+
+    def __init__(self, source: Source, arguments: Mapping[str, str], depth: int = 0) -> None:
+        self._source, self._arguments, self._depth = source, arguments, depth
+
+    def declared(self, declaration: Node, declarator: Node | None) -> Stored:
+        stored = self.named(text(field(declaration, "type")), declaration)
+        writable = "const" not in qualifiers(declaration)
+        for layer in layers(declarator):
+            if layer.type.endswith("pointer_declarator"):
+                stored = Pointer(stored, writable)
+            elif layer.type.endswith("array_declarator"):
+                size = field(layer, "size")
+                listed = len(operands(field(declarator, "value"))) if declarator else 0
+                stored = Array(stored, self.integer(size) if size else listed)
+        return stored
+
+    def named(self, written: str, place: Node) -> Stored:
+        name = " ".join(re.sub(r"\b(const|volatile|struct|typename|enum)\b", "", written).split())
+        name = self._arguments.get(name, name)
+        if known := format_of(name, {}) or vector_type(name):
+            return known
+        if name == "cudaTextureObject_t":
+            return Pointer(self._texel(), writable=False, texture=True)
+        found = self._definition(written, name, place) if self._depth < _DEEPEST else None
+        if found is None:
+            raise BadInput(
+                f"{self._source.place(place)}: the layout of {name} cannot be read. If a header "
+                "defines it, add its folder with -I"
+            )
+        return found
+
+    def _texel(self) -> Stored:
+        fetch = re.search(r"\btex\w+\s*<([^>]+)>", self._source.text)
+        return self.named(fetch[1], self._source.root) if fetch else FLOAT
+
+    def _definition(self, written: str, name: str, place: Node) -> Stored | None:
+        inner, own = Types(self._source, self._arguments, self._depth + 1), field(place, "type")
+        if own and field(own, "body") and text(own) == written:
+            return inner._record(own)
+        stem, _, listed = name.removesuffix(">").partition("<")
+        stem, root = stem.rpartition("::")[2].strip(), self._source.root
+        for node in walk(root, "struct_specifier", "class_specifier", "enum_specifier"):
+            if field(node, "body") and bare(field(node, "name")) == stem:
+                given = [self._arguments.get(e.strip(), e.strip()) for e in listed.split(",") if e]
+                return Types(
+                    self._source, template_arguments(node, given), self._depth + 1
+                )._record(node)
+        for node in walk(root, "type_definition", "alias_declaration"):
+            if text(field(node, "name")) == stem:
+                return inner.named(text(field(node, "type")), node)
+            for each in (each for each in declarators(node) if text(name_of(each)) == stem):
+                return inner.declared(node, each)
+        return None
+
+    def _record(self, node: Node) -> Stored:
+        if node.type == "enum_specifier":
+            return self.named(text(base), node) if (base := field(node, "base")) else INT
+        bases = (each for each in node.children if each.type == "base_class_clause")
+        members: list[tuple[str, Stored]] = [
+            (text(name), self.named(text(name), node))
+            for clause in bases
+            for name in walk(clause, "type_identifier")
+        ]
+        members += [
+            (text(name_of(each)), self.declared(member, each))
+            for member in operands(field(node, "body"))
+            if member.type == "field_declaration" and not function_declarator(member)
+            if "static" not in qualifiers(member)
+            for each in declarators(member)
+        ]
+        align = re.search(r"align(?:as|ed)\s*\(\s*(\d+)", text(node).partition("{")[0])
+        return Struct(tuple(members), int(align[1]) if align else 1)
+
+    def integer(self, node: Node) -> int:
+        """A constant expression."""
+        kind, parts = node.type, operands(node)
+        if kind == "number_literal" and (digits := re.fullmatch(r"(\w+?)[uUlL]*", text(node))):
+            return int(digits[1], 0)
+        if kind == "parenthesized_expression":
+            return self.integer(parts[0])
+        if apply := _OPERATORS.get(text(field(node, "operator"))) if len(parts) == 2 else None:
+            return apply(*map(self.integer, parts))
+        if value := self._constant(bare(node)) if self._depth < _DEEPEST else None:
+            return Types(self._source, self._arguments, self._depth + 1).integer(value)
+        raise BadInput(f"{self._source.place(node)}: the value of `{text(node)}` cannot be read")
+
+    def _constant(self, name: str) -> Node | None:
+        root = self._source.root
+        if name in self._arguments:
+            root = parse(f"int {name} = {self._arguments[name]};")
+        for node in walk(root, "init_declarator", "enumerator"):
+            if text(field(node, "declarator") or field(node, "name")) == name:
+                return field(node, "value")
+        return None
+
+
+def template_parameters(definition: Node) -> list[Node]:
+    parent = definition.parent
+    is_template = parent is not None and parent.type == "template_declaration"
+    return operands(field(parent, "parameters")) if parent and is_template else []
+
+
+def template_arguments(definition: Node, given: list[str]) -> dict[str, str]:
+    """By parameter, with the defaults filled in."""
+    arguments = {}
+    for n, each in enumerate(template_parameters(definition)):
+        name = field(each, "name") or field(each, "declarator") or operands(each)[0]
+        default = field(each, "default_type") or field(each, "default_value")
+        arguments[text(name)] = given[n] if n < len(given) else text(default)
+    return arguments
+
+
+def scalars_of(stored: Stored) -> set[Format]:
+    if isinstance(stored, Format):
+        return {stored}
+    if isinstance(stored, Struct):
+        return {fmt for _, member in stored.members for fmt in scalars_of(member)}
+    return scalars_of(stored.target if isinstance(stored, Pointer) else stored.item)

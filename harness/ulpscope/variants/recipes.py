@@ -1,0 +1,65 @@
+"""How a variant's own code is built."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import Unavailable
+from ulpscope.numbers.formats import DOUBLE, LONG_DOUBLE, Format
+from ulpscope.source.syntax import Source
+from ulpscope.templating import render
+from ulpscope.variants.flags import BASE_FLAGS, flags_for, require_support
+from ulpscope.variants.plan import Planned
+from ulpscope.variants.stand_ins import support_for
+from ulpscope.variants.tools import Tools
+
+P = TypeVar("P", bound=Planned)
+
+
+def check_formats(formats: Collection[Format], target: str) -> None:
+    if LONG_DOUBLE in formats and target == "cuda":
+        raise Unavailable("device code has no long double")
+    if LONG_DOUBLE in formats and LONG_DOUBLE.precision == DOUBLE.precision:
+        raise Unavailable("long double is double on this machine")
+
+
+def with_recipe(
+    planned: P,
+    template: str,
+    source: Source,
+    included: tuple[str, ...],
+    tools: Tools,
+    variables: Mapping[str, object],
+) -> P:
+    """Or with the reason that it is skipped. `variables` holds the template's own, and `entry`."""
+    target, cuda = planned.variant.target, planned.variant.target == "cuda"
+    flags = flags_for(planned.variant.flags, target) or ()
+    try:
+        compiler = tools.compiler(target)
+        require_support(flags, compiler, target)
+    except Unavailable as error:
+        return replace(planned, skipped=str(error))
+    own_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
+    flags = tuple(f for f in BASE_FLAGS[target] if not (own_standard and "std" in f)) + flags
+    if cuda and "std" in source.text:
+        flags += ("--expt-relaxed-constexpr",)
+    support = support_for(source, str(variables["entry"]), included, target)
+    how = ["--cubin", f"-arch={tools.arch}"] if cuda else ["-shared", "-fPIC", "-x", "c++"]
+    command = shlex.join([compiler.name, *how, *flags, "kernel.cu"])
+    text = render(
+        template,
+        target=target,
+        command=command,
+        text=source.located(),
+        **variables,
+        **vars(support),
+    )
+    timing = ("-DULPSCOPE_TIMING",) * ("ULPSCOPE_TIMING" in text and not (cuda and tools.no_cuda))
+    return replace(
+        planned,
+        recipe=Recipe(compiler, text, flags + timing, tools.arch * cuda, cuda),
+        skipped=tools.no_cuda if cuda else "",
+        notes=(*planned.notes, *support.notes),
+    )
