@@ -14,6 +14,7 @@ import processes
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.experiment.command import check_data, check_request
 from ulpscope.numbers.measures import ULP
+from ulpscope.report.tables import summary_rows
 from ulpscope.run.pool import Pool
 from ulpscope.run.runner import run_experiment
 from ulpscope.targets.cuda import Gpu
@@ -22,6 +23,8 @@ from ulpscope.targets.cuda import Gpu
 Line = tuple[str, str, str]
 
 _FOUR = ["default", "fmad-off", "ftz", "fast-math"]
+# The H100's errors at the worst double inputs that have been published.
+_PUBLISHED = {"exp": 0.928, "log": 0.563, "sin": 1.512, "tanh": 1.474, "tan": 2.081}
 _EVERY_FLOAT = 1 << 32
 
 
@@ -89,6 +92,15 @@ def double_sweep(pool: Pool) -> Iterator[Line]:
         )
 
 
+def search(pool: Pool) -> Iterator[Line]:
+    for function, published in _PUBLISHED.items():
+        axes = {"target": "cuda", "precision": "double", "flags": "default"}
+        data = check_data([f"{function}(x)", "x=all"], {"search": {"seconds": 5}, "variants": axes})
+        (row,) = summary_rows(run_experiment(check_request(data, ""), pool), {})
+        remark = f"{row['max_ulp'] / published:.1%} of {published}; goal 95%; {row['worst_input']}"
+        yield f"a blind search of 5 s: {function}", f"{row['max_ulp']:.4f} ulp", remark
+
+
 def command(pool: Pool) -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as scratch:
         arguments = ["check", "expf(x)", "x=all", "--precision", "float", "--out", f"{scratch}/out"]
@@ -119,6 +131,51 @@ def atlas(pool: Pool) -> Iterator[Line]:
         yield "the atlas's exhaustive float part, cold", f"{seconds:.0f} s", "goal 60 s"
 
 
+def reduction(pool: Pool) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, cache = Path(__file__).with_name("block_sums.cu"), Path(scratch, "cache")
+        for times, goal in ((1, "goal 10 s"), (10, "goal ten times as long")):
+            blocks = times << 12
+            arguments = [
+                "check",
+                f"{source}:block_sums",
+                f"x=normal:0:1[{256 * blocks}]",
+                f"sums=[{blocks}]",
+            ]
+            arguments += [
+                "--grid",
+                str(blocks),
+                "--block",
+                "256",
+                "--target",
+                "cpu",
+                "--flags",
+                "default",
+            ]
+            yield (
+                f"a reduction of {times} x 2^20, cold",
+                f"{processes.seconds(arguments, cache / str(times)):.1f} s",
+                goal,
+            )
+            if times == 1:
+                yield _memory("  host memory", arguments, cache / "1")
+    yield "  peer: an mpmath loop over 2^20", f"{peers.mpmath_sum(1 << 20):.1f} s", "the sum alone"
+
+
+def pipeline(pool: Pool) -> Iterator[Line]:
+    for shape, goal in (
+        ("1024,1024", "goal 20 s with a GPU"),
+        ("324,324", "a tenth of the pixels"),
+    ):
+        with tempfile.TemporaryDirectory() as scratch:
+            arguments = ["run", "image-pipeline", f"picture=picture[{shape}]", "--out", scratch]
+            yield (
+                f"the image pipeline at {shape}, cold",
+                f"{processes.seconds(arguments, Path(scratch, 'cache')):.1f} s",
+                goal,
+            )
+
+
 def cpu(pool: Pool) -> Iterator[Line]:
     for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
         seconds, points, _ = _sweep(pool, ["expf(x)", spec], "cpu", _FOUR[:1], samples)
@@ -147,9 +204,9 @@ def cpu(pool: Pool) -> Iterator[Line]:
             yield _memory(f"  host memory, {count} samples", [*arguments, count], Path(scratch))
 
 
-_ON_GPU = (float_sweep, double_sweep, command, atlas)
+_ON_GPU = (float_sweep, double_sweep, search, command, atlas)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
-    each.__name__: each for each in (*_ON_GPU, cpu)
+    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline)
 }
 
 

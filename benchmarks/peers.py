@@ -34,3 +34,11 @@ def mpmath_loop(function: str, dtype: Any, count: int) -> tuple[float, float]:
             exact = getattr(mpmath, function)(argument)
             worst = max(worst, math.ldexp(abs(got - exact), digits - mpmath.frexp(exact)[1]))
     return worst, time.perf_counter() - start
+
+
+def mpmath_sum(count: int) -> float:
+    """The seconds alone."""
+    x, start = np.random.default_rng(1).normal(size=count).astype(np.float32), time.perf_counter()
+    with mpmath.workprec(256):
+        sum(x.tolist(), mpmath.mpf(0))
+    return time.perf_counter() - start

@@ -34,7 +34,9 @@ def _megabytes(process: Path) -> float:
 def _start(arguments: list[str], cache: Path) -> subprocess.Popen[bytes]:
     environment = os.environ | {"ULPSCOPE_CACHE": str(cache)}
     command = [sys.executable, "-m", "ulpscope", *arguments]
-    return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
 
 
 def _finish(process: subprocess.Popen[bytes]) -> None:

@@ -53,7 +53,7 @@ def _overflows(exact: Reals, quantum: Values, fmt: Format) -> NDArray[np.bool_]:
     high, low = _units(exact, quantum)
     top = fmt.emax - fmt.precision + 1
     return np.asarray(
-        (quantum > top) | ((quantum == top) & (high - 2.0 * fmt.hidden + low >= -0.5))
+        (quantum > top) | ((quantum == top) & (high - 2.0 * fmt.hidden + 0.5 + low >= 0))
     )
 
 

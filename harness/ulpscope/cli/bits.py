@@ -5,9 +5,8 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from itertools import pairwise
 
-from ulpscope.cli.options import split_list
-from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS, Format
+from ulpscope.cli.options import one_format, split_list
+from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 from ulpscope.numbers.text import (
     Typed,
     bit_pattern,
@@ -21,10 +20,7 @@ from ulpscope.numbers.text import (
 
 def show_bits(words: Sequence[str], precision: list[str] | None) -> None:
     values = [parse_number(word) for word in words]
-    for name in split_list(precision) or []:
-        if name not in FORMATS:
-            raise BadInput(f'--precision: "{name}" is none of {", ".join(FORMATS)}')
-    asked = [FORMATS[name] for name in split_list(precision) or []]
+    asked = [one_format(name) for name in split_list(precision) or []]
     named = list(dict.fromkeys(value.format for value in values if value.format))
     blocks = []
     for fmt in asked or named or [FLOAT, DOUBLE]:

@@ -205,6 +205,32 @@ def atlas(
 
 
 @app.command()
+def diff(
+    a: Annotated[
+        str,
+        typer.Argument(
+            metavar="A",
+            help="x.npy, x.npz:name, x.mat:name, x.csv, x.png, x.tiff, or x.bin:float32:480x640",
+        ),
+    ],
+    b: Annotated[str, typer.Argument(metavar="B")],
+    exact: Annotated[
+        str | None, Option(metavar="C", help="The right values, to say which side is closer.")
+    ] = None,
+    precision: Annotated[
+        str | None, Option(metavar="FORMAT", help="What a text file was printed from.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the CSV files and a picture here.")
+    ] = None,
+) -> None:
+    """Compare two saved arrays or images."""
+    from ulpscope.cli.diff import run_diff
+
+    run_diff(a, b, exact, precision, out)
+
+
+@app.command()
 def bits(
     values: Annotated[
         list[str],

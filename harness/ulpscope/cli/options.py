@@ -1,6 +1,9 @@
-"""List options."""
+"""Options that several commands have."""
 
 from collections.abc import Iterable
+
+from ulpscope.errors import BadInput
+from ulpscope.numbers.formats import FORMATS, Format
 
 
 def split_list(given: Iterable[str] | None) -> list[str] | None:
@@ -13,3 +16,9 @@ def split_list(given: Iterable[str] | None) -> list[str] | None:
             items.append(item)
         items += [rest] * bool(rest)
     return items if given else None
+
+
+def one_format(name: str) -> Format:
+    if name not in FORMATS:
+        raise BadInput(f'--precision: "{name}" is none of {", ".join(FORMATS)}')
+    return FORMATS[name]

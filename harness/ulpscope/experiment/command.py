@@ -100,7 +100,7 @@ def as_file(data: Mapping[str, Any], path: Path) -> str:
         subject["reference"] = f"{moved(named[1])}:{named[2]}"
     inputs = {
         name: f"@{moved(spec[1:])}" if spec.startswith("@") else spec
-        for name, spec in data["inputs"].items()
+        for name, spec in data.get("inputs", {}).items()
     }
     return as_toml({**data, "subject": subject} | ({"inputs": inputs} if "inputs" in data else {}))
 

@@ -115,6 +115,9 @@ def _run(
         elif name in used:
             images[name] = image_of(memory, state, numbers)
             addresses[name] = images[name].ctypes.data + guard_bytes(memory, numbers)
+    blank = {
+        key for m in program.memory.values() if m.variable is None for key, _, _ in m.leaves()
+    } - set(state)
     del state
     for n, stage in zip(part.stages, stages, strict=True):
 
@@ -128,9 +131,11 @@ def _run(
         yield {
             key: after
             for key, after in writable().items()
-            if not same_bits(before[key], after).all()
+            if key in blank
+            or not same_bits(before[key], after).all()
             or (after.dtype == _PAIR and np.isnan(after["low"]).any())
         }
+        blank -= set(before)
 
 
 def by_mpmath(kernels: ExactKernels, part: Part, operations: int) -> ExactRun | None:

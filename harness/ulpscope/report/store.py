@@ -41,11 +41,16 @@ def read_csv(path: Path) -> pd.DataFrame:
     return table.fillna({name: "" for name in _TEXT_COLUMNS if name in table})
 
 
-def provenance(tools: Tools) -> dict[str, Any]:
+def _stamp() -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "ulpscope": __version__,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def provenance(tools: Tools) -> dict[str, Any]:
+    return _stamp() | {
         "gpu": asdict(tools.gpu) if tools.gpu else None,
         "arch": tools.arch,
         "cpu": {"name": processor(), "cores": cores(), "libc": " ".join(platform.libc_ver())},
@@ -87,13 +92,17 @@ def describe(run: Run) -> dict[str, Any]:
 
 
 def write_run(out: Path, run: Run, tables: Tables) -> Path:
+    return write_tables(out, run.request.name, tables, describe(run))
+
+
+def write_tables(out: Path, name: str, tables: Tables, about: dict[str, Any]) -> Path:
     frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
     files = (
-        {name: table.to_csv(index=False) for name, table in frames.items()}
+        {file: table.to_csv(index=False) for file, table in frames.items()}
         | tables.files
         | tables.pictures
     )
-    folder = write_folder(out, run.request.name, files, describe(run))
+    folder = write_folder(out, name, files, _stamp() | about)
     _write_overall_summary(out)
     return folder
 

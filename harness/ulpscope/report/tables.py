@@ -1,6 +1,7 @@
 """A run as pandas tables: summary, points and bins."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -171,14 +172,15 @@ def summary_rows(run: Run, files: dict[str, str]) -> list[Row]:
             "ptx": ptx if ptx in files else "",
             **instruction_counts(files.get(ptx, ""), files.get(sass, "")),
         }
-        reals = any(each.summary["mismatches"] is None for each in run.arrays) or not run.has_arrays
-        if ptx in files and reals and computes_nothing(files[ptx]):
+        has_reals = re.search(r"float|double|half", str(planned.identity))
+        if ptx in files and has_reals and computes_nothing(files[ptx]):
             planned = replace(planned, notes=(*planned.notes, _FOLDED))
         for each in (each for each in run.arrays if each.variant == variant.name):
             notes = filter(None, [*planned.notes, each.summary["note"]])
             rows.append(common | each.summary | {"note": "; ".join(notes)})
         if variant.name in run.missing:
             status, note = run.missing[variant.name]
+            note += f"; {_FOLDED}" * (_FOLDED in planned.notes)
             rows += [
                 common | {"output": name, "status": status, "note": note}
                 for name in planned.outputs

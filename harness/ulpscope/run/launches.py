@@ -1,6 +1,5 @@
 """The task that runs one variant's kernels: several times, on poisoned and guarded memory."""
 
-import statistics
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -30,25 +29,49 @@ from ulpscope.targets.interface import Buffer, open_target
 _AS_THEY_ARE = Numbers()
 
 
-@dataclass
 class Written:
-    """A leaf after a stage: the first run's values, and how the other runs compare.
+    """A leaf after a stage: the first run's values, and how far the other runs stray from them."""
 
-    `spread` is the widest gap between two runs at one element.
-    """
+    def __init__(self, values: Values, unwritten: NDArray[np.bool_] | None = None) -> None:
+        self.values, self.varying = values, np.zeros(values.shape, np.bool_)
+        self.unwritten = self.varying if unwritten is None else unwritten
+        self._extremes: tuple[Values, Values] | None = None
 
-    values: Values
-    unwritten: NDArray[np.bool_]
-    varying: NDArray[np.bool_]
-    spread: float = 0.0
+    def add(self, values: Values) -> None:
+        if (varying := differing(self.values, values)).any():
+            self.varying = self.varying | varying
+            low, high = self._extremes or (self.values.astype(float), self.values.astype(float))
+            self._extremes = (
+                np.minimum(low, values.astype(float)),
+                np.maximum(high, values.astype(float)),
+            )
+
+    @property
+    def spread(self) -> float:
+        """The widest gap between two runs at one element."""
+        if self._extremes is None:
+            return 0.0
+        gaps = self._extremes[1][self.varying] - self._extremes[0][self.varying]
+        return float(np.where(np.isnan(gaps), np.inf, gaps).max())
 
 
 @dataclass
 class Launched:
-    """`changed` holds the leaves that the stage changed in any run, and those still poisoned."""
+    """`changed` holds the leaves that the stage changed in any run, or was the first to be
+    given.
+    """
 
     changed: dict[str, Written] = field(default_factory=dict)
-    seconds: float = 0.0
+    seconds: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One launch of a stage, and all that it may write."""
+
+    before: State
+    after: State
+    seconds: float
 
 
 @cache
@@ -80,8 +103,7 @@ class _Machine:
         self._addresses[name] = self._buffers[name].address + guard_bytes(memory, _AS_THEY_ARE)
         return image
 
-    def run(self, order: int, poison: int) -> list[tuple[State, State, float]]:
-        """For each stage, what it may write as it was before and after, and its seconds."""
+    def run(self, order: int, poison: int) -> list[Step]:
         program, images, results = self._program, dict[str, Bytes](), []
         for name, memory in program.memory.items():
             if memory.texture and name not in self._buffers:
@@ -106,7 +128,7 @@ class _Machine:
                 before |= leaves_of(memory, images[name], _AS_THEY_ARE)
                 after |= leaves_of(memory, image, _AS_THEY_ARE)
                 images[name] = image
-            results.append((before, after, seconds))
+            results.append(Step(before, after, seconds))
         return results
 
     def poisoned(self, poison: int) -> State:
@@ -135,53 +157,35 @@ def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> No
             )
 
 
+def _unwritten(machine: _Machine, first: list[Step]) -> list[State]:
+    """By stage, which elements of the leaves with no values still hold their poison."""
+    masks: list[State] = []
+    for poison in INTEGER_POISONS:
+        poisoned, steps = machine.poisoned(poison), machine.run(0, poison) if masks else first
+        found = [
+            {k: same_bits(v, poisoned[k]) for k, v in e.after.items() if k in poisoned}
+            for e in steps
+        ]
+        masks = [{k: a[k] & b[k] for k in a} for a, b in zip(found, masks or found, strict=True)]
+        if not any(v.any() and poisoned[k].dtype.kind in "iu" for e in masks for k, v in e.items()):
+            break
+    return masks
+
+
 def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) -> list[Launched]:
     """On the CPU each repeat takes blocks and threads in another order."""
     machine = _Machine(target, recipe, program)
-    poisoned, first = machine.poisoned(INTEGER_POISONS[0]), machine.run(0, INTEGER_POISONS[0])
-    unwritten = [
-        {k: same_bits(after[k], poisoned[k]) for k in after if k in poisoned}
-        for _, after, _ in first
-    ]
-    if any(
-        mask.any() and poisoned[k].dtype.kind in "iu"
-        for each in unwritten
-        for k, mask in each.items()
-    ):
-        poisoned, again = machine.poisoned(INTEGER_POISONS[1]), machine.run(0, INTEGER_POISONS[1])
-        for masks, (_, after, _) in zip(unwritten, again, strict=True):
-            for key, mask in masks.items():
-                mask &= same_bits(after[key], poisoned[key])
-    results, times = [Launched() for _ in first], [[seconds] for _, _, seconds in first]
-    extremes: dict[tuple[int, str], tuple[Values, Values]] = {}
+    first = machine.run(0, INTEGER_POISONS[0])
+    unwritten, results = _unwritten(machine, first), [Launched() for _ in first]
     for order in range(repeats):
-        for n, (before, after, seconds) in enumerate(
-            machine.run(order, INTEGER_POISONS[0]) if order else first
-        ):
-            times[n] += [seconds] * bool(order)
-            for key, values in after.items():
-                original, none = first[n][1][key], np.zeros(values.shape, np.bool_)
-                blank = unwritten[n].get(key, none)
-                if (
-                    key not in results[n].changed
-                    and not blank.all()
-                    and same_bits(before[key], values).all()
-                ):
-                    continue
-                written = results[n].changed.setdefault(key, Written(original, blank, none))
-                if order and (varying := differing(original, values)).any():
-                    written.varying = written.varying | varying
-                    low, high = extremes.get((n, key), (original.astype(float),) * 2)
-                    low, high = extremes[n, key] = (
-                        np.minimum(low, values.astype(float)),
-                        np.maximum(high, values.astype(float)),
-                    )
-                    with np.errstate(invalid="ignore"):
-                        written.spread = float(
-                            np.nan_to_num(
-                                (high - low)[written.varying], nan=np.inf, posinf=np.inf
-                            ).max()
-                        )
-    for each, seconds_taken in zip(results, times, strict=True):
-        each.seconds = statistics.median(seconds_taken)
+        for n, step in enumerate(machine.run(order, INTEGER_POISONS[0]) if order else first):
+            changed = results[n].changed
+            results[n].seconds.append(step.seconds)
+            for key, values in step.after.items():
+                is_new = key in unwritten[n] and not any(key in each for each in unwritten[:n])
+                if key in changed:
+                    changed[key].add(values)
+                elif is_new or not same_bits(step.before[key], values).all():
+                    changed[key] = Written(first[n].after[key], unwritten[n].get(key))
+                    changed[key].add(values)
     return results

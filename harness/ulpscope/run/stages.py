@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -76,8 +77,7 @@ def outputs_of(
         for key in named or [key for key in leaves if key in touched] or leaves:
             values = None if key in own.changed else outputs.given(n).get(key)
             if values is not None:
-                none = np.zeros(values.shape, np.bool_)
-                written[key] = Written(np.array(values), none, none)
+                written[key] = Written(np.array(values))
             elif key in own.changed:
                 written[key] = own.changed[key]
         reported.append(written)
@@ -129,7 +129,10 @@ def stage_results(
             exact = exact.where(~raced & ~written.unwritten)
             found = errors_of(got, exact, fmt)
             result = array_result(planned.variant.name, key, got, exact, fmt, found)
-            unwritten, seconds = int(written.unwritten.sum()), launched[n].seconds
+            unwritten, seconds = (
+                int(written.unwritten.sum()),
+                statistics.median(launched[n].seconds),
+            )
             missing = run.problem or "the reference does not give this output" * (given is None)
             notes = [missing, run.note, *_remarks(key, written, exact, raced)]
             result.summary |= {

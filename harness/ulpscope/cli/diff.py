@@ -1,0 +1,60 @@
+"""`ulpscope diff`."""
+
+from pathlib import Path
+
+from ulpscope.arrays.compare import compare, side_of
+from ulpscope.arrays.files import read_saved, split_name
+from ulpscope.cli.options import one_format
+from ulpscope.paths import shown
+from ulpscope.report.console import plain_console, say
+from ulpscope.report.folders import check_destination
+from ulpscope.report.store import write_tables
+from ulpscope.report.tables import BIN_COLUMNS, POINT_COLUMNS, SUMMARY_COLUMNS, Tables, frame
+
+_COLUMNS = "rel_l2 rel_linf mismatches differing max_difference cluster rounding likeness".split()
+
+
+def run_diff(
+    first: str, second: str, exact: str | None, precision: str | None, out: Path | None
+) -> None:
+    if out:
+        check_destination(out, "diff")
+    fmt, console = one_format(precision) if precision else None, plain_console()
+    saved = [read_saved(*split_name(each)) for each in (first, second)]
+    a, b = side_of("A", saved[0], saved[1], fmt), side_of("B", saved[1], saved[0], fmt)
+    found = compare(a, b, read_saved(*split_name(exact)) if exact else None)
+    for side, spec in ((a, first), (b, second)):
+        say(
+            console,
+            f"{side.label}: {spec}, {' x '.join(map(str, side.values.shape))}, {side.format.name}",
+            "dim",
+        )
+    say(console, "\n".join(found.sentences))
+    if out is None:
+        say(console, "Add --out DIR for the CSV files and a picture of the difference.", "dim")
+        return
+    names = [
+        f"{each.variant} against {each.summary['reference'] if n == 0 else 'exact'}"
+        for n, each in enumerate(found.results)
+    ]
+    results = list(zip(names, found.results, strict=True))
+    tables = Tables(
+        frame(
+            [e.summary | {"experiment": "diff", "variant": name} for name, e in results],
+            SUMMARY_COLUMNS + _COLUMNS,
+        ),
+        frame([row | {"variant": name} for name, e in results for row in e.points], POINT_COLUMNS),
+        frame([row | {"variant": name} for name, e in results for row in e.bins], BIN_COLUMNS),
+        {},
+        found.results[0].files,
+    )
+    about = {
+        "name": "diff",
+        "experiment": {"title": f"{first} against {second}", "exact": exact},
+        "verdict": found.sentences,
+    }
+    say(
+        console,
+        f"Tables, and A minus B as a picture: {shown(write_tables(out, 'diff', tables, about))}",
+        "dim",
+    )

@@ -1,0 +1,54 @@
+"""The measures of whole arrays against those of single numbers, which MPFR has checked."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from test_formats import near_the_grid
+from ulpscope.arrays.measures import errors_of
+from ulpscope.arrays.reals import Reals, rounded
+from ulpscope.numbers.formats import BFLOAT16, FLOAT, integer
+from ulpscope.numbers.measures import STEPS, ULP, score, to_real
+from ulpscope.numbers.storage import dtype_of
+
+
+@settings(max_examples=600)
+@given(near_the_grid(), st.sampled_from([0, 0, 1, -1, 3, -3, 1000]), st.booleans(), st.booleans())
+def test_an_element_scores_as_a_single_number_does(case, offset, negated, zero):
+    fmt, value = case
+    exact = Reals.of_numbers([0.0 if zero and negated else value], (1,))
+    bits = (fmt.round(value) + offset) % fmt.sign | fmt.sign * (
+        (value < 0) != (negated and offset > 1)
+    )
+    found = errors_of(np.frombuffer(fmt.pack([bits]), dtype_of(fmt)), exact, fmt)
+    expected = score(bits, to_real(exact.number(0)), fmt)
+    on_midpoint = (
+        abs(expected.errors[ULP] * 2 % 1) < 2**-30 or expected.errors[ULP] * 2 % 1 > 1 - 2**-30
+    )
+    assert found.outcome[0] == expected.outcome
+    assert found.errors[ULP, 0] == pytest.approx(expected.errors[ULP], rel=1e-12, abs=1e-12)
+    assert found.errors[STEPS, 0] == pytest.approx(
+        expected.errors[STEPS], rel=1e-12, abs=on_midpoint * 1.0
+    )
+
+
+def test_normwise_errors_are_numpys_and_leave_specials_out():
+    exact = np.array([3.0, 4.0, 1e-30, math.nan])
+    found = errors_of(np.array([3, 4.5, 0, 1], np.float32), Reals.of(exact), FLOAT)
+    assert (found.rel_l2, found.rel_linf) == (pytest.approx(0.1), 0.125)
+
+
+def test_large_integers_keep_every_bit():
+    got, exact = np.array([2**62 + 1]), Reals.of(np.array([2**62 + 3]))
+    assert errors_of(got, exact, integer("long", 64, True)).difference.tolist() == [-2]
+
+
+def test_bfloat16_is_rounded_once():
+    # Through float this lands on the midpoint 1 + 2^-8, and then on 1.
+    assert Fraction(float(rounded(np.array([1 + 2**-8 + 2**-40]), BFLOAT16)[0])) == Fraction(
+        129, 128
+    )

@@ -1,0 +1,228 @@
+"""Whole kernels from an unedited file, each checked against NumPy."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ulpscope.errors import BadInput
+
+KERNELS = Path(__file__).parent / "sources" / "kernels.cu"
+RANDOM = np.random.default_rng(1)
+X = RANDOM.random(256).astype(np.float32)
+D = X.astype(np.float64)
+SHORT = np.round(D * 128) / 128
+
+
+@pytest.fixture
+def kernel(check, tmp_path):
+    """Arrays are passed as files. The launch is "grid/block/shared bytes"."""
+
+    def checked(entry, launch, inputs, subject=None, **settings):
+        words = []
+        for name, value in inputs.items():
+            if isinstance(value, np.ndarray):
+                np.save(tmp_path / f"{name}.npy", value)
+                value = f"@{tmp_path}/{name}.npy"
+            words.append(f"{name}={value}")
+        grid, block, *shared = (each.split(",") for each in launch.split("/"))
+        how = {"grid": grid, "block": block, "shared_bytes": shared[0][0] if shared else 0}
+        return check(f"{KERNELS}:{entry}", *words, subject=how | (subject or {}), **settings)
+
+    return checked
+
+
+M, CUBE = D[:64].reshape(8, 8), D[:128].reshape(4, 4, 8)
+CASES = {
+    "saxpy": ("2/32", {"n": 256, "a": 3, "x": X, "y": X[::-1]}, {"y": 3 * D + D[::-1]}),
+    "block_sum<float,64>": ("4/64", {"x": X, "y": "[4]"}, {"y": D.reshape(4, 64).sum(1)}),
+    "old_style_sum": ("4/64/256", {"x": X, "y": "[4]"}, {"y": D.reshape(4, 64).sum(1)}),
+    "atomic_sum": ("4/64", {"x": X, "y": "0[1]"}, {"y": D.sum(keepdims=True)}),
+    "group_dot": (
+        "1/64",
+        {"x": SHORT[:64], "w": SHORT[64:128], "y": "[4]"},
+        {"y": (SHORT[:64] * SHORT[64:128]).reshape(4, 16).sum(1)},
+    ),
+    "warp_scan": (
+        "1/64",
+        {"x": D[:64], "y": "[64]"},
+        {"y": D[:64].reshape(2, 32).cumsum(1).ravel()},
+    ),
+    "multiply": (
+        "2,2/4,4",
+        {f"{m}.width": 8 for m in "ABC"}
+        | {"A.elements": M, "B.elements": M.T, "C.elements": "[8,8]"},
+        {"C.elements": M @ M.T},
+    ),
+    "smooth3d": (
+        "1,1,2/8,4,2",
+        {"x": CUBE, "y": "[4,4,8]", "mask": "1,2,4"},
+        {"y": np.roll(CUBE, 1, 2) + 2 * CUBE + 4 * np.roll(CUBE, -1, 2)},
+    ),
+    "drift": (
+        "1/64",
+        {"bodies": "1[64]", "bodies.mass": 1 + D[:64], "velocity": X.reshape(64, 4), "dt": 0.25},
+        {"bodies.position": 1 + D.reshape(64, 4)[:, :3] / 4, "bodies.hits": 1 + (D[:64] > 0.5)},
+    ),
+    "histogram": ("1/256", {"x": X, "counts": "0[4]"}, {"counts": np.histogram(D, 4, (0, 1))[0]}),
+    "layer_norm": (
+        "1/64/256",
+        {"x": X, "y": "[256]", "n": 256},
+        {"y": D / np.sqrt(np.mean(D * D) + 1e-5)},
+    ),
+    "last_block_sums": (
+        "8/1",
+        {"x": X[:16], "partial": "[8]", "y": "[1]"},
+        {
+            "finished": np.array([8]),
+            "partial": D[:16].reshape(8, 2).sum(1),
+            "y": D[:16].sum(keepdims=True),
+        },
+    ),
+}
+
+
+def assert_exact(result, expected):
+    assert set(result.summary.output) == set(expected)
+    for point in result.points.itertuples():
+        place = tuple(map(int, point.input.rpartition("[")[2].rstrip("]").split(",")))
+        assert float(point.exact) == pytest.approx(expected[point.output][place], rel=1e-14)
+    assert (result.summary.rel_l2 < 1e-6).all()
+    assert result.summary[["unresolved", "unwritten", "special_mismatches"]].sum().sum() == 0
+
+
+@pytest.mark.parametrize("entry", CASES)
+def test_kernels_run_unedited(kernel, target, entry):
+    launch, inputs, expected = CASES[entry]
+    result = kernel(entry, launch, inputs, target=target)
+    assert_exact(result, expected)
+    assert set(result.summary.reference) == {"mpmath: derived from the source"}
+    assert "likely race" not in set(result.summary.repeatability)
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("entry", ["group_dot", "smooth3d", "drift", "old_style_sum"])
+def test_nvcc_takes_the_cut_and_confirms_its_layouts(kernel, entry):
+    assert kernel(entry, *CASES[entry][:2], target="cuda").summary.ptx[0]
+
+
+@pytest.mark.parametrize("precision", ["half", "double"])
+def test_a_kernel_is_rebuilt_in_another_type(kernel, target, precision):
+    result = kernel("layer_norm", *CASES["layer_norm"][:2], target=target, precision=precision)
+    low, high = {"half": (1e-5, 1e-2), "double": (0, 1e-15)}[precision]
+    assert low < result.summary.rel_l2[0] < high
+
+
+def test_beyond_its_budget_the_judge_gives_way_to_bounded_double_doubles(kernel):
+    launch, inputs, expected = CASES["layer_norm"]
+    result = kernel("layer_norm", launch, inputs, judge_seconds=0)
+    assert_exact(result, expected)
+    assert result.summary.reference[0].startswith("double-double with error bounds")
+
+
+def test_an_intact_tree_repeats_and_one_without_its_barrier_is_a_race(kernel, target):
+    inputs = {"x": "0:1[65536]", "y": "[64]"}
+    intact, broken = (
+        kernel(
+            "block_sum<float,1024>", "64/1024", inputs, {"define": macros}, target=target
+        ).summary.iloc[0]
+        for macros in ([], ["NO_BARRIER"])
+    )
+    assert (intact.repeatability, intact.spread) == ("repeats", 0)
+    assert (broken.repeatability, broken.unresolved) == ("likely race", 64)
+
+
+def test_an_atomic_sum_is_order_dependent_rounding(kernel, target):
+    row = kernel(
+        "atomic_sum", "256/256", {"x": "0:1[65536]", "y": "0[1]"}, target=target
+    ).summary.iloc[0]
+    assert row.repeatability == "order-dependent rounding"
+    assert 0 < row.spread < 1e-4
+
+
+def test_elements_that_are_never_written_are_counted(kernel, target):
+    inputs = {"x": X[:32], "y": "[32]", "level": "[32]", "n": 30}
+    summary = kernel("halve", "1/32", inputs, target=target).summary
+    assert summary.unwritten.tolist() == [2, 2]
+    assert summary.misrounded.tolist() == summary.unresolved.tolist() == [0, 0]
+    assert "the first being y[30]" in summary.note[0]
+
+
+def test_a_write_past_the_end_fails_the_variant(kernel, target):
+    inputs = {"x": X[:32], "y": "[30]", "level": "[32]", "n": 32}
+    row = kernel("halve", "1/32", inputs, target=target).summary.iloc[0]
+    assert row.status == "failed"
+    assert "2 element(s) past the end of y, the first being y[30]" in row.note
+
+
+@pytest.mark.nvcc
+def test_folded_arithmetic_is_pointed_out(kernel, check):
+    assert (
+        "computed nothing" in kernel("constant", "1/1", {"y": "[1]"}, target="cuda").summary.note[0]
+    )
+    assert "computed nothing" in check("1.1f*3.3f", target="cuda").summary.note[0]
+    assert "computed nothing" not in check("x*3.3f", "x=1", target="cuda").summary.note[0]
+
+
+def test_inline_ptx_is_named_and_runs_against_a_reference(kernel, target):
+    inputs = {"x": X, "y": "[256]"}
+    with pytest.raises(BadInput, match=r"kernels.cu:\d+: inline PTX has no exact meaning"):
+        kernel("approximate", "1/256", inputs, target=target)
+    result = kernel("approximate", "1/256", inputs, {"reference": "exp2(x)"}, target=target)
+    if target == "cpu":
+        assert "inline PTX has no form on a CPU" in result.summary.note[0]
+    else:
+        assert_exact(result, {"y": np.exp2(D)})
+
+
+@pytest.mark.gpu
+def test_a_texture_runs_against_an_expected_array(kernel, tmp_path):
+    np.save(tmp_path / "expected.npy", M[1, 1:5])
+    subject = {"reference": str(tmp_path / "expected.npy")}
+    result = kernel("sample", "1/4", {"image": M, "y": "[4]"}, subject, target="cuda")
+    assert_exact(result, {"y": M[1, 1:5]})
+
+
+@pytest.mark.parametrize("kind", ["host function", "python", "array", "expression"])
+def test_the_users_own_reference_is_used(kernel, tmp_path, kind):
+    (tmp_path / "exact.py").write_text("def total(x): return x.sum()")
+    (tmp_path / "total.csv").write_text(repr(float(D.sum())))
+    reference = {
+        "host function": f"{KERNELS}:sum_on_host",
+        "python": f"{tmp_path}/exact.py:total",
+        "array": f"{tmp_path}/total.csv",
+        "expression": "a*x + y",
+    }[kind]
+    entry = "saxpy" if kind == "expression" else "atomic_sum"
+    launch, inputs, expected = CASES[entry]
+    result = kernel(entry, launch, inputs, {"reference": reference, "outputs": ["y"]})
+    assert_exact(result, expected)
+    assert "derived" not in result.summary.reference[0]
+
+
+def test_a_plain_function_of_arrays_is_a_subject(check, target):
+    row = check(f"{KERNELS}:sum_on_host", "values=index[256]", target=target).summary.iloc[0]
+    assert (row.output, float(row.worst_got), row.max_ulp) == ("result", 255 * 128, 0)
+
+
+def test_a_bare_kernel_gives_a_file_that_runs(cli):
+    status, text = cli("check", f"{KERNELS}:saxpy", "--save=saxpy.toml")
+    assert (status, "y = { range = [0, 1], shape = [1024] }" in text) == (0, True)
+    assert cli("run", "saxpy.toml", "--target=cpu")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("launch", "inputs", "message"),
+    [
+        ("4/64", {"x": "0:1", "y": "[1]"}, "x is a buffer, and needs a shape"),
+        ("4/64", {"x": "[256]", "y": "[1]"}, '"x" is only read, so it needs values'),
+        ("4/64", {"x": "1,2,3[256]", "y": "[1]"}, 'has 3 values, and "x" takes 256'),
+        ("4/64", {"x": "0:1[256]", "y": "[1]", "z": 1}, 'no kernel here takes "z"'),
+        ("4/64", {"x": "0:1[m]", "y": "[1]"}, '"m" is no input or param'),
+        ("4/64", {"x": "0:1[2**40]", "y": "[1]"}, "from 1 to 2\\^28 values"),
+        ("4/2048", {"x": "0:1[256]", "y": "[1]"}, "at most 1024 threads"),
+    ],
+)
+def test_a_slip_in_a_kernels_inputs_is_named(kernel, launch, inputs, message):
+    with pytest.raises(BadInput, match=message):
+        kernel("atomic_sum", launch, inputs)

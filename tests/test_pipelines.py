@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+STAGES = """
+[subject]
+code = '''
+__global__ void shift(const float* from, float* to, float by) {
+  to[threadIdx.x] = from[threadIdx.x] + by;
+}
+'''
+[[stages]]
+entry = "shift"
+grid = 1
+block = 64
+arguments = { from = "x", to = "raised", by = 1024 }
+[[stages]]
+entry = "shift"
+grid = 1
+block = 64
+arguments = { from = "raised", to = "y", by = -1024 }
+[inputs]
+x = { file = "x.npy" }
+raised = { shape = "x.shape" }
+y = { shape = "x.shape" }
+[variants]
+flags = "default"
+"""
+
+
+def test_a_stage_that_adds_nothing_still_inherits(cli, tmp_path, target):
+    x = np.random.default_rng(1).random(64).astype(np.float32)
+    np.save("x.npy", x)
+    (tmp_path / "p.toml").write_text(STAGES)
+    assert cli("run", "p.toml", "--target", target, "--out=out")[0] == 0
+    first, second = pd.read_csv("out/p/summary.csv").itertuples()
+    lost = np.linalg.norm((x + 1024) - 1024 - x.astype(float)) / np.linalg.norm(x.astype(float))
+    assert (first.stage, second.stage) == ("shift 1", "shift 2")
+    assert (first.added_rel_l2, first.inherited_rel_l2) == (first.rel_l2, 0)
+    assert second.added_rel_l2 == 0
+    assert second.inherited_rel_l2 == second.rel_l2 == pytest.approx(lost)
+
+
+def test_the_image_pipeline_takes_the_users_own_picture(cli):
+    Image.fromarray(np.random.default_rng(1).integers(0, 256, (9, 12, 3), np.uint8)).save(
+        "mine.png"
+    )
+    assert cli("run", "image-pipeline", "picture=@mine.png", "--target=cpu", "--out=out")[0] == 0
+    summary = pd.read_csv("out/summary.csv")
+    assert summary.stage.tolist() == ["warp", "blur", "sharpen"] * 2
+    assert set(summary.samples) == {9 * 12 * 3}
+    assert (summary.rel_l2 < 1e-3).all()
+
+
+@pytest.mark.gpu
+def test_the_first_stage_where_gpu_and_cpu_part_is_named(cli, tmp_path):
+    _, text = cli("run", "image-pipeline", "picture=picture[64,64]", "--out=out")
+    assert "cuda-source-fmad-off and cpu-source-fmad-off first part at warp" in text
+    assert (
+        tmp_path / "out/image-pipeline/variants/cuda-source-fmad-off/warp-warped-minus-cpu.png"
+    ).exists()
