@@ -25,7 +25,10 @@ def assert_same(screened, judged):
     assert screened.summary[COUNTS].to_dict() == judged.summary[COUNTS].to_dict()
     np.testing.assert_allclose(screened.summary[MAXIMA], judged.summary[MAXIMA], rtol=1e-5)
     np.testing.assert_allclose(screened.summary.mean_ulp, judged.summary.mean_ulp, rtol=1e-4)
-    assert screened.bins.samples.tolist() == judged.bins.samples.tolist()
+    # An error on the edge between two buckets of the histogram may fall in either.
+    np.testing.assert_allclose(
+        *(each.bins.samples.astype(int) for each in (screened, judged)), 0, 5
+    )
 
 
 @pytest.mark.parametrize("precision", ["half", "float", "double"])

@@ -20,7 +20,10 @@ ULP_INLINE Number rounded(Value r, bool regular, Error slack) {
   if (!is_finite(r)) {
     return Rule::grows && regular && !is_nan(r) ? overflow(r, largest()) : exactly(r);
   }
-  if (smallest() < size(r)) return {r, function_error(r, Rule::ulps) + slack};
+  if (smallest() < size(r)) {
+    Error own = function_error(r, Rule::ulps);
+    return {r, is_zero(slack) ? own : own + slack};
+  }
   return is_zero(r) && !(Rule::decays && regular) ? exactly(r) : Number{r, smallest() + slack};
 }
 

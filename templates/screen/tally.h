@@ -75,12 +75,13 @@ struct Running {
   ULP_INLINE void count(Bits apart, double in_ulps, double distance, double relative, u32 i,
                         Rare& rare) {
     scored++;
-    misrounded += apart != 0;
     ulp_sum += in_ulps;
     raise(ulp, ulp_at, in_ulps, i);
-    raise(steps, steps_at, apart, i);
     raise(abs, abs_at, distance, i);
     raise(rel, rel_at, relative, i);
+    if (apart == 0 && !(in_ulps > 0.5)) return;
+    misrounded += apart != 0;
+    raise(steps, steps_at, apart, i);
     if (in_ulps > 0.5) {
       // Bucket k > 0 holds (2^(k-2), 2^(k-1)]. Bucket 0 is whatever the others leave.
       int bucket = int((bit_cast<u64>(in_ulps) - 1) >> 52) - 1021;

@@ -53,7 +53,12 @@ def stages(rows: list[Row]) -> Iterator[str]:
             continue
         ending = f" After {last['stage']}, {_differences(last)}." * (last is not first)
         yield f"{pair} first part at {first['stage']}: {_differences(first)}.{ending}"
-    measured = [row for own in pipelines[:1] for row in own if row["added_rel_l2"] > 0]
+    measured = [
+        row
+        for own in pipelines[:1]
+        for row in own
+        if row["added_rel_l2"] > 0 and math.isnan(row["mismatches"])
+    ]
     if measured:
         most, last = max(measured, key=lambda row: row["added_rel_l2"]), pipelines[0][-1]
         yield (

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from math import prod
@@ -11,7 +12,7 @@ from ulpscope.judge.kernels import ExactKernels, ExactRun, Part, by_balls, by_mp
 from ulpscope.judge.python_arrays import by_python
 from ulpscope.run.job import Job
 from ulpscope.run.launches import Launched, launch_variant
-from ulpscope.run.stages import Answers, Outputs, compare_targets, outputs_of, stage_results
+from ulpscope.run.stages import Answers, Outputs, compare_targets, reported_outputs, stage_results
 from ulpscope.variants.kernel_references import PythonArrays
 from ulpscope.variants.kernels import PlannedKernels
 from ulpscope.variants.plan import Planned
@@ -48,38 +49,37 @@ class KernelRuns:
         self._job.side_by_side(self._measure, groups.values())
 
     def _measure(self, variants: list[PlannedKernels]) -> None:
-        job = self._job
-        launched = dict(zip(variants, job.side_by_side(self._launch, variants), strict=True))
-        ran = {each: stages for each, stages in launched.items() if stages}
-        distinct = {each.reference.identity: each for each in ran}
-        answers = dict(
-            zip(distinct, job.side_by_side(self._answers, distinct.values()), strict=True)
-        )
-        initial = cache(variants[0].program.initial)
-        outputs = {
-            each: outputs_of(each, stages, answers[each.reference.identity], initial)
-            for each, stages in ran.items()
+        job, initial = self._job, cache(variants[0].program.initial)
+        distinct = {each.reference.identity: each for each in variants}
+        meanwhile = ThreadPoolExecutor(1)
+        found = meanwhile.submit(job.side_by_side, self._answers, distinct.values())
+        meanwhile.shutdown(wait=False)
+        launched = zip(variants, job.side_by_side(self._launch, variants), strict=True)
+        ran = {each: Outputs(stages, initial) for each, stages in launched if stages}
+        alone = self._stages_alone(ran)
+        answers = dict(zip(distinct, found.result(), strict=True))
+        reported = {
+            e: reported_outputs(e, own, answers[e.reference.identity]) for e, own in ran.items()
         }
-        alone = self._stages_alone(outputs)
 
         def results(each: PlannedKernels) -> None:
             own = answers[each.reference.identity]
-            found = stage_results(
-                each, ran[each], outputs[each], own, alone.get(each, {}), self._repeats(each)
-            )
-            compare_targets(each, found, outputs)
-            job.run.arrays.extend(found)
+            rows = stage_results(each, ran[each], reported[each], own, alone.get(each, {}))
+            compare_targets(each, rows, reported)
+            job.run.arrays.extend(rows)
             done()
 
         with job.progress.phase("score", len(ran)) as done:
             job.side_by_side(results, ran)
 
-    def _repeats(self, planned: PlannedKernels) -> int:
-        return self._experiment.repeats or _REPEATS[planned.variant.target]
-
     def _launch(self, planned: PlannedKernels) -> list[Launched]:
         target, limit = planned.variant.target, self._experiment.time_limit
-        arguments = (target, planned.recipe, planned.program, self._repeats(planned))
+        arguments = (
+            target,
+            planned.recipe,
+            planned.program,
+            self._experiment.repeats or _REPEATS[target],
+        )
         with self._job.progress.phase("launch") as done:
             try:
                 return self._job.pool.submit(

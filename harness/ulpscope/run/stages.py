@@ -21,6 +21,9 @@ from ulpscope.numbers.measures import ULP
 from ulpscope.run.launches import Launched, Written
 from ulpscope.variants.kernels import PlannedKernels
 
+# By stage, the leaves that get rows.
+Reported = list[dict[str, Written]]
+
 REPEATS, ROUNDING, RACE = "repeats", "order-dependent rounding", "likely race"
 # Exact answers that differ by more, relatively, are not the same answer.
 _SAME = 2.0**-60
@@ -37,14 +40,13 @@ class Answers:
 
 @dataclass(frozen=True)
 class Outputs:
-    """By stage: all that a variant changed, and the leaves that get rows."""
+    """What each stage of a variant did, and the values that it started from."""
 
-    changed: list[State]
-    reported: list[dict[str, Written]]
+    launched: Sequence[Launched]
     initial: Callable[[], State]
 
     def before(self, stage: int) -> State:
-        return {key: values for each in self.changed[:stage] for key, values in each.items()}
+        return {k: w.values for each in self.launched[:stage] for k, w in each.changed.items()}
 
     def given(self, stage: int) -> State:
         return self.initial() | self.before(stage)
@@ -58,17 +60,9 @@ def _of_stage(run: ExactRun, stage: int, stages: int) -> dict[str, Reals]:
     return run.stages[place] if place >= 0 else {}
 
 
-def outputs_of(
-    planned: PlannedKernels,
-    launched: Sequence[Launched],
-    answers: Answers,
-    initial: Callable[[], State],
-) -> Outputs:
+def reported_outputs(planned: PlannedKernels, outputs: Outputs, answers: Answers) -> Reported:
     """Unless they are named, a stage's outputs are what it or its reference changed."""
-    program, reported = planned.program, list[dict[str, Written]]()
-    outputs = Outputs(
-        [{k: w.values for k, w in each.changed.items()} for each in launched], reported, initial
-    )
+    program, launched, reported = planned.program, outputs.launched, Reported()
     for n, (stage, own) in enumerate(zip(program.stages, launched, strict=True)):
         leaves = {key: name for name in stage.writes for key, _, _ in program.memory[name].leaves()}
         touched = {*own.changed, *_of_stage(answers.forward, n, len(launched))}
@@ -81,7 +75,7 @@ def outputs_of(
             elif key in own.changed:
                 written[key] = own.changed[key]
         reported.append(written)
-    return outputs
+    return reported
 
 
 def _unknown(shape: tuple[int, ...]) -> Reals:
@@ -111,16 +105,16 @@ def _depends_on_order(one: Reals, other: Reals | None) -> NDArray[np.bool_]:
 
 def stage_results(
     planned: PlannedKernels,
-    launched: Sequence[Launched],
     outputs: Outputs,
+    reported: Reported,
     answers: Answers,
     alone: Mapping[int, ExactRun],
-    repeats: int,
 ) -> list[ArrayResult]:
+    launched, repeats = outputs.launched, len(outputs.launched[0].seconds)
     program, formats, results = planned.program, planned.program.formats(), []
     count, start = len(program.stages), outputs.initial if planned.reference.derived else None
     for n, stage in enumerate(program.stages):
-        for key, written in outputs.reported[n].items():
+        for key, written in reported[n].items():
             got, fmt, run = written.values, formats[key], answers.forward
             given = _exact(run, key, n, count, start)
             exact = (given or _unknown(got.shape)).reshape(got.shape)
@@ -229,7 +223,7 @@ def _shares(got: Values, exact: Reals, alone: Reals, fmt: Format) -> Row:
 
 
 def compare_targets(
-    planned: PlannedKernels, results: list[ArrayResult], outputs: Mapping[PlannedKernels, Outputs]
+    planned: PlannedKernels, results: list[ArrayResult], outputs: Mapping[PlannedKernels, Reported]
 ) -> None:
     """Adds to a GPU variant's rows how it differs from the CPU's with the same flags, or
     the first.
@@ -244,7 +238,7 @@ def compare_targets(
     names = [stage.name for stage in planned.program.stages]
     for result in results:
         n, key = names.index(result.summary["stage"]), result.summary["output"]
-        own, theirs = outputs[planned].reported[n][key], outputs[peer].reported[n].get(key)
+        own, theirs = outputs[planned][n][key], outputs[peer][n].get(key)
         if theirs is None:
             continue
         apart = differing(own.values, theirs.values)
