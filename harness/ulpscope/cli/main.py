@@ -195,7 +195,7 @@ def atlas(
     ] = None,
     search: Annotated[
         float, Option(metavar="SECONDS", help="For each function that cannot be swept.")
-    ] = 1.0,
+    ] = 0.5,
     out: Out = _LOCAL,
 ) -> None:
     """Chart the CUDA math library against its documented bounds."""
