@@ -70,6 +70,19 @@ def test_points_beyond_the_screens_and_the_budget_are_unresolved(check, target):
     assert row.misrounded[0] == 5000 - row.unresolved[0]
 
 
+def test_a_result_below_one_is_scored_in_the_finer_unit_however_small_the_argument(check, target):
+    words = ("nextafter(cos(0*x), 0.0)", "x=1e-300:1e-10:log")
+    row = check(
+        *words, target=target, subject={"reference": "cos(x)"}, judge_budget=0
+    ).summary.iloc[0]
+    assert (row.mean_ulp, row.disagreements, row.unresolved, row.note) == (
+        pytest.approx(1),
+        0,
+        0,
+        "",
+    )
+
+
 def test_overflow_and_underflow_of_the_screen_are_resolved(check, target):
     row = check("expf(x)", "x=-inf:inf", target=target, judge_budget=0).summary.iloc[0]
     assert (row.unresolved, row.special_mismatches) == (0, 0)

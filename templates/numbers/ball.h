@@ -103,6 +103,9 @@ ULP_OPERATION Number add(Number a, Number b) {
   Error lost;
   Value s = sum(a.value, b.value, lost);
   if (!is_finite(s)) return add_unbounded(a, b);
+#ifdef ULP_WIDE
+  if (a.exact() && b.exact()) return {s, lost};
+#endif
   return {s, a.radius + b.radius + lost};
 }
 
@@ -127,7 +130,9 @@ ULP_OUTLINE Number mul_extreme(Number a, Number b, Value p, Error carried) {
 ULP_OPERATION Number mul(Number a, Number b) {
   Error lost;
   Value p = product(a.value, b.value, lost);
-  Error carried = a.at_most() * b.radius + size(b.value) * a.radius;
+  Error carried = 0.0;
+  if (!a.exact()) carried = size(b.value) * a.radius;
+  if (!b.exact()) carried = carried + a.at_most() * b.radius;
   if (!is_finite(p) || !(smallest() < size(p))) return mul_extreme(a, b, p, carried);
   return {p, carried + lost};
 }
@@ -169,7 +174,7 @@ ULP_OPERATION Number sqrt(Number a) {
 // -1, 0 or 1; 2 when either is NaN.
 ULP_OPERATION int order(Number a, Number b) {
   if (is_nan(a.value) || is_nan(b.value)) return 2;
-  if (a.exact() && b.exact() && a.value == b.value) return 0;
+  if (a.exact() && b.exact()) return a.value == b.value ? 0 : a.value < b.value ? -1 : 1;
   Number gap = sub(a, b);
   if (!gap.sure_of_sign() && taken_as_tie(gap, size(a.value))) return 0;
   return is_zero(gap.value) ? 0 : math::negative(gap.value) ? -1 : 1;
@@ -213,12 +218,14 @@ ULP_INLINE Number power_of_two(i64 k) {
 ULP_INLINE Number literal(int, double high, double low, int e, bool is_exact) {
   if (high == 0 || !is_finite(high)) return exactly(high);
   if (e >= value_range || e <= -value_range) return mul(exactly(high), power_of_two(e));
+  if (is_exact && low == 0) return exactly(scaled(Value(high), e));
   Error lost;
   Value m = sum(Value(high), Value(low), lost);
   return {scaled(m, e), scaled(lost + (is_exact ? 0.0 : 0x1p-105), e)};
 }
 
 ULP_INLINE Number from_integer(u64 size, bool negative) {
+  if (size >> 53 == 0) return exactly(negative ? -double(size) : double(size));
   Error lost;
   Value v = sum(Value(double(size >> 32) * 0x1p32), Value(double(u32(size))), lost);
   return {negative ? -v : v, lost};
@@ -226,6 +233,7 @@ ULP_INLINE Number from_integer(u64 size, bool negative) {
 
 // For a whole number in [-2^63, 2^64): its low 64 bits.
 ULP_OPERATION u64 low_bits(Number a) {
+  if (::fabs(to_double(a.value)) < 0x1p53) return u64(i64(to_double(a.value)));
   Value v = math::fabs(a.value), top = math::floor(scaled(v, -32));
   u64 bits = u64(to_double(top)) << 32 | u64(to_double(v - scaled(top, 32)));
   return math::negative(a.value) ? -bits : bits;

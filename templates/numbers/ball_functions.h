@@ -7,6 +7,7 @@
 //   grows, decays     whether an infinite or zero result at a regular point is over- or underflow
 //   oscillates        whether it turns more than once across a wide ball
 //   curvature         c, if near zero it is within x^4 of 1 + c x^2
+//   sinusoid          whether its slope is sqrt(1 - f^2), which spares evaluating the ends
 #pragma once
 #include "numbers/ball.h"
 
@@ -53,6 +54,9 @@ ULP_INLINE Number at_point(Value x, Order... n) {
   // An error relative to the result would swamp the little by which it differs from 1.
   if constexpr (Rule::curvature != 0) {
     if (is_regular(x) && x.e < -26) {
+      // Too near 1 for a pair to hold the difference: a ball that ends at 1 tells the side.
+      Value least = scaled(Value(Rule::curvature), -800);
+      if (x.e < -402) return {1.0 + least, size(least)};
       Number square = mul(exactly(x), exactly(x));
       Number near = add(exactly(1.0), mul(square, exactly(Rule::curvature)));
       return {near.value, near.radius + square.at_most() * square.at_most()};
@@ -81,7 +85,13 @@ ULP_OUTLINE Number at_ball(Number x, Order... n) {
   // On a ball this narrow, an oscillation cannot return to where it began.
   if (Rule::oscillates && !(reach(x) < Error(0x1p-4))) return doubt();
   auto at = [=](Value point) { return at_point<Rule>(point, n...); };
-  return widened(at(x.value), x, at);
+  if constexpr (Rule::sinusoid) {
+    Number middle = at(x.value);
+    Error slope = math::sqrt((size(1.0 - math::fabs(middle.value)) + middle.radius) * 2.0) + x.radius;
+    return {middle.value, middle.radius + slope * x.radius + smallest()};
+  } else {
+    return widened(at(x.value), x, at);
+  }
 }
 
 template <class Rule, class... Order>

@@ -72,7 +72,10 @@ struct Scaled {
     return {plain ? a.m / b.m : M{leading(a.m) / leading(b.m)}, a.e - b.e};
   }
 
-  friend ULP_INLINE bool operator<(Scaled a, Scaled b) { return leading((a - b).m) < 0; }
+  friend ULP_INLINE bool operator<(Scaled a, Scaled b) {
+    if (leading(a.m) == 0 || leading(b.m) == 0) return leading(a.m) < leading(b.m);
+    return leading((a - b).m) < 0;
+  }
   friend ULP_INLINE bool operator>(Scaled a, Scaled b) { return b < a; }
   friend ULP_INLINE bool operator==(Scaled a, Scaled b) {
     return a.regular() && b.regular() ? leading((a - b).m) == 0 : leading(a.m) == leading(b.m);

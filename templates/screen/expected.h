@@ -137,7 +137,7 @@ ULP_INLINE Expected<F> expect(Number x) {
   Bits halves;
   double offset = split(scaled(math::fabs(x.value), e.ulp_exponent + 1), halves);
   if (halves == 0) offset = 1;
-  if (!x.exact() && ::fabs(offset) <= radius) {
+  if (!x.exact() && (::fabs(offset) < radius || offset == 0)) {
     e.likely_tie = settles_ties && rounding == NEAREST && radius <= 2 * tie_radius;
     if (bool(halves & 1) == (rounding == NEAREST)) {
       if (!e.likely_tie) return e;

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ulpscope.functions.bounds import Bound
+from ulpscope.numbers.formats import Format, Real
 from ulpscope.numbers.measures import ABS, MEASURES, to_real
 from ulpscope.report.tables import Channel, Row
 from ulpscope.run.measurement import Inspected
@@ -25,12 +26,17 @@ _STANDINGS = ("yes", "specials", "flushed", "unsure", "no")
 
 def _is_subnormal(channel: Channel, found: Inspected) -> bool:
     axes, exact = channel.measurement.layout.space.axes, found.judged.exact[channel.output]
-    fmt = channel.described.format
-    values = [
-        *zip((axis.format for axis in axes), found.point.bits, strict=True),
-        (fmt, fmt.round(to_real(exact))),
+    values: list[tuple[Format, Real]] = [
+        *(
+            (axis.format, axis.format.value(bits))
+            for axis, bits in zip(axes, found.point.bits, strict=True)
+        ),
+        (channel.described.format, to_real(exact)),
     ]
-    return any(not each.is_integer and 0 < bits % each.sign <= each.hidden for each, bits in values)
+    return any(
+        not fmt.is_integer and x != 0 and -(2.0**fmt.emin) <= x <= 2.0**fmt.emin
+        for fmt, x in values
+    )
 
 
 def _check(channel: Channel, bound: Bound) -> tuple[float, str, str]:

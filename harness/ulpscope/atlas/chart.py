@@ -18,7 +18,13 @@ from ulpscope.report.tables import (
 from ulpscope.run.pool import Pool
 from ulpscope.run.runner import run_experiment
 
-COLUMNS = ["function", *SUMMARY_COLUMNS, *BOUND_COLUMNS, "sweep_seconds"]
+# Disassembling takes as long as compiling, so the atlas counts instructions in the PTX alone.
+COLUMNS = [
+    "function",
+    *(each for each in SUMMARY_COLUMNS if "sass" not in each),
+    *BOUND_COLUMNS,
+    "sweep_seconds",
+]
 
 
 def _rows(charted: Charted, pool: Pool, search_seconds: float) -> list[Row]:

@@ -159,6 +159,7 @@ def request_for(charted: Charted, search_seconds: float) -> Request:
     seconds = search_seconds / (8 if charted.bounds("default", 0) == [Bound(0)] else 1)
     data = {
         "title": charted.function,
+        "toolchain": {"sass": False},
         "search": seconds if on_gpu else None,
         "subject": {
             "code": code,

@@ -49,7 +49,7 @@ def _compile_device_code(
     if recipe.listings:
         ptx = (scratch / "kernel.ptx").read_text(encoding="utf-8", errors="replace")
         (build.folder / "kernel.ptx").write_text(ptx)
-        if disassembler := cuda_tool("nvdisasm"):
+        if "sass" in recipe.listings and (disassembler := cuda_tool("nvdisasm")):
             sass = call(disassembler, "--print-code", str(build.module)).stdout
             (build.folder / "kernel.sass").write_text(sass)
     return None

@@ -22,7 +22,7 @@ class Recipe:
     source: str
     flags: tuple[str, ...]
     arch: str = ""
-    listings: bool = False  # whether to keep the PTX and the SASS
+    listings: tuple[str, ...] = ()  # which of "ptx" and "sass" to keep
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,11 @@
 """`ulpscope atlas`."""
 
 from collections.abc import Sequence
+from io import StringIO
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from ulpscope.atlas.chart import chart
 from ulpscope.atlas.subjects import PARTS, Charted, charted_functions
@@ -11,7 +15,7 @@ from ulpscope.experiment.model import Toolchain
 from ulpscope.paths import shown
 from ulpscope.report.budget import exit_status
 from ulpscope.report.console import plain_console, say, showing_progress
-from ulpscope.report.folders import check_destination, write_folder
+from ulpscope.report.folders import check_destination, manifest_of, write_folder
 from ulpscope.report.store import provenance
 from ulpscope.report.terminal import Column, print_table
 from ulpscope.report.wording import figure
@@ -55,6 +59,28 @@ def _chosen(names: Sequence[str], targets: Sequence[str], parts: Sequence[str]) 
     return chosen
 
 
+def _with_earlier_rows(fresh: pd.DataFrame, folder: Path, about: dict[str, Any]) -> pd.DataFrame:
+    """Charting a few functions again keeps the others' rows, if they were measured alike."""
+    earlier = manifest_of(folder)
+    if not earlier:
+        return fresh
+    keys, new = (
+        ["function", "variant", "output"],
+        pd.read_csv(StringIO(fresh.to_csv(index=False)), dtype=str),
+    )
+    both = pd.concat([pd.read_csv(folder / "summary.csv", dtype=str), new])
+    rows = both.drop_duplicates(keys, keep="last")
+    if len(rows) == len(new):
+        return fresh
+    if all(earlier.get(key) == about[key] for key in ("gpu", "compilers", "search_seconds")):
+        about["earlier"] = [
+            *earlier.get("earlier", []),
+            {k: earlier[k] for k in ("date", "seconds")},
+        ]
+        return both[keys].drop_duplicates().merge(rows, on=keys)[list(new.columns)]
+    return fresh
+
+
 def run_atlas(
     names: Sequence[str],
     target: list[str] | None,
@@ -85,7 +111,8 @@ def run_atlas(
         "search_seconds": search_seconds,
         "seconds": round(progress.seconds["functions"], 1),
     }
-    folder = write_folder(out, "atlas", {"summary.csv": summary.to_csv(index=False)}, about)
+    whole = _with_earlier_rows(summary, out / "atlas", about)
+    folder = write_folder(out, "atlas", {"summary.csv": whole.to_csv(index=False)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
         rows = rows[(rows["flags"] == "default") | (rows.bound_held == "no")]

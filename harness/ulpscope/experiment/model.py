@@ -199,6 +199,7 @@ class Toolchain(Table):
     arch: Annotated[str, Field(pattern=r"^sm_\d+[a-z]?$")] | None = None
     nvcc: str | None = None
     cxx: str | None = None
+    sass: bool = True
 
 
 class Experiment(Table):

@@ -115,7 +115,7 @@ _INTRINSICS = {
     "cos": [Bound(2**-21.19, ABS, _HALF_TURN)],
     "tanh": [Bound(2**-11, REL)],
 }
-_APPROXIMATE_BASICS = {"div": [Bound(2)], "rcp": [Bound(1)], "sqrt": [Bound(1)]}
+_APPROXIMATE_BASICS = {"rcp": [Bound(1)], "sqrt": [Bound(1)]}
 
 
 def documented(name: Name, fmt: Format, fast_math: bool, output: int) -> list[Bound]:

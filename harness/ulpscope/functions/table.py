@@ -24,7 +24,7 @@ class Function:
     domain      outside it the result is NaN
     values      results that are exact, infinite or limits; 0 stands for both zeros
     screen_ulps a bound for the double version, on CUDA and in the common C libraries
-    grows, decays, oscillates, slack, curvature: see templates/numbers/ball_functions.h
+    grows, decays, oscillates, slack, curvature, sinusoid: see templates/numbers/ball_functions.h
     """
 
     name: str
@@ -42,6 +42,7 @@ class Function:
     oscillates: bool = False
     slack: str = ""
     curvature: float = 0
+    sinusoid: bool = False
 
 
 F = Function
@@ -66,9 +67,9 @@ FUNCTIONS = {function.name: function for function in (
     F("log2", intrinsic="__log2f", short="hlog2", exact="log2", domain=_POSITIVE, values=_LOG),
     F("log10", intrinsic="__log10f", short="hlog10", exact="log10", domain=_POSITIVE, values=_LOG),
     F("log1p", exact="log1p", domain=(-1, INF), values={-1: -INF, INF: INF}),
-    F("sin", intrinsic="__sinf", short="hsin", exact="sin", oscillates=True),
+    F("sin", intrinsic="__sinf", short="hsin", exact="sin", oscillates=True, sinusoid=True),
     F("cos", intrinsic="__cosf", short="hcos", exact="cos", values={0: 1}, oscillates=True,
-      curvature=-0.5),
+      curvature=-0.5, sinusoid=True),
     F("tan", intrinsic="__tanf", exact="tan", oscillates=True),
     F("sinpi", library="cuda", exact="sinpi", oscillates=True),
     F("cospi", library="cuda", exact="cospi", values={0: 1}, oscillates=True),

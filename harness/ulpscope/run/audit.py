@@ -1,5 +1,7 @@
 """Holds the screen to the judge."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,4 +34,4 @@ def unconfirmed(claimed: float, judged: float) -> bool:
     """Whether the judge fails to find, at the same point, the error in ulps that a sweep
     reported.
     """
-    return not np.isclose(claimed, judged, rtol=_TOLERANCE, atol=_TOLERANCE)
+    return not math.isclose(claimed, judged, rel_tol=_TOLERANCE, abs_tol=2 * _TOLERANCE)

@@ -12,7 +12,7 @@ from ulpscope.screen.rig import Bench, Rig
 from ulpscope.screen.tally import Rows, Tally, combined
 
 # Enough tiles to keep a GPU's last wave of blocks short, and few enough to read back at once.
-_GPU_TILES = 4096
+_GPU_TILES = 2048
 _SMALLEST_TILE = 2048
 _ROWS_BETWEEN_MERGES = 16_384
 

@@ -59,7 +59,7 @@ def with_recipe(
     timing = ("-DULPSCOPE_TIMING",) * ("ULPSCOPE_TIMING" in text and not (cuda and tools.no_cuda))
     return replace(
         planned,
-        recipe=Recipe(compiler, text, flags + timing, tools.arch * cuda, cuda),
+        recipe=Recipe(compiler, text, flags + timing, tools.arch * cuda, tools.listings * cuda),
         skipped=tools.no_cuda if cuda else "",
         notes=(*planned.notes, *support.notes),
     )

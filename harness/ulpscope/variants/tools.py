@@ -21,6 +21,7 @@ class Tools:
     gpu: Gpu | None
     arch: str
     no_cuda: str
+    listings: tuple[str, ...] = ()
 
     def compiler(self, target: str) -> Compiler:
         if target == "cpu":
@@ -55,4 +56,4 @@ def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
         built, present = _generation(arch), _generation(device.arch)
         if built[0] != present[0] or built[1] > present[1]:
             reason = f"code for {arch} does not run on the {device.name}, which is {device.arch}"
-    return Tools(cxx, nvcc, device, arch, reason)
+    return Tools(cxx, nvcc, device, arch, reason, ("ptx", "sass")[: 1 + choice.sass])
