@@ -11,6 +11,7 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parents[1]
 TEMPLATES = _ROOT / "templates"
 EXPERIMENTS = _ROOT / "experiments"
+LOCAL = Path("results/local")
 RECORDED = _ROOT / "results" / "h100"
 
 

@@ -10,6 +10,7 @@
 #include "stacks.h"
 #include "subject/host_cuda.h"
 
+#define ULP_HAS_THREADS
 #define __global__
 #define __shared__ static
 #define __grid_constant__

@@ -30,6 +30,9 @@ class ArrayResult:
     summary: Row
     points: list[Row]
     bins: list[Row]
+    got: Values
+    exact: Reals
+    format: Format
     files: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -66,7 +69,9 @@ def array_result(
         "digest": digest(got),
     }
     summary["mismatches"] = summary["misrounded"] if fmt.is_integer else None
-    return ArrayResult(variant, summary, points, list(_bins(name, found)))
+    return ArrayResult(
+        variant, summary, points, list(_bins(name, found)), got, exact.reshape(got.shape), fmt
+    )
 
 
 def _statistics(outcome: Values, errors: Values) -> Row:

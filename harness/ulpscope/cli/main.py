@@ -9,6 +9,7 @@ import typer
 
 from ulpscope import __version__
 from ulpscope.errors import BadInput, Unavailable
+from ulpscope.paths import LOCAL
 
 app = typer.Typer(
     add_completion=False,
@@ -23,9 +24,10 @@ Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
 Target = Annotated[list[str] | None, Option(metavar="LIST", help="cuda, cpu")]
 Arch = Annotated[str | None, Option(metavar="sm_XX", help="The GPU architecture to build for.")]
 Nvcc = Annotated[str | None, Option(metavar="PATH", help="The CUDA compiler.")]
+PtxOnly = Annotated[bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")]
+Include = Annotated[list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")]
+Define = Annotated[list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")]
 Cxx = Annotated[str | None, Option(metavar="PATH", help="The host C++ compiler.")]
-
-_LOCAL = Path("results/local")
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,10 +55,8 @@ def run(
         ),
     ],
     target: Target = None,
-    out: Out = _LOCAL,
-    ptx_only: Annotated[
-        bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")
-    ] = False,
+    out: Out = LOCAL,
+    ptx_only: PtxOnly = False,
     arch: Arch = None,
     nvcc: Nvcc = None,
     cxx: Cxx = None,
@@ -69,8 +69,16 @@ def run(
     )
 
 
-@app.command()
-def check(
+@app.command(
+    "explain",
+    help="Name the line and the flag to blame, and test the fix. It takes what check does, or an "
+    "experiment.",
+)
+@app.command(
+    "check", help="Measure an expression, a function or a kernel, with no experiment file."
+)
+def check_or_explain(
+    context: typer.Context,
     words: Annotated[
         list[str],
         typer.Argument(
@@ -147,19 +155,33 @@ def check(
     save: Annotated[
         Path | None, Option(metavar="F.toml", help="Save this check as an experiment file.")
     ] = None,
-    include: Annotated[
-        list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")
+    ptx_only: PtxOnly = False,
+    got: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL=VALUE",
+            help="For explain: score a value of your own, and find what gives it.",
+        ),
     ] = None,
-    define: Annotated[
-        list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")
+    output: Annotated[
+        str | None, Option(metavar="NAME", help="For explain: which output; the worst by default.")
     ] = None,
+    include: Include = None,
+    define: Define = None,
     arch: Arch = None,
     nvcc: Nvcc = None,
     cxx: Cxx = None,
 ) -> None:
-    """Measure an expression, a function or a kernel, with no experiment file."""
-    from ulpscope.cli.running import run_check
+    from ulpscope.cli.running import run_check, run_explain
 
+    explains, words = context.command.name == "explain", [word.strip() for word in words]
+    others = (
+        {"--save": save, "--ptx-only": ptx_only, "--max-ulp": max_ulp}
+        if explains
+        else {"--got": got, "--output": output}
+    )
+    for option in filter(others.get, others):
+        raise BadInput(f"{option} is an option of {'check' if explains else 'explain'}")
     settings = {
         "samples": samples,
         "seed": seed,
@@ -180,7 +202,29 @@ def check(
         "budget": {"max_ulp": max_ulp},
         "toolchain": {"arch": arch, "nvcc": nvcc, "cxx": cxx},
     }
-    raise typer.Exit(run_check([word.strip() for word in words], settings, out, save))
+    if not explains:
+        raise typer.Exit(run_check(words, settings, out, save, ptx_only))
+    run_explain(words, settings, got or [], output, out or LOCAL)
+
+
+@app.command()
+def scan(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE.cu...")],
+    flags: Annotated[str, Option(metavar="SET", help="A flag set, or raw flags.")] = "fast-math",
+    out: Out = LOCAL,
+    include: Include = None,
+    define: Define = None,
+    arch: Arch = None,
+    nvcc: Nvcc = None,
+) -> None:
+    """List what a flag changes, line by line. It needs no GPU and no inputs."""
+    from ulpscope.cli.explaining import scan_files
+
+    options = [
+        *(f"-I{Path(each).resolve()}" for each in include or []),
+        *(f"-D{each}" for each in define or []),
+    ]
+    scan_files(files, flags, options, arch, nvcc, out)
 
 
 @app.command()
@@ -196,7 +240,7 @@ def atlas(
     search: Annotated[
         float, Option(metavar="SECONDS", help="For each function that cannot be swept.")
     ] = 0.5,
-    out: Out = _LOCAL,
+    out: Out = LOCAL,
 ) -> None:
     """Chart the CUDA math library against its documented bounds."""
     from ulpscope.cli.charting import run_atlas
@@ -274,7 +318,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(
-            _protected(arguments) if arguments[:1] in (["check"], ["bits"]) else arguments,
+            _protected(arguments)
+            if arguments[:1] in (["check"], ["explain"], ["bits"])
+            else arguments,
             prog_name="ulpscope",
         )
     except BadInput as error:

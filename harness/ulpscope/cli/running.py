@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ulpscope.cli.options import split_list
 from ulpscope.errors import BadInput
-from ulpscope.paths import EXPERIMENTS, RECORDED, shown
+from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
 from ulpscope.run.pool import Pool
 
 if TYPE_CHECKING:
@@ -39,7 +39,12 @@ def run_files(
         paths = dict.fromkeys(find(each) for each in names if each not in inputs)
         if not paths:
             raise BadInput("name an experiment file, before any NAME=SPEC")
-        requests = [overridden(load(path), targets, toolchain, inputs) for path in paths]
+        requests = [
+            overridden(
+                load(path), {"variants": {"target": targets}, "toolchain": dict(toolchain)}, inputs
+            )
+            for path in paths
+        ]
         for request in requests:
             if sum(each.name == request.name for each in requests) > 1:
                 raise BadInput(
@@ -50,12 +55,42 @@ def run_files(
     return max(statuses)
 
 
+def _with_lists(settings: dict[str, Any]) -> dict[str, Any]:
+    launch = {key: split_list(settings["subject"][key]) for key in ("grid", "block")}
+    axes = {axis: split_list(given) for axis, given in settings["variants"].items()}
+    return settings | {"subject": settings["subject"] | launch, "variants": axes}
+
+
+def run_explain(
+    words: Sequence[str],
+    settings: dict[str, Any],
+    got: Sequence[str],
+    output: str | None,
+    out: Path,
+) -> None:
+    settings = _with_lists(settings)
+    with _started(settings["variants"]["target"]) as pool:
+        from ulpscope.cli.explaining import explain
+        from ulpscope.experiment.command import check_data, check_request, overridden
+        from ulpscope.experiment.files import bundled, find, load
+
+        if words[0] in bundled() or words[0].lower().endswith(".toml"):
+            request = overridden(load(find(words[0])), settings, words[1:])
+        else:
+            request = check_request(check_data(words, settings), " ".join(words))
+        explain(request, pool, got, output, out)
+
+
 def run_check(
-    words: Sequence[str], settings: dict[str, Any], out: Path | None, save_as: Path | None
+    words: Sequence[str],
+    settings: dict[str, Any],
+    out: Path | None,
+    save_as: Path | None,
+    ptx_only: bool,
 ) -> int:
-    for key in ("grid", "block"):
-        settings["subject"][key] = split_list(settings["subject"][key])
-    settings["variants"] = {axis: split_list(given) for axis, given in settings["variants"].items()}
+    settings = _with_lists(settings)
+    if ptx_only:
+        settings["variants"]["target"], out = ["cuda"], out or LOCAL
     with _started(settings["variants"]["target"]) as pool:
         from ulpscope.cli.starter import starter
         from ulpscope.experiment.command import as_file, check_data, check_request, save
@@ -71,7 +106,7 @@ def run_check(
                 return 0
         if save_as:
             save(as_file(data, save_as), save_as)
-        return _run(request, pool, out, ptx_only=False)
+        return _run(request, pool, out, ptx_only)
 
 
 def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> int:

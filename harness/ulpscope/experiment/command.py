@@ -116,24 +116,20 @@ def save(text: str, path: Path) -> None:
 
 
 def overridden(
-    request: Request,
-    targets: list[str] | None,
-    toolchain: Mapping[str, str | None],
-    assignments: Sequence[str] = (),
+    request: Request, settings: Mapping[str, Any], assignments: Sequence[str] = ()
 ) -> Request:
-    """An experiment file with the command line's targets, compilers and inputs in place of
-    its own.
-    """
+    """An experiment file with the command line's options and inputs in place of its own."""
     data = request.experiment.model_dump(exclude_unset=True)
-    for table, given in without_blanks(
-        {"variants": {"target": targets}, "toolchain": dict(toolchain)}
-    ).items():
-        data[table] = data.get(table, {}) | given
+    for key, given in without_blanks(settings).items():
+        data[key] = (
+            (data.get(key) or {}) | given if isinstance(given, dict) and key != "search" else given
+        )
     for name, _, spec in (each.partition("=") for each in assignments):
         if name not in request.experiment.inputs:
             raise BadInput(
                 f'{request.name} has no input "{name}".{suggestion(name, request.given)}'
             )
+        data["points"] = []
         data["inputs"][name] = f"@{Path.cwd() / spec[1:]}" if spec.startswith("@") else spec
     return replace(request, experiment=validated(data, _option))
 

@@ -32,6 +32,10 @@ _LEFT = (
     "bits",
     "stage",
     "runs",
+    "expression",
+    "event",
+    "place",
+    "change",
 )
 
 

@@ -16,7 +16,7 @@ from ulpscope.run.pool import Pool
 from ulpscope.run.progress import Progress
 from ulpscope.source.signature import IsKernel
 from ulpscope.targets.interface import warm_up
-from ulpscope.variants.functions import Functions
+from ulpscope.variants.functions import Functions, PlannedFunction
 from ulpscope.variants.kernels import Kernels
 from ulpscope.variants.plan import Planned, plan
 from ulpscope.variants.tools import find_tools
@@ -36,9 +36,17 @@ def run_experiment(
 ) -> Run:
     progress, started = progress or Progress(), time.perf_counter()
     with progress.phase("plan") as done:
-        job, runs = _planned(request, pool, progress)
+        run = _planned(request, pool)
         done()
-    run = job.run
+    run_planned(run, pool, progress, build_only)
+    run.seconds = progress.seconds | {"total": time.perf_counter() - started}
+    return run
+
+
+def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = False) -> Run:
+    job = Job(run, pool, progress)
+    is_function = any(isinstance(each, PlannedFunction) for each in run.planned)
+    runs: Runs = FunctionRuns(job) if is_function else KernelRuns(job)
     run.warnings += dict.fromkeys(warning for each in run.planned for warning in each.warnings)
     for each in run.planned:
         if each.skipped or build_only:
@@ -46,7 +54,6 @@ def run_experiment(
     runs.prepare(_runnable(run))
     _build_subjects(job, [e for e in run.planned if e.variant.target == "cuda" or not build_only])
     runs.measure(_runnable(run))
-    run.seconds = progress.seconds | {"total": time.perf_counter() - started}
     return run
 
 
@@ -54,22 +61,23 @@ def _runnable(run: Run) -> list[Planned]:
     return [each for each in run.planned if each.variant.name not in run.missing]
 
 
-def _planned(request: Request, pool: Pool, progress: Progress) -> tuple[Job, Runs]:
+def _planned(request: Request, pool: Pool) -> Run:
     experiment = request.experiment
     wanted = experiment.variants.target or ["cuda", "cpu"]
     pool.submit("cpu", warm_up, "cpu")
     tools = find_tools(experiment.toolchain, pool.gpu() if "cuda" in wanted else "")
     targets, warnings = _targets(experiment, wanted, has_gpu=not tools.no_cuda)
-
-    def job(planned: list[Planned]) -> Job:
-        return Job(Run(request, tools, planned, warnings=warnings), pool, progress)
-
     if not experiment.has_kernel:
         with suppress(IsKernel):
-            functions = job(plan(request, tools, targets, Functions(request, tools)))
-            return functions, FunctionRuns(functions)
-    kernels = job(plan(request, tools, targets, Kernels(request, tools)))
-    return kernels, KernelRuns(kernels)
+            return Run(
+                request,
+                tools,
+                plan(request, tools, targets, Functions(request, tools)),
+                warnings=warnings,
+            )
+    return Run(
+        request, tools, plan(request, tools, targets, Kernels(request, tools)), warnings=warnings
+    )
 
 
 def _targets(

@@ -101,7 +101,7 @@ def derive(
         raise BadInput(
             f"{trick} has no exact meaning, so no reference can be derived. {GIVE_A_REFERENCE}"
         )
-    return _Deriver(adapt(source)).reference(entries)
+    return Deriver(adapt(source)).reference(entries)
 
 
 def check_state(source: Source) -> None:
@@ -142,7 +142,7 @@ def _is_shadowed(node: Node, name: str) -> bool:
     return any(name in Words(function).own for function in enclosing(node, "function_definition"))
 
 
-class _Deriver:
+class Deriver:
     """Owns the literals, calls and variables that one rewrite collects."""
 
     def __init__(self, source: Source) -> None:

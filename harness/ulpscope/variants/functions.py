@@ -17,7 +17,7 @@ from ulpscope.source.signature import Entry, Signature, find_entry, read_signatu
 from ulpscope.source.swap import swap_entry
 from ulpscope.source.syntax import Source
 from ulpscope.variants.axes import Variant
-from ulpscope.variants.plan import Planned
+from ulpscope.variants.plan import Code, Planned
 from ulpscope.variants.recipes import check_formats, with_recipe
 from ulpscope.variants.texts import Texts, swapped
 from ulpscope.variants.tools import Tools
@@ -73,13 +73,17 @@ class Functions:
             outputs=tuple(each.name for each in form.signature.outputs),
             notes=form.notes + (exact.reference.notes if isinstance(exact, ExactFunction) else ()),
             warnings=whole.warnings,
+            code=Code(
+                form.source,
+                (form.entry,),
+                whole.headers,
+                "subject/function.cu.j2",
+                {"signature": form.signature},
+            ),
             form=form,
             exact=exact,
         )
-        variables = {"entry": str(form.entry), "signature": form.signature}
-        return with_recipe(
-            planned, "subject/function.cu.j2", form.source, whole.headers, self._tools, variables
-        )
+        return with_recipe(planned, self._tools)
 
     def _as_written(self, whole: Preprocessed) -> Form:
         if self._subject.expr:

@@ -11,7 +11,7 @@ from ulpscope.inputs.formulas import with_params
 from ulpscope.inputs.listed import read_files
 from ulpscope.inputs.program import Program
 from ulpscope.numbers.formats import FORMATS
-from ulpscope.source.host_form import for_host, gpu_only
+from ulpscope.source.host_form import gpu_only
 from ulpscope.source.kernels import KernelForm, cut_kernels, read_form
 from ulpscope.source.preprocess import Preprocessed
 from ulpscope.source.signature import Entry
@@ -19,7 +19,7 @@ from ulpscope.source.swap import swap_entry
 from ulpscope.source.types import scalars_of
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.kernel_references import KernelReference, KernelReferences
-from ulpscope.variants.plan import Planned
+from ulpscope.variants.plan import Code, Planned
 from ulpscope.variants.recipes import check_formats, with_recipe
 from ulpscope.variants.texts import Texts, swapped
 from ulpscope.variants.tools import Tools
@@ -84,18 +84,10 @@ class Kernels:
             reference=reference,
             problem=(types, variant.params),
         )
-        on_cpu = variant.target == "cpu"
-        if on_cpu and (found := gpu_only(form.source)):
-            return replace(planned, skipped=f"{found} has no form on a CPU")
-        variables = {
-            "entry": ", ".join(str(each.entry) for each in form.kernels),
-            "kernels": form.kernels,
-            "variables": form.variables,
-        }
-        source = for_host(form.source) if on_cpu else form.source
-        return with_recipe(
-            planned, "kernels/subject.cu.j2", source, whole.headers, self._tools, variables
-        )
+        variables = {"kernels": form.kernels, "variables": form.variables}
+        entries = tuple(each.entry for each in form.kernels)
+        code = Code(form.source, entries, whole.headers, "kernels/subject.cu.j2", variables)
+        return with_recipe(replace(planned, code=code), self._tools)
 
     def _as_written(self, whole: Preprocessed, entries: tuple[Entry, ...]) -> KernelForm:
         try:

@@ -1,6 +1,6 @@
 """Which variants an experiment has, and the recipe of each."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,12 +8,25 @@ from ulpscope.build.recipe import Recipe
 from ulpscope.build.toolchain import accepts
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.experiment.model import Request
+from ulpscope.source.signature import Entry
+from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
 from ulpscope.variants.axes import Variant, variants_of
 from ulpscope.variants.flags import flags_for, is_raw
 from ulpscope.variants.tools import Tools
 
 _MOST_VARIANTS = 2000
+
+
+@dataclass(frozen=True)
+class Code:
+    """What a variant is built from. `headers` were included, and `variables` are its template's."""
+
+    source: Source
+    entries: tuple[Entry, ...]
+    headers: tuple[str, ...]
+    template: str
+    variables: Mapping[str, object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +39,7 @@ class Planned:
     variant: Variant
     identity: Hashable = None
     outputs: tuple[str, ...] = ("",)
+    code: Code | None = None
     recipe: Recipe | None = None
     skipped: str = ""
     notes: tuple[str, ...] = ()

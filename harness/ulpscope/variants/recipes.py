@@ -8,7 +8,7 @@ from typing import TypeVar
 from ulpscope.build.recipe import Recipe
 from ulpscope.errors import Unavailable
 from ulpscope.numbers.formats import DOUBLE, LONG_DOUBLE, Format
-from ulpscope.source.syntax import Source
+from ulpscope.source.host_form import for_host, gpu_only
 from ulpscope.templating import render
 from ulpscope.variants.flags import BASE_FLAGS, flags_for, require_support
 from ulpscope.variants.plan import Planned
@@ -26,14 +26,12 @@ def check_formats(formats: Collection[Format], target: str) -> None:
 
 
 def with_recipe(
-    planned: P,
-    template: str,
-    source: Source,
-    included: tuple[str, ...],
-    tools: Tools,
-    variables: Mapping[str, object],
+    planned: P, tools: Tools, template: str = "", more: Mapping[str, object] | None = None
 ) -> P:
-    """Or with the reason that it is skipped. `variables` holds the template's own, and `entry`."""
+    """Or with the reason that it is skipped. Another `template` may be given `more` variables."""
+    code = planned.code
+    assert code is not None
+    source, entry = code.source, ", ".join(map(str, code.entries))
     target, cuda = planned.variant.target, planned.variant.target == "cuda"
     flags = flags_for(planned.variant.flags, target) or ()
     try:
@@ -41,19 +39,25 @@ def with_recipe(
         require_support(flags, compiler, target)
     except Unavailable as error:
         return replace(planned, skipped=str(error))
+    if not cuda and "kernels" in code.variables:
+        if found := gpu_only(source):
+            return replace(planned, skipped=f"{found} has no form on a CPU")
+        source = for_host(source)
     own_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
     flags = tuple(f for f in BASE_FLAGS[target] if not (own_standard and "std" in f)) + flags
     if cuda and "std" in source.text:
         flags += ("--expt-relaxed-constexpr",)
-    support = support_for(source, str(variables["entry"]), included, target)
+    support = support_for(source, entry, code.headers, target, traced=bool(template))
     how = ["--cubin", f"-arch={tools.arch}"] if cuda else ["-shared", "-fPIC", "-x", "c++"]
     command = shlex.join([compiler.name, *how, *flags, "kernel.cu"])
     text = render(
-        template,
+        template or code.template,
+        entry=entry,
         target=target,
         command=command,
         text=source.located(),
-        **variables,
+        **code.variables,
+        **(more or {}),
         **vars(support),
     )
     timing = ("-DULPSCOPE_TIMING",) * ("ULPSCOPE_TIMING" in text and not (cuda and tools.no_cuda))
@@ -61,5 +65,5 @@ def with_recipe(
         planned,
         recipe=Recipe(compiler, text, flags + timing, tools.arch * cuda, tools.listings * cuda),
         skipped=tools.no_cuda if cuda else "",
-        notes=(*planned.notes, *support.notes),
+        notes=tuple(dict.fromkeys([*planned.notes, *support.notes])),
     )

@@ -54,6 +54,7 @@ class Support:
     extremes: list[str]
     stand_ins: list[StandIn]
     notes: list[str]
+    shorts: list[Format]
 
 
 def _stand_in(name: Name, target: str) -> StandIn | None:
@@ -113,7 +114,9 @@ def _constant_text(name: str) -> str:
     return f"{fmt.c_name}({special})" if special != digits else digits + SUFFIXES[fmt]
 
 
-def support_for(source: Source, entry: str, included: tuple[str, ...], target: str) -> Support:
+def support_for(
+    source: Source, entry: str, included: tuple[str, ...], target: str, traced: bool = False
+) -> Support:
     words = Words(source.root)
     nodes = list(walk(source.root))
     used = {words.builtin(node) for node in nodes} | set(re.findall(r"\w+", entry))
@@ -125,7 +128,7 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
         name.short for name in names
     )
     on_host = target == "cpu"
-    extremes = sorted({"min", "max"} & used) if on_host else []
+    extremes = sorted({"min", "max"} & used) if on_host and not traced else []
 
     own = ["formats.h"]
     own += ["subject/host_cuda.h", "subject/linked_mode.h"] * on_host
@@ -135,7 +138,8 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
     own += ["subject/host_math.h"] * any("ulp::host" in each.callee for each in stand_ins)
     own += ["subject/stand_ins.h"] * bool(stand_ins or extremes)
     own += ["subject/host_half.h"] * (on_host and bool(shorts))
-    own += ["subject/mixed_half.h"] * (bool(shorts) or "ulp::arm" in source.text)
+    own += ["subject/mixed_half.h"] * (not traced and (bool(shorts) or "ulp::arm" in source.text))
+    own += ["trace/traced.h", "subject/vectors.h"] * traced
     own += ["subject/vectors.h"] * bool(re.search("ulp::(make_v|V)ector", source.text))
 
     headers = [] if on_host else [_SHORT_HEADERS[fmt] for fmt in shorts]
@@ -165,4 +169,5 @@ def support_for(source: Source, entry: str, included: tuple[str, ...], target: s
         extremes,
         stand_ins,
         _notes(stand_ins, target),
+        shorts,
     )
