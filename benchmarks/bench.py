@@ -176,6 +176,16 @@ def pipeline(pool: Pool) -> Iterator[Line]:
             )
 
 
+def explain(pool: Pool) -> Iterator[Line]:
+    subject = f"{Path(__file__).with_name('option_price.cu')}:price"
+    inputs = ["spot=50:100", "strike=80:120", "years=0.1:2", "rate=0.02", "sigma=0.3"]
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds = processes.seconds(
+            ["explain", subject, *inputs, "--out", scratch], Path(scratch, "cache")
+        )
+        yield "explaining 35 operations, cold", f"{seconds:.1f} s", "goal 15 s with a GPU"
+
+
 def cpu(pool: Pool) -> Iterator[Line]:
     for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
         seconds, points, _ = _sweep(pool, ["expf(x)", spec], "cpu", _FOUR[:1], samples)
@@ -206,7 +216,7 @@ def cpu(pool: Pool) -> Iterator[Line]:
 
 _ON_GPU = (float_sweep, double_sweep, search, command, atlas)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
-    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline)
+    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline, explain)
 }
 
 

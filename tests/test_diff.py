@@ -94,6 +94,18 @@ def test_a_changed_copy_is_recognised(diff, dtype, change, words):
     assert words in text
 
 
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (np.float16([1, 0.5]), np.float16([0.96, 0.5])),
+        (np.uint8([0, 1, 1]), np.uint8([1, 0, 0])),
+        (np.float32([1e6, 1e-3]), np.float32([1e6, -0.05])),
+    ],
+)
+def test_plainly_different_values_are_not_passed_as_rounding(diff, a, b):
+    assert diff(a, b)[0].rounding != "yes"
+
+
 def test_unrelated_arrays_are_no_copy(diff):
     row, text = diff(*np.random.default_rng(1).random((2, 64, 64)))
     assert pd.isna(row.likeness)

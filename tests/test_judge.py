@@ -53,6 +53,7 @@ def test_the_judge_agrees_with_mpfr(judge, name):
         ("(x+1e300)-1e300", "x=1.5", "1.5"),
         ("sqrt(x)*sqrt(x)-x", "x=2", "0"),
         ("(int)(0.1f*x)", "x=30", "3"),
+        ("x*(sizeof(float)-1)", "x=1", "3"),
         ("sin(M_PI*x)", "x=1", "0"),
         ("sinf(3.14159265f*x)", "x=1", "0"),
     ],

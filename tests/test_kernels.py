@@ -148,6 +148,22 @@ def test_elements_that_are_never_written_are_counted(kernel, target):
     assert "the first being y[30]" in summary.note[0]
 
 
+@pytest.mark.parametrize(("n", "status"), [(32, 0), (31, 1)])
+def test_shared_memory_with_no_values_is_nan_and_breaks_a_budget(cli, n, status):
+    words = (
+        f"x=1[32] y=[1] n={n} --grid 1 --block 32 --target cpu --precision float,half --max-ulp 1"
+    )
+    found, text = cli("check", f"{KERNELS}:forgets_the_tail", *words.split())
+    assert (found, "NaN in exact arithmetic too" in text) == (status, bool(status))
+
+
+def test_too_little_dynamic_shared_memory_is_named(kernel):
+    inputs = CASES["layer_norm"][1]
+    assert "past its 32 bytes" in kernel("layer_norm", "1/64/32", inputs).summary.note[0]
+    with pytest.raises(BadInput, match="has dynamic shared memory"):
+        kernel("layer_norm", "1/64", inputs)
+
+
 def test_a_write_past_the_end_fails_the_variant(kernel, target):
     inputs = {"x": X[:32], "y": "[30]", "level": "[32]", "n": 32}
     row = kernel("halve", "1/32", inputs, target=target).summary.iloc[0]

@@ -29,3 +29,9 @@ def test_a_counted_search_repeats_exactly_and_follows_its_seed(check, target):
         return row.worst_input, row.max_ulp, row.searched
 
     assert worst(1) == worst(1) != worst(2)
+
+
+def test_a_search_goes_on_where_the_screens_are_too_coarse_to_round(check, target):
+    search = {"evaluations": 6_000_000 if target == "cpu" else 1 << 33}
+    found = check(*NEEDLE, target=target, samples=10_000, search=search).summary.iloc[0]
+    assert found.max_ulp >= check(NEEDLE[0], "x=0.7", target=target).summary.max_ulp[0]

@@ -17,12 +17,13 @@ inline std::pair<int, int> block_vote(int predicate) {
   return votes;
 }
 
-// A lane outside this one's section of `width` means itself. An absent lane gives zero.
+// A lane outside this one's section of `width` means itself. An absent lane gives poison.
 template <class T>
 T shuffle(unsigned mask, T value, int lane, int width) {
   const int section = lane_now() / width * width;
   const unsigned from = lane >= section && lane < section + width ? lane : lane_now();
-  T result = T();
+  T result;
+  memset((void*)&result, poison, sizeof result);
   meet(Thread::IN_WARP, mask, &value, [&] {
     if (const T* theirs = offer_of<T>(rank_now - lane_now() + from)) result = *theirs;
   });

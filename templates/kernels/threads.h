@@ -35,6 +35,8 @@ namespace ulp {
 struct Launch {
   u64 grid[3], block[3];
   u64 order;  // of blocks and threads: 0 forward, 1 backward, others scrambled
+  u64 shared_bytes;
+  u64 overran;  // set if a block wrote past its dynamic shared memory
 };
 
 struct Thread {
@@ -57,6 +59,16 @@ alignas(64) static char dynamic_memory[8 << 20];
 template <class T>
 T* dynamic_shared() {
   return (T*)dynamic_memory;
+}
+
+// Shared memory starts with no values. Every byte set is a NaN in each of our number types.
+constexpr int poison = 0xff;
+static u64 blocks_begun;
+
+template <int declaration, class T>
+void poison_once_a_block(T& variable) {
+  static u64 last;
+  if (std::exchange(last, blocks_begun) != blocks_begun) memset((void*)&variable, poison, sizeof variable);
 }
 
 inline void pause(Thread::State state) {
@@ -195,7 +207,7 @@ void call_with(void (*kernel)(P...), void* const* arguments, std::index_sequence
 
 // `arguments` points at the bytes of each parameter. `after_block` takes the share that is done.
 template <class... P, class AfterBlock>
-void launch(void (*kernel)(P...), const Launch& how, void* const* arguments, AfterBlock after_block) {
+void launch(void (*kernel)(P...), Launch& how, void* const* arguments, AfterBlock after_block) {
   auto body = [=] { call_with(kernel, arguments, std::index_sequence_for<P...>()); };
   kernel_body = Errand::of(body);
   gridDim = dim3(how.grid[0], how.grid[1], how.grid[2]);
@@ -206,10 +218,14 @@ void launch(void (*kernel)(P...), const Launch& how, void* const* arguments, Aft
     threads[n].index = unflatten(n, blockDim), threads[n].started = false;
     ranks[n] = unsigned(in_order(how.order, n, thread_count));
   }
-  const u64 blocks = how.grid[0] * how.grid[1] * how.grid[2];
+  const u64 guard = 1024, blocks = how.grid[0] * how.grid[1] * how.grid[2];
   for (u64 n = 0; n < blocks; n++) {
     blockIdx = unflatten(in_order(how.order, n, blocks), gridDim);
+    blocks_begun++;
+    memset(dynamic_memory, poison, how.shared_bytes + guard);
     run_block(ranks);
+    const char* beyond = dynamic_memory + how.shared_bytes;
+    how.overran |= beyond[0] != char(poison) || memcmp(beyond, beyond + 1, guard - 1);
     after_block(double(n + 1) / blocks);
   }
 }

@@ -48,7 +48,7 @@ struct Number {
   ~Number() { release(); }
 
   Pair pair() const { return {hi, lo}; }
-  bool held() const { return lo == lo; }
+  bool held() const { return lo == lo || hi != hi; }
   bool live() const { return !held() && hi >= handles.first; }
   u32 index() const { return u32(hi - handles.first); }
   void retain() const {

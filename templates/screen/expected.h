@@ -36,6 +36,7 @@ struct Expected {
   bool on_midpoint = false;  // the ball holds one, and is narrow enough for a likely tie
   bool unit_unsure = false;  // the ball holds a power of two, where the ulp doubles
   bool likely_tie = false;
+  double rough = 0;  // in ulps, the radius of a ball that is wider than the tolerance
 };
 
 // Good to 2^-40, which is enough to rank relative errors by.
@@ -88,7 +89,7 @@ ULP_INLINE bool is_extreme(Value x) {
 }
 
 template <class F, Rounding rounding>
-ULP_INLINE Expected<F> expect(Number x) {
+ULP_INLINE Expected<F> expect(Number x, bool roughly) {
   using Bits = typename F::Bits;
   Expected<F> e;
   bool negative = math::negative(x.value);
@@ -120,7 +121,8 @@ ULP_INLINE Expected<F> expect(Number x) {
   e.per_unit = reciprocal(size(x.value));
   e.ulp_exponent = F::precision - 1 - binade;
   double radius = to_double(scaled(x.radius, e.ulp_exponent + 1));  // in half ulps, as is `offset`
-  if (!(radius <= 2 * tolerance && to_double(x.radius * e.per_unit) <= tolerance)) return e;
+  if (!(to_double(x.radius * e.per_unit) <= tolerance && (radius <= 2 * tolerance || roughly))) return e;
+  if (roughly) e.rough = radius / 2, x.radius = 0.0;
 
 #ifndef ULP_WIDE
   if constexpr (rounding == NEAREST) {
@@ -157,7 +159,7 @@ ULP_INLINE Expected<F> expect(Number x) {
 }
 
 template <class F, Rounding>
-ULP_INLINE Expected<F> expect(i64 n) {
+ULP_INLINE Expected<F> expect(i64 n, bool) {
   Expected<F> e;
   e.kind = Kind::regular;
   e.steps = n;

@@ -64,6 +64,12 @@ struct Running {
   }
 
   static ULP_INLINE bool unsure(const Expected<F>& e, Bits got) {
+    if constexpr (!F::integer && settles_ties) {
+      // A rough value serves where the error is far larger than the doubt.
+      if (e.kind == Kind::regular && e.rough > 0x1p-6 && F::finite(got)) {
+        return to_double(scaled(size(decode<F>(got) - e.value), e.ulp_exponent)) < 0x1p8 * e.rough;
+      }
+    }
     return (e.kind == Kind::unresolved) | (on_edge(e, got) & !e.likely_tie);
   }
 

@@ -134,6 +134,13 @@ __global__ void halve(const float* x, float* y, unsigned char* level, int n) {
   if (threadIdx.x < n) y[threadIdx.x] = x[threadIdx.x] / 2, level[threadIdx.x] = 0xa5;
 }
 
+__global__ void forgets_the_tail(const float* x, float* y, int n) {
+  __shared__ float s[32];
+  if (threadIdx.x < n) s[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x == 0) y[0] = max(s[0], 0.0f) + s[31];
+}
+
 __global__ void constant(float* y) { y[0] = 1.1f * 3.3f + 2.0f; }
 
 __global__ void approximate(const float* x, float* y) {

@@ -154,9 +154,12 @@ def _account(a: Side, b: Side, narrow: Side, difference: Doubles, row: Row) -> I
     yield f"{row['differing']:,} of {difference.size:,} values differ{sizes}."
     if row["special_mismatches"]:
         yield (
-            f"{row['special_mismatches']:,} are NaN or infinite on one side only, the first being "
+            f"{row['special_mismatches']:,} value(s) are NaN or infinite on one side only, the "
+            "first being "
             f"{row['special_input']}."
         )
+    for side in (each for each in (a, b) if not each.values.any()):
+        yield f"{side.label} is all zeros, as after a launch or a copy that failed."
     row["cluster"] = _cluster(difference)
     yield f"The difference lies {row['cluster']}."
     row["rounding"], judgement = _rounding(a, b, difference, row)
@@ -181,6 +184,11 @@ def _rounding(a: Side, b: Side, difference: Doubles, row: Row) -> tuple[str, str
     if a.format.is_integer or b.format.is_integer:
         if row["max_abs"] > 1:
             return "no", "That is more than one level, and so more than the final rounding can do."
+        if row["rel_l2"] > 0.25:
+            return (
+                "no",
+                "That is one level, but too much of these values to be put down to rounding.",
+            )
         one_way = abs(np.sign(difference).sum()) > max(difference.size / 4, 0.95 * row["differing"])
         return "yes", "That is small enough to be rounding" + (
             ", but always one way: one side truncates where the other rounds." * bool(one_way)
@@ -193,10 +201,16 @@ def _rounding(a: Side, b: Side, difference: Doubles, row: Row) -> tuple[str, str
         if printed
         else f"rounding in {coarse.format.name}"
     )
-    if row["rel_linf"] <= (1 if printed else _PLAIN_ROUNDING) * coarse.epsilon or row[
-        "rel_linf"
-    ] <= _PLAIN_ROUNDING * 2.0 ** (1 - coarse.format.precision):
-        return "yes", f"That is small enough to be {cause}."
+    precision = coarse.format.precision
+    plain = min(_PLAIN_ROUNDING, 2 ** (precision / 2) / 8) * 2.0 ** (1 - precision)
+    if row["rel_linf"] <= max(plain, coarse.epsilon):
+        if row["max_rel"] < 0.5:
+            return "yes", f"That is small enough to be {cause}."
+        return "maybe", (
+            f"Beside the largest values that is small enough to be {cause}. But some small values "
+            "have "
+            "no digit in common, which rounding does only where they come from a cancellation."
+        )
     if (
         coarse.format.precision > FLOAT.precision
         and 2.0**-28 < row["rel_linf"] < _PLAIN_ROUNDING * 2.0**-23

@@ -50,7 +50,12 @@ def _compile_device_code(
         ptx = (scratch / "kernel.ptx").read_text(encoding="utf-8", errors="replace")
         (build.folder / "kernel.ptx").write_text(ptx)
         if "sass" in recipe.listings and (disassembler := cuda_tool("nvdisasm")):
-            sass = call(disassembler, "--print-code", str(build.module)).stdout
+            sass = call(
+                disassembler,
+                "--print-code",
+                *["--print-line-info"] * ("-lineinfo" in flags),
+                str(build.module),
+            ).stdout
             (build.folder / "kernel.sass").write_text(sass)
     return None
 

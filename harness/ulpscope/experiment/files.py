@@ -37,6 +37,8 @@ def find(name: str) -> Path:
 
 def load(path: Path) -> Request:
     text, file = read_text(path), shown(path)
+    if path.suffix.lower() in (".cu", ".cuh", ".cpp", ".j2"):
+        raise BadInput(f"{file} is source, not an experiment. Use: ulpscope check {file}:FUNCTION")
     if bare := _BARE_HEX.search(text):
         line = text.count("\n", 0, bare.end()) + 1
         raise BadInput(

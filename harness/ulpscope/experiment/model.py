@@ -268,6 +268,9 @@ class Request:
         file, line = self.origin(keys)
         return f"{file}:{line}" if self.from_file else file
 
+    def input_place(self, name: str) -> str:
+        return f"{self.place('inputs', name)}: {name}" if self.from_file else name
+
     @property
     def given(self) -> list[str]:
         """The names that have values."""

@@ -1,7 +1,7 @@
 """The tasks that run a logging build, and bring back the steps that led to one result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
@@ -159,7 +159,7 @@ def _launch(book: _Book, program: Program, key: str, block: int) -> Values:
         buffers[name].write(image.data)
     addresses = {n: b.address + guard_bytes(program.memory[n], numbers) for n, b in buffers.items()}
     for n, stage in enumerate(program.stages):
-        room = replace(stage.launch, shared_bytes=stage.launch.shared_bytes * _TRACED.itemsize // 4)
+        room = stage.launch.for_numbers_of(numbers.size)
         target.launcher(book.build, n)(
             room, 0, [packed(e, addresses, numbers) for e in stage.arguments]
         )

@@ -203,7 +203,7 @@ def _three_parts(findings: Findings) -> Iterator[str]:
     account = findings.account(first)
     if account and not math.isnan(account.condition):
         shift = (
-            f" Rounding them as typed to {first.format.name} moves the exact answer by "
+            f" Rounding the inputs as typed to {first.format.name} moves the exact answer by "
             f"{first.input_shift:.2g} of itself." * (first.input_shift > 0)
         )
         sensitive = "is sensitive" if account.condition > 16 else "is well conditioned"
@@ -355,6 +355,7 @@ def held_value(findings: Findings, given: str) -> str:
         else 0
     )
     coarse = fmt.is_finite(bits) and slack > Fraction(2) ** fmt.parts(bits)[1]
+    coarse = coarse and not any(each.bits == bits for each in findings.sights)
 
     def gives(sight: Sight) -> bool:
         value = sight.format.value(sight.bits)

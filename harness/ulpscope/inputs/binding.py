@@ -149,7 +149,7 @@ class Binder:
         return Extent(self._shape(name, ()))
 
     def _listed(self, name: str, given: model.Input) -> Saved:
-        place = f"{self._request.place('inputs', name)}: {name}"
+        place = self._request.input_place(name)
         cells = given.values or map(str, self._numbers([given.formula or ""], place))
         return Saved(np.array(list(cells), object), place)
 
@@ -206,7 +206,7 @@ class Binder:
 
     def _shape(self, name: str, element: tuple[int, ...]) -> tuple[int, ...]:
         """In elements. Listed values, and those of a file, give their own shape."""
-        given, place = self._inputs[name], f"{self._request.place('inputs', name)}: {name}"
+        given, place = self._inputs[name], self._request.input_place(name)
         self.used.add(name)
         if given.shape is not None:
             shape = tuple(self._numbers(given.shape, place))
@@ -281,5 +281,5 @@ class Binder:
             and not fmt.least <= a <= b <= fmt.most,
         }
         for problem in filter(problems.get, problems):
-            raise BadInput(f"{self._request.place('inputs', name)}: {name}: {problem}")
+            raise BadInput(f"{self._request.input_place(name)}: {problem}")
         return Drawn(kind, int.from_bytes(digest[:8]), a, b)

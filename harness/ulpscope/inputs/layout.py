@@ -147,7 +147,7 @@ def _range(request: Request, each: Input) -> Range:
     try:
         return range_of(request.experiment.inputs[each.name], each.format)
     except BadInput as error:
-        raise BadInput(f"{request.place('inputs', each.name)}: {each.name}: {error}") from None
+        raise BadInput(f"{request.input_place(each.name)}: {error}") from None
 
 
 def _listed_axes(

@@ -34,7 +34,7 @@ def read_columns(request: Request) -> dict[str, Saved]:
             f"{request.place('inputs')}: inputs from files are paired row by row, but {counts}"
         )
     return files | {
-        name: Saved(np.array(given.values, object), f"{request.place('inputs', name)}: {name}")
+        name: Saved(np.array(given.values, object), request.input_place(name))
         for name, given in request.experiment.inputs.items()
         if given.values
     }

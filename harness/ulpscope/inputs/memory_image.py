@@ -43,12 +43,16 @@ class Numbers:
     def store(self, view: Values, values: Values, fmt: Format) -> None:
         view[:] = (values if fmt.is_integer else self.encode(values)).reshape(view.shape)
 
-    def poison(self, view: Values, fmt: Format, integer_poison: int) -> None:
+    def poison(self, view: Values, fmt: Format, integer_poison: int, is_guard: bool) -> None:
         if self.dtype and not fmt.is_integer:
             view[:] = self.encode(np.array([np.nan]))
         else:
             byte = integer_poison if fmt.is_integer else REAL_POISON
-            view[:] = np.full(view.itemsize, byte, np.uint8).view(view.dtype)
+            pattern = np.full(view.itemsize, byte, np.uint8)
+            # A CPU passes a NaN's bits on, so what is computed from a guard must not look
+            # unwritten.
+            pattern[0] -= not (is_guard or fmt.is_integer)
+            view[:] = pattern.view(view.dtype)
 
 
 def guard_bytes(memory: Memory, numbers: Numbers) -> int:
@@ -72,8 +76,10 @@ def image_of(
         view = numbers.view(data, stride, leaf, fmt)
         if key in state:
             numbers.store(view[guard : len(view) - guard], state[key], fmt)
-        for part in ((view[:guard], view[-guard:]) if key in state else (view,)) if guard else ():
-            numbers.poison(part, fmt, integer_poison)
+        elif guard:
+            numbers.poison(view, fmt, integer_poison, is_guard=False)
+        for part in (view[:guard], view[-guard:]) if guard else ():
+            numbers.poison(part, fmt, integer_poison, is_guard=True)
     return data
 
 

@@ -126,7 +126,10 @@ def _run(
             return {key: values for each in every for key, values in each.items()}
 
         before, arguments = writable(), [packed(e, addresses, numbers) for e in stage.arguments]
-        call(library[f"ulpscope_kernel{n}"], *launch_arguments(stage.launch, part.order, arguments))
+        call(
+            library[f"ulpscope_kernel{n}"],
+            *launch_arguments(stage.launch.for_numbers_of(numbers.size), part.order, arguments),
+        )
         # A handle may be reused for another value, so one that looks the same counts as changed.
         yield {
             key: after

@@ -62,7 +62,7 @@ class Machine:
 
     def value(self, high: float, low: float) -> Value:
         """That of a Number of handle.h."""
-        if low != low:
+        if low != low and high == high:
             return self._values.get(int(high) - self._link.first_handle, math.nan)
         if not high or not math.isfinite(high):
             return high

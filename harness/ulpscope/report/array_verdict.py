@@ -37,6 +37,18 @@ def repeatability(rows: list[Row]) -> Iterator[str]:
         yield "Every variant gives the same bits in every run."
 
 
+def faults(rows: list[Row]) -> Iterator[str]:
+    for column, words in (
+        ("undefined", "NaN in exact arithmetic too"),
+        ("unwritten", "never written"),
+    ):
+        if found := [row for row in rows if row.get(column, 0) > 0]:
+            yield (
+                f"In {names(row['variant'] for row in found)}, {found[0][column]:,} element(s) of "
+                f"{found[0]['output']} are {words}, and no error figure covers them. See the notes."
+            )
+
+
 def stages(rows: list[Row]) -> Iterator[str]:
     """Where each GPU variant parts from the CPU, and which stage adds most."""
     by_variant = defaultdict(list)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ulpscope.experiment.model import Budget
+from ulpscope.report.wording import records
 
 BAD_INPUT, NOT_MEASURED, OVER_BUDGET = 2, 3, 1
 
@@ -23,7 +24,7 @@ def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Ite
     counts = dict(_NEVER_WITHIN_BUDGET)
     if limits.keys() - {"max_abs"}:
         counts["false_nonzeros"] = "false_nonzero"
-    for row in summary[summary.status == "ok"].to_dict("records"):
+    for row in records(summary[summary.status == "ok"]):
         own = points[(points.variant == row["variant"]) & (points.output == row["output"])]
         name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
         for column, limit in limits.items():
@@ -33,8 +34,16 @@ def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Ite
                     f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at "
                     f"{worst}"
                 )
+        faults = {
+            "it has a likely race": row.get("repeatability") == "likely race",
+            "it wrote nothing": not row["samples"],
+            "it has results that are NaN in exact arithmetic too": row.get("undefined", 0) > 0,
+        }
+        yield from (
+            f"{name}: {fault}, which no budget allows" for fault in filter(faults.get, faults)
+        )
         for column, outcome in counts.items():
-            if row[column]:
+            if row[column] > 0:
                 examples = own.input[(own.outcome == outcome) | (own.why == outcome)]
                 example = f", as at {examples.iloc[0]}" if len(examples) else ""
                 yield f"{name}: {column} is {row[column]:,}, which no budget allows{example}"

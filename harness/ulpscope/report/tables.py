@@ -40,11 +40,12 @@ BIN_COLUMNS = (
     "max_abs max_rel misrounded special_mismatches false_nonzeros unresolved worst_input"
 ).split()
 ARRAY_COLUMNS = (
-    "stage rel_l2 rel_linf mismatches unwritten added_rel_l2 added_max_ulp inherited_rel_l2 "
+    "stage rel_l2 rel_linf mismatches unwritten undefined added_rel_l2 added_max_ulp "
+    "inherited_rel_l2 "
     "repeats varying spread repeatability peer differing max_difference seconds answer"
 ).split()
 _COUNTS = {
-    *("mismatches", "unwritten", "repeats", "varying", "differing"),
+    *("mismatches", "unwritten", "undefined", "repeats", "varying", "differing"),
     *"samples misrounded special_mismatches false_nonzeros unresolved".split(),
     *("searched", "audited", "disagreements"),
     *INSTRUCTION_COLUMNS,

@@ -19,6 +19,7 @@ def verdict(summary: pd.DataFrame, points: pd.DataFrame) -> list[str]:
     rows = records(measured)
     if "rel_l2" in measured:
         return [
+            *array_verdict.faults(rows),
             *array_verdict.repeatability(rows),
             *array_verdict.stages(rows),
             *array_verdict.closest(rows),
@@ -60,7 +61,13 @@ def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
     ]
     for row in (subtle if dominant.empty else dominant).head(1).to_dict("records"):
         shift, place = row["input_shift"], row["typed_input"] or row["input"]
-        size = f"{shift:.0%}" if 0.01 <= shift < 100 else f"{shift:.2g} of itself"
+        size = (
+            f"{shift:.0%}"
+            if 0.01 <= shift < 100
+            else f"{shift:.2g} of itself"
+            if math.isfinite(shift)
+            else "more than any ratio"
+        )
         moved = (
             f"At {place}, rounding the inputs to {row['format']} alone moves the exact "
             f"answer{_of(row)} "

@@ -173,10 +173,9 @@ class Measurer:
                 self._tally.screens = max(self._tally.screens, finds.screens)
                 unresolved += finds.unresolved
                 done()
-        if unresolved > self._searched / 1000:
-            self._notes.append(
-                f"the search passed over {unresolved:,} points that no screen could resolve"
-            )
+        # Those that no screen resolved, and that were too many for the judge.
+        self._tally.points[-1] += unresolved
+        self._tally.unresolved[-1] += unresolved
 
     def _inspect(
         self, indices: Indices, others: Sequence[Point], screens: int

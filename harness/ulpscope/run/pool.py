@@ -48,7 +48,10 @@ class _Worker:
         except (EOFError, OSError):
             code = self._process.wait()
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            raise Failed(f"crashed: {cause}") from None
+            raise Failed(
+                f"crashed: {cause}. An integer division by zero, an index out of range or a "
+                "failed assert can do that"
+            ) from None
         if not succeeded:
             raise result
         returned: T = result

@@ -135,6 +135,7 @@ def stage_results(
                 "samples": got.size - unwritten,
                 "unresolved": result.summary["unresolved"] - unwritten,
                 "unwritten": unwritten,
+                "undefined": int((np.isnan(exact.high) & exact.known).sum()),
                 "reference": f"{run.method}: {answers.source}",
                 "answer": digest(exact.doubles()),
                 "seconds": float(f"{seconds:.4g}"),
@@ -181,7 +182,8 @@ def _remarks(key: str, written: Written, exact: Reals, raced: NDArray[np.bool_])
     if (mask := np.isnan(exact.high) & exact.known).any():
         yield (
             f"{mask.sum():,} element(s) of {key} are NaN in exact arithmetic too, the first being "
-            f"{first(mask)}: memory with no values, or beyond a buffer, reads as NaN"
+            f"{first(mask)}: memory with no values, beyond a buffer or in an absent lane reads as "
+            "NaN"
         )
 
 

@@ -175,12 +175,18 @@ class Rig:
             )
 
     def screen(
-        self, bounds: NDArray[np.int64], first: int, spare: float, spare_ties: float
+        self,
+        bounds: NDArray[np.int64],
+        first: int,
+        spare: float,
+        spare_ties: float,
+        roughly: bool = False,
     ) -> Screened:
         """Scores the tiles between `bounds`.
 
         A wider screen is tried, and built if need be, when more than `spare` points are left over.
-        Likely ties are left over too, unless there are more than `spare_ties`.
+        Likely ties are left over too, unless there are more than `spare_ties`. `roughly` scores
+        whatever is left if its error is plainly larger than the doubt about it.
         """
         self._filled("bounds", bounds.astype(np.uint32).tobytes())
         words, tiles, screens = -(-self.count // 32), len(bounds) - 1, self.bench.screens
@@ -191,18 +197,19 @@ class Rig:
             rows, pending, ties = self._screen(screens[1], tiles, first, retry=True)
             passes.append(rows)
         used, settled = len(passes), int(ties.sum())
-        if settled <= max(spare_ties, 0):
+        roughly = roughly and used == len(screens) and bool(pending.any())
+        if settled <= max(spare_ties, 0) and not roughly:
             return Screened(np.stack(passes), pending, used, 0)
-        rows, pending, _ = self._screen(screens[-1], tiles, first, retry=True, settle_ties=True)
+        rows, pending, _ = self._screen(screens[-1], tiles, first, retry=True, leniency=1 + roughly)
         return Screened(np.stack([*passes, rows]), pending, used, settled)
 
     def _screen(
-        self, recipe: Recipe, tiles: int, first: int, retry: bool, settle_ties: bool = False
+        self, recipe: Recipe, tiles: int, first: int, retry: bool, leniency: int = 0
     ) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
         channels = len(self.bench.channels)
         sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
         counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
-        places = [self._buffers["bounds"].address, first, retry, settle_ties]
+        places = [self._buffers["bounds"].address, first, retry, leniency]
         places += [self._buffers["pending"].address]
         places += [counts.address, records.address, self._histogram().address, *self._columns]
         places += [self._result(c).address for c in range(channels)]

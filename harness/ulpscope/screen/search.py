@@ -31,7 +31,7 @@ _EXPLORING_ROUNDS = 4
 
 # Elites keep apart: only the best of each sixteenth of a binade stays.
 _NICHE_BITS = 4
-_UNRESOLVED_KEPT = 64
+_UNRESOLVED_KEPT = 512
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class _Hunt:
         return Finds(
             points,
             self.tried - self._unresolved,
-            self._unresolved,
+            max(self._unresolved - len(self._doubted), 0),
             self._screens,
             self._rig.seconds,
         )
@@ -112,13 +112,16 @@ class _Hunt:
         bounds = np.arange(self._boxes + 1) * self._each
         self._rig.draw(space, 0, space.total)
         self._rig.run_subjects()
-        # A few points near midpoints are not worth a wider screen; a region of cancellation is.
-        screened = self._rig.screen(bounds, 0, space.total / 1000, space.total / 1000)
+        # Until the wider screen is needed, a few points near midpoints are left to the judge.
+        spare = 0 if self._screens > 1 else _UNRESOLVED_KEPT - self._unresolved
+        screened = self._rig.screen(bounds, 0, spare, 0, roughly=True)
         self.tried += space.total
         self._unresolved += int(screened.pending.sum())
         self._screens = max(self._screens, screened.screens)
         if screened.pending.any() and len(self._doubted) < _UNRESOLVED_KEPT:
-            left = self._rig.read_pending(bounds, screened.pending, _UNRESOLVED_KEPT // 4)
+            left = self._rig.read_pending(
+                bounds, screened.pending, _UNRESOLVED_KEPT - len(self._doubted)
+            )
             self._doubted += zip(
                 left.tolist(), map(tuple, self._ordinals(space, left).tolist()), strict=True
             )

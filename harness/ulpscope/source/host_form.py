@@ -53,6 +53,12 @@ def for_host(source: Source) -> Source:
     def rule(node: Node) -> str | None:
         if node.type == "declaration" and {"extern", "__shared__"} <= qualifiers(node):
             return " ".join(_dynamic_shared(node, each) for each in declarators(node))
+        if node.type == "declaration" and "__shared__" in qualifiers(node) and _scope(node):
+            poisons = (
+                f" ulp::poison_once_a_block<{e.start_byte}>({text(name_of(e))});"
+                for e in declarators(node)
+            )
+            return rewrite_inside(node, rule) + "".join(poisons)
         if text(node) == "static" and node.parent and "__shared__" in qualifiers(node.parent):
             return ""
         if node.type == "assignment_expression" and _writes_memory(node) and is_volatile(node):

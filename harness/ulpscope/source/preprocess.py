@@ -66,12 +66,17 @@ def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> t
     )
 
 
+def _parsable(text: str) -> Source:
+    """The parser would read sizeof(float) - 1 as the size of (float)-1."""
+    return Source.from_directives(re.sub(r"\bsizeof\s*\([^()]*\)(?=\s*[-+*&])", r"(\g<0>)", text))
+
+
 def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...]) -> Preprocessed:
     """`text` begins with a #line directive. Its own includes are looked for in `folder`."""
     if not any(each.startswith("-D") and not each.startswith("-D__") for each in options) and (
         not re.search(r"#(?!line )|\\\n|__CUDA|_Pragma|__align__", text)
     ):
-        return Preprocessed(Source.from_directives(text))
+        return Preprocessed(_parsable(text))
 
     with tempfile.TemporaryDirectory() as scratch:
         main, stubs = Path(scratch, "main", "main.cpp"), Path(scratch, *["stubs"] * _STUB_DEPTH)
@@ -98,6 +103,6 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
         done = call(*command, "-E", "-C")
     if done.returncode:
         raise BadInput(first_error(done.stderr))
-    source = Source.from_directives(done.stdout)
+    source = _parsable(done.stdout)
     origins = tuple((file.removeprefix("./"), line) for file, line in source.origins)
     return Preprocessed(Source(source.text, origins), headers)

@@ -210,8 +210,8 @@ def _scalar(type_name: str, aliases: Mapping[str, str], subject: str) -> Format:
     if fmt is None:
         raise BadInput(
             f"{subject} has type {type_name}, which is no floating-point or integer type. "
-            "If a header defines it, add its folder with -I; otherwise wrap the function in one "
-            "of scalars"
+            "Wrap the function in one of scalars, or name a kernel that calls it. If a header "
+            "defines the type as a scalar, add its folder with -I"
         )
     return fmt
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpscope.build.recipe import Build
-from ulpscope.errors import Unavailable
+from ulpscope.errors import Failed, Unavailable
 from ulpscope.targets.interface import Kernel, Launch, Launcher, Packed
 
 
@@ -43,7 +43,7 @@ def launch_arguments(launch: Launch, order: int, arguments: Sequence[Packed]) ->
     """What ulp::launch takes."""
     buffers: list[Any] = [ctypes.create_string_buffer(each.data) for each in arguments]
     pointers = (ctypes.POINTER(ctypes.c_char) * len(buffers))(*buffers)
-    return (ctypes.c_uint64 * 7)(*launch.grid, *launch.block, order), pointers
+    return (ctypes.c_uint64 * 9)(*launch.grid, *launch.block, order, launch.shared_bytes), pointers
 
 
 class Cpu:
@@ -67,7 +67,17 @@ class Cpu:
 
     def launcher(self, build: Build, number: int) -> Launcher:
         function = _library(build.module)[f"ulpscope_kernel{number}"]
-        return lambda *how: function(*launch_arguments(*how))
+
+        def launch(how: Launch, order: int, arguments: Sequence[Packed]) -> None:
+            words, pointers = launch_arguments(how, order, arguments)
+            function(words, pointers)
+            if words[-1]:
+                raise Failed(
+                    f"a block wrote past its {how.shared_bytes} bytes of dynamic shared memory. "
+                    "Raise shared_bytes"
+                )
+
+        return launch
 
     def variable(self, build: Build, number: int, size: int) -> HostBuffer:
         pointer = ctypes.POINTER(ctypes.c_uint8).in_dll(

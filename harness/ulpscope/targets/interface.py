@@ -22,6 +22,10 @@ class Launch:
     block: tuple[int, ...]
     shared_bytes: int = 0
 
+    def for_numbers_of(self, size: int) -> "Launch":
+        """With room for as many wider numbers as there was for floats."""
+        return Launch(self.grid, self.block, self.shared_bytes * size // 4)
+
 
 @dataclass(frozen=True)
 class Packed:

@@ -111,6 +111,14 @@ class Kernels:
             for keys, stage in self._experiment.launches
         ]
         program = binder.program(given, form.kernels, form.variables)
+        if re.search(r"extern\s+(volatile\s+)?__shared__", form.source.text) and not any(
+            e.launch.shared_bytes for e in program.stages
+        ):
+            raise BadInput(
+                f"{self._request.place(*given[0][0])}: the kernel has dynamic shared memory. Give "
+                "its "
+                "size as shared_bytes, or --shared-bytes"
+            )
         # With params, an input may be meant for another variant's kernel.
         for name in () if params else self._experiment.inputs.keys() - binder.used:
             taken = [each.name for kernel in form.kernels for each in kernel.parameters]
