@@ -13,11 +13,13 @@ from ulpscope.explain.identities import IDENTITIES, bare, call, grouped, sides
 from ulpscope.explain.record import Operation
 from ulpscope.functions.names import NAMES, Kind, library_name
 from ulpscope.numbers.formats import DOUBLE, FORMATS
-from ulpscope.source.declarations import REAL_TYPES, callee, declarators, name_of
+from ulpscope.source.declarations import REAL_TYPES, callee, declarators, function_name, name_of
 from ulpscope.source.literals import real_literal
+from ulpscope.source.swap import swap_precision
 from ulpscope.source.syntax import Source, enclosing, field, one_line, operands, rewrite, text, walk
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.flags import flags_for
+from ulpscope.variants.plan import Code
 
 # A place with less of the error than this is not worth changing.
 _GUILTY = 0.05
@@ -89,8 +91,9 @@ def suspects(source: Source, steps: Sequence[Step]) -> Iterator[Edit]:
                 yield Edit(" and ".join(_PARTS[each] for each in parts), source, flags)
 
 
-def remedies(source: Source, variant: Variant, steps: Sequence[Step]) -> Iterator[Edit]:
+def remedies(code: Code, variant: Variant, steps: Sequence[Step]) -> Iterator[Edit]:
     """Changes of the source keep the variant's own flags."""
+    source = code.source
     guilty = sorted((e for e in steps if e.share >= _GUILTY), key=lambda each: -each.share)[
         :_MOST_SITES
     ]
@@ -127,6 +130,8 @@ def remedies(source: Source, variant: Variant, steps: Sequence[Step]) -> Iterato
             yield Edit("an explicit fma", _with(source, node, fused), variant.flags, step)
     if (widened := _in_double(source, steps)).text != source.text:
         yield Edit("double for the guilty lines", widened, variant.flags)
+    if "\n" in source.text.strip() and (widened := _double_inside(code)).text != source.text:
+        yield Edit("double for everything inside", widened, variant.flags)
     yield from (Edit(words, source, flags) for words, flags in _other_flags(variant))
 
 
@@ -177,6 +182,21 @@ def _fused(node: Node, step: Step) -> str | None:
     if left:
         return call("fma", fmt, *left, sign + grouped(terms[1]))
     return call("fma", fmt, sign + right[0], right[1], text(terms[0])) if right else None
+
+
+def _double_inside(code: Code) -> Source:
+    """All but what the entries take and return."""
+    names = {each.name.rpartition(":")[2] for each in code.entries}
+
+    def heads(source: Source) -> list[Node | None]:
+        entries = (e for e in walk(source.root, "function_definition") if function_name(e) in names)
+        return [field(each, part) for each in entries for part in ("type", "declarator")]
+
+    wide = swap_precision(code.source, DOUBLE)
+    kept = {
+        new.id: text(old) for new, old in zip(heads(wide), heads(code.source), strict=False) if new
+    }
+    return wide.rewritten(lambda node: kept.get(node.id))
 
 
 def _in_double(source: Source, steps: Sequence[Step]) -> Source:

@@ -191,7 +191,7 @@ def _edits(findings: Findings) -> Iterator[tuple[Sight, Edit, bool]]:
         if has_fast_calls(variant) and "cuda" in plain and not sight.agrees(plain["cuda"]):
             yield from ((sight, edit, False) for edit in suspects(code.source, steps))
         if sight in findings.patients:
-            yield from ((sight, edit, True) for edit in remedies(code.source, variant, steps))
+            yield from ((sight, edit, True) for edit in remedies(code, variant, steps))
 
 
 def _try_edits(findings: Findings, pool: Pool, progress: Progress) -> None:
