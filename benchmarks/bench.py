@@ -186,6 +186,31 @@ def explain(pool: Pool) -> Iterator[Line]:
         yield "explaining 35 operations, cold", f"{seconds:.1f} s", "goal 15 s with a GPU"
 
 
+def references(pool: Pool) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        random, options = (
+            np.random.default_rng(1),
+            ["--target=cpu", "--precision=double", f"--out={scratch}"],
+        )
+        for name, columns in (("a", 50), ("b", 1)):
+            np.save(f"{scratch}/{name}.npy", random.normal(size=(1000, columns)))
+        commands = {
+            "a transform of 2^20 points, judged": ["fft", str(1 << 20)],
+            "least squares of 1000 x 50, judged": [
+                "solve",
+                f"{scratch}/a.npy",
+                f"{scratch}/b.npy",
+                "--method=qr",
+            ],
+        }
+        for label, arguments in commands.items():
+            yield (
+                label,
+                f"{processes.seconds([*arguments, *options], Path(scratch)):.1f} s",
+                "goal 20 s",
+            )
+
+
 def cpu(pool: Pool) -> Iterator[Line]:
     for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
         seconds, points, _ = _sweep(pool, ["expf(x)", spec], "cpu", _FOUR[:1], samples)
@@ -216,7 +241,7 @@ def cpu(pool: Pool) -> Iterator[Line]:
 
 _ON_GPU = (float_sweep, double_sweep, search, command, atlas)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
-    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline, explain)
+    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline, explain, references)
 }
 
 

@@ -43,7 +43,8 @@ ULP_INLINE typename F::Stored sample(u64 draw, Stratum from, u64 random, double 
   double x = ::fma(u, high, ::fma(-u, low, low));
   if (draw == UNIFORM) {
     // Without this, values near zero would end in zero bits and round unusually well.
-    x = ::fma(unit(scramble(random)), high * 0x1p-53 - low * 0x1p-53, x);
+    double step = high * 0x1p-53 - low * 0x1p-53;
+    if (sizeof(typename F::Stored) > 4 || ::fabs(x) < step * 0x1p40) x = ::fma(unit(scramble(random)), step, x);
   } else {
     x = draw == LOG ? power_of_two(x) : -power_of_two(x);
   }

@@ -15,7 +15,7 @@ from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.text import parse_number
 from ulpscope.paths import RECORDED
-from ulpscope.report.store import read_csv
+from ulpscope.report.csv_files import read_csv
 from ulpscope.variants.functions import Functions
 from ulpscope.variants.plan import plan
 from ulpscope.variants.references import judge_for

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -174,6 +175,20 @@ def _mat(data: bytes, name: str) -> Any:
     return stored if is_complex else _chosen(matlab.loadmat(io.BytesIO(data), mat_dtype=True), name)
 
 
+def _opencv(data: bytes, name: str) -> Any:
+    """A matrix that cv::FileStorage wrote."""
+    matrices = {
+        e.tag: e for e in ElementTree.fromstring(data) if e.get("type_id") == "opencv-matrix"
+    }
+    rows, columns, kind, numbers = (
+        _chosen(matrices, name).findtext(e, "").strip('" \n')
+        for e in ("rows", "cols", "dt", "data")
+    )
+    dtype = {"u": "u1", "c": "i1", "w": "u2", "s": "i2", "i": "i4", "f": "f4", "d": "f8"}[kind[-1]]
+    values = np.array(re.sub(r"(?i)\.(inf|nan)", r"\1", numbers).split(), np.float64).astype(dtype)
+    return values.reshape(int(rows), int(columns), *map(int, kind[:-1].split()))
+
+
 def _picture(data: bytes, name: str) -> Any:
     from PIL import Image
 
@@ -240,6 +255,7 @@ _READERS: dict[str, Callable[[bytes, str], Any]] = {
     ".npz": _npz,
     ".mat": _mat,
     ".h5": lambda data, name: _mat(data, name).T,
+    ".xml": _opencv,
     ".png": _png,
     ".tif": _tiff,
     ".tiff": _tiff,

@@ -15,6 +15,7 @@ from ulpscope.experiment.model import Toolchain
 from ulpscope.paths import shown
 from ulpscope.report.budget import exit_status
 from ulpscope.report.console import plain_console, say, showing_progress
+from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import check_destination, manifest_of, write_folder
 from ulpscope.report.store import provenance
 from ulpscope.report.terminal import Column, print_table
@@ -66,9 +67,9 @@ def _with_earlier_rows(fresh: pd.DataFrame, folder: Path, about: dict[str, Any])
         return fresh
     keys, new = (
         ["function", "variant", "output"],
-        pd.read_csv(StringIO(fresh.to_csv(index=False)), dtype=str),
+        read_csv(StringIO(csv_text(fresh)), as_text=True),
     )
-    both = pd.concat([pd.read_csv(folder / "summary.csv", dtype=str), new])
+    both = pd.concat([read_csv(folder / "summary.csv", as_text=True), new])
     rows = both.drop_duplicates(keys, keep="last")
     if len(rows) == len(new):
         return fresh
@@ -112,7 +113,7 @@ def run_atlas(
         "seconds": round(progress.seconds["functions"], 1),
     }
     whole = _with_earlier_rows(summary, out / "atlas", about)
-    folder = write_folder(out, "atlas", {"summary.csv": whole.to_csv(index=False)}, about)
+    folder = write_folder(out, "atlas", {"summary.csv": csv_text(whole)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
         rows = rows[(rows["flags"] == "default") | (rows.bound_held == "no")]

@@ -22,6 +22,7 @@ from ulpscope.explain.repro import repro
 from ulpscope.explain.verdict import differences, held_value, over_inputs, time_change, verdict
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say, showing_progress
+from ulpscope.report.csv_files import csv_text
 from ulpscope.report.folders import check_destination, write_folder
 from ulpscope.report.store import describe, provenance, write_tables
 from ulpscope.report.tables import tables
@@ -181,8 +182,8 @@ def explain(
     steps, remedies, run = _steps(findings), list(map(_remedy, findings.remedies)), findings.run
     program = repro((findings.patients or findings.sights)[0], findings.focus)
     files = {
-        "explain.csv": pd.DataFrame(steps, columns=STEP_COLUMNS).to_csv(index=False),
-        "remedies.csv": pd.DataFrame(remedies, columns=REMEDY_COLUMNS).to_csv(index=False),
+        "explain.csv": csv_text(pd.DataFrame(steps, columns=STEP_COLUMNS)),
+        "remedies.csv": csv_text(pd.DataFrame(remedies, columns=REMEDY_COLUMNS)),
         "instructions.txt": "\n".join(
             "\n  ".join([title, *lines]) + "\n" for title, lines in listings
         ),
@@ -244,7 +245,7 @@ def scan_files(
     ).drop_duplicates()
     warnings = [each for _, own in found for each in own]
     about = provenance(tools) | {"flags": flags, "warnings": warnings}
-    folder = write_folder(out, "scan", {"scan.csv": table.to_csv(index=False)}, about)
+    folder = write_folder(out, "scan", {"scan.csv": csv_text(table)}, about)
     for warning in warnings:
         say(plain_console(stderr=True), f"Warning: {warning}", "yellow")
     lines = table.groupby(["file", "line", "source"], sort=False, as_index=False).agg(

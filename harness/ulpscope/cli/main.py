@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ulpscope import __version__
+from ulpscope.cli import libraries
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.paths import LOCAL
 
@@ -225,6 +226,10 @@ def scan(
         *(f"-D{each}" for each in define or []),
     ]
     scan_files(files, flags, options, arch, nvcc, out)
+
+
+app.command()(libraries.fft)
+app.command()(libraries.solve)
 
 
 @app.command()

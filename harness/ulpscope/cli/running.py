@@ -3,6 +3,7 @@
 import importlib
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,13 @@ def run_files(
     return max(statuses)
 
 
+def run_data(name: str, data: Mapping[str, Any], targets: Sequence[str] | None, out: Path) -> int:
+    with _started(targets) as pool:
+        from ulpscope.experiment.command import check_request
+
+        return _run(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
+
+
 def _with_lists(settings: dict[str, Any]) -> dict[str, Any]:
     launch = {key: split_list(settings["subject"][key]) for key in ("grid", "block")}
     axes = {axis: split_list(given) for axis, given in settings["variants"].items()}
@@ -78,6 +86,11 @@ def run_explain(
             request = overridden(load(find(words[0])), settings, words[1:])
         else:
             request = check_request(check_data(words, settings), " ".join(words))
+        if request.experiment.subject.library:
+            raise BadInput(
+                "a library has no source to explain. Use ulpscope run, whose verdict gives the "
+                "cause"
+            )
         explain(request, pool, got, output, out)
 
 

@@ -96,6 +96,9 @@ class Subject(Launched):
     source: str | None = None
     code: str | None = None
     expr: str | None = None
+    library: Literal["fft", "solve", "gemm"] | None = None
+    answers: Annotated[list[str], Listed] = []
+    largest_on_cpu: Annotated[Count, Field(gt=0)] | None = None
     entry: str | None = None
     reference: str | dict[str, str] | None = None
     include: Annotated[list[str], Listed] = []
@@ -104,7 +107,16 @@ class Subject(Launched):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        self._one_of("source", "code", "expr")
+        self._one_of("source", "code", "expr", "library")
+        for_calls = {"library", "answers", "largest_on_cpu"}
+        if (
+            stray := self.model_fields_set - for_calls
+            if self.library
+            else self.model_fields_set & for_calls
+        ):
+            raise ValueError(
+                f"{min(stray)} {'does not go with' if self.library else 'needs'} a library"
+            )
         if self.entry and self.expr:
             raise ValueError("an expr has no entry")
         return self
@@ -227,7 +239,7 @@ class Experiment(Table):
             raise ValueError(
                 f"with [[stages]], {min(launched)} belongs to a stage and not to [subject]"
             )
-        if not (self.stages or subject.entry or subject.expr):
+        if not (self.stages or subject.entry or subject.expr or subject.library):
             raise ValueError('[subject] needs entry = "function"')
         if subject.expr and self.has_kernel:
             raise ValueError(

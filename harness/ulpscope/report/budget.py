@@ -1,5 +1,6 @@
 """Whether a run kept to its budget, and its exit status."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -28,8 +29,17 @@ def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Ite
         own = points[(points.variant == row["variant"]) & (points.output == row["output"])]
         name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
         for column, limit in limits.items():
+            if "library" in row and math.isnan(row[column]):
+                yield (
+                    f"{name}: {column} is not measured against a wider type, so it cannot be "
+                    "within budget"
+                )
             if row[column] > limit:
-                worst = own.input[own[column.removeprefix("max_")].idxmax()]
+                worst = (
+                    own.input[own[column.removeprefix("max_")].idxmax()]
+                    if len(own)
+                    else row["worst_input"]
+                )
                 yield (
                     f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at "
                     f"{worst}"

@@ -15,30 +15,13 @@ from ulpscope import __version__
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.errors import BadInput
 from ulpscope.paths import shown
+from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import manifest_of, write_folder
 from ulpscope.report.tables import Tables
 from ulpscope.run.measurement import Run
 from ulpscope.variants.tools import Tools
 
 FORMAT_VERSION = 1
-
-_TEXT_COLUMNS = (
-    "experiment variant note params output worst_input worst_got worst_exact special_input input "
-    "got got_bits exact typed_input typed_exact typed_bits ptx flags digest stage peer answer "
-    "repeatability"
-).split()
-
-
-def read_csv(path: Path) -> pd.DataFrame:
-    """Keeps every digit of `got` and `exact`, and "nan" in them as text."""
-    table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
-    return table.fillna({name: "" for name in _TEXT_COLUMNS if name in table})
 
 
 def _stamp() -> dict[str, Any]:
@@ -98,9 +81,7 @@ def write_run(out: Path, run: Run, tables: Tables) -> Path:
 def write_tables(out: Path, name: str, tables: Tables, about: dict[str, Any]) -> Path:
     frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
     files = (
-        {file: table.to_csv(index=False) for file, table in frames.items()}
-        | tables.files
-        | tables.pictures
+        {file: csv_text(table) for file, table in frames.items()} | tables.files | tables.pictures
     )
     folder = write_folder(out, name, files, _stamp() | about)
     _write_overall_summary(out)
@@ -113,14 +94,12 @@ def _write_overall_summary(out: Path) -> None:
         for each in sorted(out.glob("*/summary.csv"))
         if "experiment" in manifest_of(each.parent)
     ]
-    parts = [
-        pd.read_csv(folder / "summary.csv", dtype=str, keep_default_na=False) for folder in folders
-    ]
+    parts = [read_csv(folder / "summary.csv", as_text=True) for folder in folders]
     for folder, part in zip(folders, parts, strict=True):
         part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
     fresh = out / f".summary-{os.getpid()}.csv"
     try:
-        pd.concat(parts).to_csv(fresh, index=False)
+        fresh.write_text(csv_text(pd.concat(parts, ignore_index=True)), encoding="utf-8")
         fresh.replace(out / "summary.csv")
     except OSError as error:
         fresh.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from ulpscope.build.listings import (
 )
 from ulpscope.numbers.measures import ABS, MEASURES, ULP, Outcome, to_real
 from ulpscope.numbers.text import bit_pattern, exact_text, hex_float, shortest
+from ulpscope.report import libraries
 from ulpscope.report.meanings import meaning_labels
 from ulpscope.run.measurement import Inspected, Measurement, Run
 from ulpscope.screen.tally import NOWHERE, Rows, bucket_ends, overall
@@ -140,12 +141,18 @@ def tables(run: Run) -> Tables:
     bins = [row for channel in every for row in _bin_rows(channel)]
     bins += [row | {"variant": each.variant} for each in arrays for row in each.bins]
     return Tables(
-        frame(summary_rows(run, files), SUMMARY_COLUMNS + ARRAY_COLUMNS * run.has_arrays),
+        frame(summary_rows(run, files), SUMMARY_COLUMNS + _further_columns(run)),
         frame(points, POINT_COLUMNS + ["stage"] * run.has_arrays),
         frame(bins, BIN_COLUMNS + ["stage"] * run.has_arrays),
-        files,
+        files | run.files,
         {path: picture for each in arrays for path, picture in each.files.items()},
     )
+
+
+def _further_columns(run: Run) -> list[str]:
+    if library := run.request.experiment.subject.library:
+        return f"library rel_l2 rel_linf seconds {libraries.COLUMNS[library]}".split()
+    return ARRAY_COLUMNS * run.has_arrays
 
 
 def variant_files(run: Run, planned: Planned) -> dict[str, str]:

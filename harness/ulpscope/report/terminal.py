@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
+from ulpscope.report import libraries
 from ulpscope.report.console import say
-from ulpscope.report.store import read_csv
+from ulpscope.report.csv_files import read_csv
 from ulpscope.report.verdict import verdict
 from ulpscope.report.wording import Row, brief, figure, names, records
 
@@ -139,8 +140,10 @@ def print_measured(
     if measured.empty:
         return
     if "rel_l2" in measured:
-        say(console, f"{recorded}Against {' and '.join(dict.fromkeys(measured.reference))}", "dim")
-        print_table(console, records(measured), _ARRAYS)
+        references = dict.fromkeys(each.partition(", within")[0] for each in measured.reference)
+        say(console, f"{recorded}Against {' and '.join(references)}", "dim")
+        columns = libraries.TABLES[measured.library.iloc[0]] if "library" in measured else _ARRAYS
+        print_table(console, records(measured), columns)
         return
     say(console, f"{recorded}{_coverage(measured)}", "dim")
     print_table(console, measured.to_dict("records"), _SUMMARY)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ulpscope.report import array_verdict
+from ulpscope.report import array_verdict, libraries
 from ulpscope.report.wording import Row, brief, figure, names, records
 
 _AXES = ("target", "precision", "calls", "params", "output")
@@ -17,6 +17,8 @@ def verdict(summary: pd.DataFrame, points: pd.DataFrame) -> list[str]:
     if measured.empty:
         return ["Nothing was measured."]
     rows = records(measured)
+    if "library" in measured:
+        return list(libraries.VERDICTS[rows[0]["library"]](rows))
     if "rel_l2" in measured:
         return [
             *array_verdict.faults(rows),

@@ -56,3 +56,4 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     has_arrays: bool = False
+    files: dict[str, str] = field(default_factory=dict)

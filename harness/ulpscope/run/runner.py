@@ -45,8 +45,7 @@ def run_experiment(
 
 def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = False) -> Run:
     job = Job(run, pool, progress)
-    is_function = any(isinstance(each, PlannedFunction) for each in run.planned)
-    runs: Runs = FunctionRuns(job) if is_function else KernelRuns(job)
+    runs = _runs(job)
     run.warnings += dict.fromkeys(warning for each in run.planned for warning in each.warnings)
     for each in run.planned:
         if each.skipped or build_only:
@@ -57,6 +56,16 @@ def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = Fal
     return run
 
 
+def _runs(job: Job) -> Runs:
+    if job.experiment.subject.library:
+        # SciPy is slow to import, and only these need it.
+        from ulpscope.run.libraries import LibraryRuns
+
+        return LibraryRuns(job)
+    is_function = any(isinstance(each, PlannedFunction) for each in job.run.planned)
+    return FunctionRuns(job) if is_function else KernelRuns(job)
+
+
 def _runnable(run: Run) -> list[Planned]:
     return [each for each in run.planned if each.variant.name not in run.missing]
 
@@ -65,7 +74,14 @@ def _planned(request: Request, pool: Pool) -> Run:
     experiment = request.experiment
     wanted = experiment.variants.target or ["cuda", "cpu"]
     pool.submit("cpu", warm_up, "cpu")
-    tools = find_tools(experiment.toolchain, pool.gpu() if "cuda" in wanted else "")
+    gpu = pool.gpu() if "cuda" in wanted else ""
+    tools = find_tools(experiment.toolchain, gpu)
+    if experiment.subject.library:
+        from ulpscope.variants.libraries import plan_calls
+
+        return Run(
+            request, tools, plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
+        )
     targets, warnings = _targets(experiment, wanted, has_gpu=not tools.no_cuda)
     if not experiment.has_kernel:
         with suppress(IsKernel):

@@ -30,7 +30,9 @@ def serve(descriptor: int) -> None:
         except (BadInput, Unavailable, Failed, NeedsBuild) as error:
             connection.send((False, error))
         except Exception as error:
-            fault = type(error).__module__.startswith("pycuda") or isinstance(error, MemoryError)
+            fault = type(error).__module__.startswith(("pycuda", "nvmath")) or isinstance(
+                error, MemoryError
+            )
             cause = str(error).splitlines()[0] if str(error) else "out of memory"
             connection.send(
                 (False, Failed(cause) if fault else RuntimeError(traceback.format_exc()))

@@ -1,0 +1,93 @@
+"""`ulpscope fft` and `ulpscope solve`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ulpscope.paths import LOCAL
+
+Option = typer.Option
+Listed = list[str] | None
+Target = Annotated[Listed, Option(metavar="LIST", help="cuda, cpu")]
+Precision = Annotated[Listed, Option(metavar="LIST", help="float, double")]
+Answers = Annotated[
+    Listed, Option("--answer", metavar="FILE", help="A result of your own, to be judged.")
+]
+Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
+
+
+def _run(
+    library: str,
+    files: Mapping[str, str],
+    answers: Sequence[str],
+    lists: Mapping[str, Listed],
+    out: Path,
+) -> None:
+    from ulpscope.cli.options import split_list
+    from ulpscope.cli.running import run_data
+
+    given: dict[str, list[str]] = {
+        name: values for name, each in lists.items() if (values := split_list(each))
+    }
+    axes: dict[str, list[str]] = {
+        name: given.pop(name) for name in ("target", "precision") if name in given
+    }
+    data = {
+        "subject": {"library": library, "answers": list(answers)},
+        "inputs": {name: f"@{spec}" for name, spec in files.items()},
+        "variants": {**axes, "params": given},
+    }
+    raise typer.Exit(run_data(library, data, axes.get("target"), out))
+
+
+def fft(
+    sizes: Annotated[
+        list[str], typer.Argument(metavar="SIZE...", help="1024, 480x640 or 255x255x255")
+    ],
+    given: Annotated[str | None, Option("--input", metavar="FILE", help="Your own signal.")] = None,
+    answers: Answers = None,
+    kind: Annotated[Listed, Option(metavar="LIST", help="complex, real")] = None,
+    direction: Annotated[
+        Listed, Option(metavar="LIST", help="forward, inverse, round-trip")
+    ] = None,
+    signal: Annotated[Listed, Option(metavar="LIST", help="random, tone")] = None,
+    precision: Precision = None,
+    target: Target = None,
+    out: Out = LOCAL,
+) -> None:
+    """Measure cuFFT and SciPy at these sizes, or judge a transform of your own."""
+    lists = {"size": sizes, "kind": kind, "direction": direction, "signal": signal}
+    _run(
+        "fft",
+        {"x": given} if given else {},
+        answers or [],
+        lists | {"precision": precision, "target": target},
+        out,
+    )
+
+
+def solve(
+    a: Annotated[
+        str, typer.Argument(metavar="A", help="The matrix, with a row for each equation.")
+    ],
+    sides: Annotated[list[str], typer.Argument(metavar="B...", help="The right-hand sides.")],
+    answers: Answers = None,
+    method: Annotated[
+        Listed, Option(metavar="LIST", help="qr, svd, normal, lu, lu-unpivoted, gels")
+    ] = None,
+    precision: Precision = None,
+    target: Target = None,
+    out: Out = LOCAL,
+) -> None:
+    """Solve a linear system exactly, measure cuSOLVER and SciPy on it, and judge your answer."""
+    files = {"A": a} | {f"B{n}": each for n, each in enumerate(sides, 1)}
+    methods = method or ["qr,svd,normal,lu,lu-unpivoted,gels"]
+    _run(
+        "solve",
+        files,
+        answers or [],
+        {"method": methods, "precision": precision, "target": target},
+        out,
+    )

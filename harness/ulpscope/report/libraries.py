@@ -1,0 +1,168 @@
+"""The columns, tables and sentences of library calls."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from ulpscope.report.wording import Row, names
+
+COLUMNS = {
+    "fft": "size factors correct_digits expected_error over_expected loses_digits faster_size "
+    "plan_seconds copy_in_seconds copy_out_seconds all_cores_seconds gigabytes_per_second",
+    "solve": "method size forward_error residual backward_error condition rank expected_error "
+    "stable diagnosis info iterations fell_back",
+    "gemm": "method size scaled_error gigaflops",
+}
+_MOST_SENTENCES = 4
+
+
+def _figure(column: str, digits: int = 2, unit: float = 1) -> Callable[[Row], str]:
+    return lambda row: "" if math.isnan(row[column]) else f"{row[column] * unit:.{digits}g}"
+
+
+def _said(value: object) -> bool:
+    return value is True or value == "True"
+
+
+_FIRST = [("variant", lambda row: str(row["variant"]))]
+_MS = ("ms", _figure("seconds", 3, 1000))
+TABLES: dict[str, list[tuple[str, Callable[[Row], str]]]] = {
+    "fft": [
+        *_FIRST,
+        ("rel L2", _figure("rel_l2")),
+        ("max/max", _figure("rel_linf")),
+        ("digits", _figure("correct_digits", 3)),
+        ("/expected", lambda row: f"{row['over_expected']:.2g}" + "!" * _said(row["loses_digits"])),
+        _MS,
+        *(
+            (title, _figure(f"{title.replace(' ', '_')}_seconds", 3, 1000))
+            for title in ("all cores", "plan", "copy in", "copy out")
+        ),
+        ("GB/s", _figure("gigabytes_per_second", 4)),
+    ],
+    "solve": [
+        *_FIRST,
+        *((name, _figure(f"{name}_error")) for name in ("forward", "expected", "backward")),
+        *((name, _figure(name)) for name in ("residual", "condition")),
+        ("rank", _figure("rank", 4)),
+        (
+            "info",
+            lambda row: (
+                f"{row['info']:g}" * (row["info"] > 0) + "fell back" * _said(row["fell_back"])
+            ),
+        ),
+        _MS,
+    ],
+    "gemm": [
+        *_FIRST,
+        ("rel L2", _figure("rel_l2")),
+        ("over |A||B|", _figure("scaled_error")),
+        _MS,
+        ("GFLOP/s", _figure("gigaflops", 6)),
+    ],
+}
+
+
+def _who(row: Row) -> str:
+    return (
+        f"Your answer {row['params'].partition('-')[2]}"
+        if row["target"] == "user"
+        else str(row["variant"])
+    )
+
+
+def _fft(rows: list[Row]) -> Iterator[str]:
+    flagged = [row for row in rows if _said(row["loses_digits"])]
+    for row in flagged[:_MOST_SENTENCES]:
+        yield (
+            f"{_who(row)} loses digits: its error of {row['rel_l2']:.2g} is "
+            f"{row['over_expected']:.2g} times what is expected at size {row['size']}."
+        )
+    for row in (row for row in rows if row["target"] == "user" and row not in flagged):
+        yield (
+            f"{_who(row)} is as accurate as {row['format']} allows: a relative L2 error of "
+            f"{row['rel_l2']:.2g}."
+        )
+    if fine := [row for row in rows if row not in flagged and row["target"] != "user"]:
+        worst = max(fine, key=lambda row: row["over_expected"])
+        yield (
+            f"{'No other' if flagged else 'No'} transform loses digits. The worst is "
+            f"{worst['variant']}, at {worst['rel_l2']:.2g}, "
+            f"which is {worst['over_expected']:.2g} times roundoff x sqrt(log2 N)."
+        )
+    slow = {
+        row["size"]: row
+        for row in rows
+        if isinstance(row["faster_size"], str) and row["faster_size"]
+    }
+    for row in list(slow.values())[-2:]:
+        yield (
+            f"{row['size']} has a prime factor above 7 ({row['factors']}). {row['faster_size']} "
+            "has none and is "
+            "usually faster, but padding to it gives another transform."
+        )
+
+
+def _solve(rows: list[Row]) -> Iterator[str]:
+    def diagnosis(row: Row) -> str:
+        return row["diagnosis"] if isinstance(row["diagnosis"], str) else ""
+
+    for row in (row for row in rows if row["target"] == "user"):
+        standing = "is" if _said(row["stable"]) else "is not"
+        cause = diagnosis(row) or "none of the usual mistakes accounts for it" * (standing != "is")
+        yield (
+            f"{_who(row)} {standing} as good as {row['format']} allows: it is off by "
+            f"{row['forward_error']:.2g}, where "
+            f"{row['expected_error']:.2g} is possible at a condition number of "
+            f"{row['condition']:.2g}" + (f". The cause: {cause}." if cause else ".")
+        )
+    groups = defaultdict(list)
+    for row in (row for row in rows if row["target"] != "user"):
+        mistaken = diagnosis(row) if "rank deficient" not in diagnosis(row) else ""
+        groups[
+            "failed" if row["info"] > 0 else "stable" if _said(row["stable"]) else mistaken
+        ].append(row)
+    for kind, own in groups.items():
+        who, worst = names(row["variant"] for row in own), max(row["forward_error"] for row in own)
+        yield {
+            "stable": f"As good as their precision and the condition number allow: {who}.",
+            "failed": f"No answer, as the factorisation broke down (see info): {who}.",
+            "": f"Less accurate than a stable method, with a larger backward error: {who}.",
+        }.get(kind, f"Off by up to {worst:.0%} in {who}: {kind}. The library is not at fault.")
+    if any("rank deficient" in diagnosis(row) for row in rows if row["target"] != "user"):
+        yield "Where rank is below the number of unknowns, very different answers are equally good."
+
+
+def _gemm(rows: list[Row]) -> Iterator[str]:
+    def problem(row: Row) -> tuple[object, ...]:
+        return (
+            row["target"],
+            row["format"],
+            row["params"].replace("method=tf32", "").replace("method=default", ""),
+        )
+
+    plain = {problem(row): row for row in rows if row["method"] == "default"}
+    for row in [row for row in rows if row["method"] == "tf32" and row["scaled_error"] > 2.0**-18][
+        :_MOST_SENTENCES
+    ]:
+        other = plain.get(problem(row))
+        beside = (
+            f", against {other['scaled_error']:.2g} without it, and is "
+            f"{other['seconds'] / row['seconds']:.2g} times as fast"
+            if other
+            else ""
+        )
+        yield (
+            f"TF32 rounds the inputs of {row['variant']} to 11 bits: it gives {row['worst_got']} "
+            "for an exact "
+            f"{float(row['worst_exact']):.9g}, and errs by {row['scaled_error']:.2g} of "
+            f"|A||B|{beside}."
+        )
+    largest = max(rows, key=lambda row: row["scaled_error"])
+    yield (
+        f"The largest error beside |A||B| is {largest['scaled_error']:.2g}, in "
+        f"{largest['variant']}."
+    )
+
+
+VERDICTS = {"fft": _fft, "solve": _solve, "gemm": _gemm}

@@ -1,0 +1,190 @@
+"""Plans the variants of a library call. Its `params` say what is called, and on what."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ulpscope.arrays.compare import side_of
+from ulpscope.arrays.files import read_saved, split_name
+from ulpscope.errors import BadInput, suggestion
+from ulpscope.experiment.model import Request
+from ulpscope.libraries import fft, solve
+from ulpscope.libraries.case import Case
+from ulpscope.libraries.solvers import SOLVERS, SQUARE_ONLY
+from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS
+from ulpscope.source.template import Meaningless
+from ulpscope.variants.axes import Variant
+from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.tools import Tools
+
+# Each param's choices, the default first; or for a number, its default.
+_PARAMS: dict[str, dict[str, Any]] = {
+    "fft": {
+        "size": 1024,
+        "kind": ("complex", "real"),
+        "direction": ("forward", "inverse", "round-trip"),
+        "signal": ("random", "tone"),
+    },
+    "solve": {"method": tuple(SOLVERS), "rows": 100, "columns": 20, "sides": 2, "condition": 1000},
+    "gemm": {
+        "method": ("default", "pedantic", "tf32"),
+        "size": 256,
+        "matrices": ("normal", "identity"),
+    },
+}
+# An answer saved with fewer digits is taken to be a round number, not a rounded one.
+_FEWEST_DIGITS = 4
+_INPUTS = {"fft": "x", "solve": "AB", "gemm": "AB"}
+_LARGEST = {
+    "rows": 100_000,
+    "columns": solve.MOST_UNKNOWNS,
+    "sides": 256,
+    "size": 4096,
+    "condition": 1e30,
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlannedCall(Planned):
+    case: Case
+
+
+class Calls:
+    """Owns the files that an experiment's calls share."""
+
+    default_precisions = ("float", "double")
+
+    def __init__(self, request: Request, no_gpu: str) -> None:
+        self._request, self._experiment, self._no_gpu = request, request.experiment, no_gpu
+        self._library = library = request.experiment.subject.library or ""
+        self.files = {}
+        for name, given in self._experiment.inputs.items():
+            if name[0] not in _INPUTS[library] or not given.file:
+                raise BadInput(
+                    f"{request.input_place(name)}: {library} takes files, as the inputs "
+                    f"{' and '.join(_INPUTS[library])}"
+                )
+            self.files[name] = read_saved(request.folder / given.file, str(given.column or ""))
+        if library == "gemm" and self.files and set(self.files) != set("AB"):
+            raise BadInput(f"{request.place('inputs')}: gemm takes both A and B")
+        self._shape = (
+            solve.system_of(self.files)[0].values.shape
+            if library == "solve" and self.files
+            else None
+        )
+
+    def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        known = _PARAMS[self._library]
+        for name, value in given.items():
+            place, choices = self._request.place("variants", "params", name), known.get(name)
+            if choices is None:
+                raise BadInput(
+                    f'{place}: {self._library} has no param "{name}".{suggestion(name, known)}'
+                )
+            if isinstance(choices, tuple) and value not in choices:
+                raise BadInput(f'{place}: {name} is one of {", ".join(choices)}, not "{value}"')
+            if name == "size" and self._library == "fft":
+                fft.parse_size(value)
+            elif not isinstance(choices, tuple) and not _is_within(
+                value, _LARGEST[name], whole=name != "condition"
+            ):
+                raise BadInput(
+                    f'{place}: {name} is a number from 1 to {_LARGEST[name]:g}, not "{value}"'
+                )
+        return {
+            name: each[0] if isinstance(each, tuple) else each for name, each in known.items()
+        } | dict(given)
+
+    def _has_meaning(self, variant: Variant, params: Mapping[str, Any]) -> bool:
+        on_gpu, precision, method = (
+            variant.target == "cuda",
+            variant.precision,
+            params.get("method"),
+        )
+        if self._library == "gemm":
+            types = ("float", "double", "half", "bfloat16")[: 4 if on_gpu else 2]
+            return precision in types if method == "default" else on_gpu and precision == "float"
+        if self._library == "fft":
+            limit = self._experiment.subject.largest_on_cpu
+            return precision in self.default_precisions and (
+                on_gpu or not limit or math.prod(fft.parse_size(params["size"])) <= limit
+            )
+        rows, columns = self._shape or (int(params["rows"]), int(params["columns"]))
+        fits = rows == columns if method in SQUARE_ONLY else rows >= columns
+        return (
+            precision in self.default_precisions
+            and fits
+            and variant.target in SOLVERS[params["method"]]
+        )
+
+    def plan(self, variant: Variant) -> Planned:
+        params = self._params(dict(variant.params))
+        if not self._has_meaning(variant, params):
+            raise Meaningless
+        case = Case(
+            variant.name,
+            variant.target,
+            FORMATS[variant.precision],
+            params,
+            self.files,
+            self._experiment.seed,
+        )
+        return PlannedCall(
+            variant, identity=variant, skipped=self._no_gpu * (variant.target == "cuda"), case=case
+        )
+
+    def answer(self, number: int, spec: str) -> Planned:
+        """The user's own result, for the first of each param. Its file tells its precision."""
+        axes, saved = self._experiment.variants, read_saved(*split_name(spec, self._request.folder))
+        if not self.files or self._library == "gemm":
+            raise BadInput(
+                f"{saved.place}: an answer is judged for fft or solve, and needs the input files "
+                "that it was computed from"
+            )
+        asked = (
+            FORMATS.get(axes.precision[0]) if axes.precision and len(axes.precision) == 1 else None
+        )
+        side = side_of(spec, saved, saved, asked)
+        fmt = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE
+        variant = Variant(
+            "user", fmt.name, "default", "source", (("answer", f"{number}-{Path(spec).stem}"),)
+        )
+        params = self._params(
+            {name: values[0] for name, values in axes.params.items() if name != "method"}
+        )
+        digits = side.digits * (side.digits >= _FEWEST_DIGITS)
+        case = Case(
+            variant.name,
+            "user",
+            fmt,
+            params | {"method": ""},
+            self.files,
+            0,
+            saved.in_format(fmt),
+            digits,
+        )
+        return PlannedCall(variant, identity=variant, case=case)
+
+
+def _is_within(value: object, largest: float, whole: bool) -> bool:
+    try:
+        return 1 <= (int if whole else float)(str(value)) <= largest
+    except ValueError:
+        return False
+
+
+def plan_calls(
+    request: Request, tools: Tools, targets: Sequence[str], no_gpu: str
+) -> list[Planned]:
+    experiment, calls = request.experiment, Calls(request, no_gpu)
+    if experiment.variants.flags or experiment.variants.calls != ["source"]:
+        raise BadInput(
+            f"{request.place('variants')}: a library is compiled already, so it has no flags or "
+            "calls"
+        )
+    axes = experiment.variants.model_copy(update={"flags": ["default"]})
+    whole = replace(request, experiment=experiment.model_copy(update={"variants": axes}))
+    answers = [calls.answer(n, spec) for n, spec in enumerate(experiment.subject.answers, 1)]
+    return [*answers, *plan(whole, tools, targets, calls)]

@@ -1,0 +1,162 @@
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.linalg
+
+from ulpscope.errors import Unavailable
+from ulpscope.libraries import device
+from ulpscope.paths import EXPERIMENTS
+
+RANDOM = np.random.default_rng(1)
+A, B = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=(12, 2))
+
+
+@pytest.fixture
+def table(cli):
+    def ran(*arguments):
+        status, text = cli(*arguments, "--out=out")
+        assert status == 0, text
+        rows = pd.read_csv("out/summary.csv")
+        assert set(rows.status) == {"ok"}, text
+        return rows, text
+
+    return ran
+
+
+def test_a_tone_of_length_seven_is_accurate_to_1e_15(table, target):
+    rows, _ = table("fft", "7", "--signal=tone", "--precision=double", "--target", target)
+    points = pd.read_csv("out/fft/points.csv").set_index("input")
+    assert (rows.reference[0], rows.rel_l2[0] < 1e-15) == ("mpmath", True)
+    assert points.exact[["X[1, 0]", "X[6, 0]"]].tolist() == pytest.approx([3.5, 3.5], abs=1e-15)
+
+
+def test_every_kind_and_direction_is_near_the_expected_error(table, target):
+    options = ("--kind=complex,real", "--direction=forward,inverse,round-trip", "--target", target)
+    rows, text = table("fft", "12", "6x5", "3x4x6", "1009", "30x22x17", *options)
+    assert len(rows) == 60
+    assert rows.over_expected.between(0.1, 4).all()
+    assert "1009 has a prime factor above 7 (1009). 1024 has none" in text
+
+
+def test_twiddle_factors_spoiled_in_the_tenth_digit_are_flagged(table):
+    x = RANDOM.normal(size=64) + 1j * RANDOM.normal(size=64)
+    matrix = scipy.linalg.dft(64)
+    for name, values in {
+        "x": x,
+        "good": np.fft.fft(x),
+        "spoiled": matrix.round(10) @ x,
+        "scaled": np.fft.fft(x) / 64,
+    }.items():
+        np.save(name, values)
+    answers = [f"--answer={name}.npy" for name in ("good", "spoiled", "scaled")]
+    rows, text = table("fft", "64", "--input=x.npy", *answers, "--target=cpu")
+    assert rows.loses_digits[:3].tolist() == [False, True, True]
+    assert "Your answer spoiled loses digits" in text
+    assert "divided by N" in rows.note[2]
+
+
+def test_an_input_that_is_not_hermitian_is_warned_of(table):
+    np.save("x.npy", np.array([1 + 1j, 2, 3]))
+    assert (
+        "not Hermitian"
+        in table("fft", "4", "--input=x.npy", "--kind=real", "--direction=inverse", "--target=cpu")[
+            1
+        ]
+    )
+
+
+def test_the_point_fit_is_accurate_and_n_for_m_is_recognised(table, target):
+    rows, text = table("run", "least-squares", "--target", target)
+    single = rows[rows.precision == "float"].set_index("method")
+    assert single.condition["qr"] == pytest.approx(6.4e3, rel=0.02)
+    assert single.forward_error["qr"] < 1e-4 < 0.5 < single.forward_error["qr-n-for-m"]
+    assert "only the first 4 of 30 rows were used, whose condition number is 2.6e+08" in text
+
+
+def test_every_method_solves_a_square_system(table, target):
+    np.save("a.npy", A[:3] + 4 * np.eye(3))
+    np.save("b.npy", B[:3])
+    rows, _ = table("solve", "a.npy", "b.npy", "--target", target)
+    assert len(rows) == (12 if target == "cuda" else 10)
+    assert (rows.forward_error < 20 * rows.expected_error).all()
+    assert rows.stable.all()
+
+
+def test_decimals_are_solved_exactly(table):
+    """A polynomial of degree 10 through its own values, which no double can fit."""
+    coefficients = [Fraction(n, 8) for n in range(1, 12)]
+    powers = [[Fraction(-x, 10) ** k for k in range(11)] for x in range(30, 90, 3)]
+    for name, matrix in (("a", powers), ("b", [[np.dot(row, coefficients)] for row in powers])):
+        lines = (",".join(f"{each * 10**13}e-13" for each in row) for row in matrix)
+        Path(f"{name}.csv").write_text("\n".join(lines))
+    table("solve", "a.csv", "b.csv", "--target=cpu", "--method=qr")
+    assert [
+        Fraction(each) for each in pd.read_csv("out/solve/solution.csv", dtype=str).x1
+    ] == coefficients
+
+
+def without_transposing_q(a, b):
+    q, r = scipy.linalg.qr(a)
+    return np.linalg.solve(r[:3], (q @ b)[:3])
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda: np.linalg.lstsq(A, B)[0].T, "is as good as float allows"),
+        (lambda: np.linalg.solve(A[:3], B[:3]), "only the first 3 of 12 rows were used"),
+        (
+            lambda: np.linalg.lstsq(A.reshape(3, 12).T, B)[0],
+            "row-major matrix was passed as column-major",
+        ),
+        (
+            lambda: np.linalg.solve(A.T.ravel()[:9].reshape(3, 3).T, B[:3]),
+            "the leading dimension was 3, not 12",
+        ),
+        (lambda: without_transposing_q(A, B), "Q was applied in place of its transpose"),
+        (lambda: np.ones((3, 2)), "none of the usual mistakes"),
+    ],
+)
+def test_the_users_answer_is_judged_and_its_mistake_named(table, answer, words):
+    for name, values in {"a": A, "b": B, "x": answer().astype(np.float32)}.items():
+        np.save(name, values)
+    assert (
+        words
+        in table("solve", "a.npy", "b.npy", "--answer=x.npy", "--target=cpu", "--method=qr")[1]
+    )
+
+
+def test_a_singular_system_has_the_solution_of_least_norm(table):
+    Path("a.xml").write_text(
+        '<opencv_storage><A type_id="opencv-matrix"><rows>3</rows><cols>2</cols><dt>f</dt>'
+        "<data>1. 1. 2. 2. 3. 3.</data></A></opencv_storage>"
+    )
+    Path("b.csv").write_text("2\n4\n6\n")
+    Path("x.csv").write_text("2.0, 0.0\n")
+    rows, text = table("solve", "a.xml", "b.csv", "--answer=x.csv", "--target=cpu", "--method=svd")
+    assert pd.read_csv("out/solve/solution.csv").x1.tolist() == [1, 1]
+    assert (rows["rank"][0], "rank deficient" in text) == (1, True)
+
+
+def test_products_err_by_a_few_roundings_of_the_absolute_product(table, target):
+    Path("g.toml").write_text((EXPERIMENTS / "gemm.toml").read_text().replace("[64, 768]", "64"))
+    rows, text = table("run", "g.toml", "--target", target)
+    bits = rows.format.map({"double": 53, "float": 24, "half": 11, "bfloat16": 8}).where(
+        rows.method != "tf32", 10
+    )
+    assert (rows.scaled_error <= 8 * 2.0**-bits).all()
+    assert (rows.scaled_error[rows.params.str.contains("normal")] > 0).all()
+    if target == "cuda":
+        assert "TF32 rounds the inputs of cuda-float-default-identity-64-tf32 to 11 bits" in text
+        assert "it gives 1024.0 for an exact 1024.5" in text
+
+
+def test_a_missing_library_is_skipped_with_its_install_command(monkeypatch):
+    monkeypatch.setattr(device, "open_target", lambda name: None)
+    monkeypatch.setitem(sys.modules, "nvmath.bindings.cufft", None)
+    with pytest.raises(Unavailable, match="pip install nvmath-python nvidia-cufft"):
+        device.library.__wrapped__("cufft")
