@@ -2,30 +2,33 @@
 picture.
 """
 
-import io
+import codecs
+import math
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeVar
-from xml.etree import ElementTree
 
 import numpy as np
 
+from ulpscope import limits
+from ulpscope.arrays import binary, opencv
 from ulpscope.arrays.reals import Reals, Values, rounded
-from ulpscope.arrays.text_table import read_table
-from ulpscope.errors import BadInput, suggestion
-from ulpscope.numbers.formats import FORMATS, Format
+from ulpscope.arrays.text_table import TextTable, read_table
+from ulpscope.errors import BadInput
+from ulpscope.numbers.formats import FORMATS, Format, integer
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.numbers.text import Typed, parse_number
-from ulpscope.paths import read_bytes, shown
+from ulpscope.paths import check_file_size, decoded, read_bytes, shown
 
-T = TypeVar("T")
 _NAMED = re.compile(r"(.+?\.\w+):([^\\]+)")
-_RAW = re.compile(r"([<>]?[\w-]+)(?::(\d+(?:x\d+)*))?")
 _TEXT = (".csv", ".tsv", ".txt")
+_OPENCV = (".xml", ".yml", ".yaml")
+_RAW = (".bin", ".raw")
+_RAW_TYPE = re.compile(r"[<>]?((u?int|b?float|complex|[fiu](?=\d))\d*|half|(long-)?double)(:.*)?")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def split_name(spec: str, folder: Path = Path()) -> tuple[Path, str]:
 
 
 def is_array_file(named: tuple[Path, str]) -> bool:
-    return named[0].suffix.lower() in (*_READERS, *_TEXT, ".bin", ".raw", ".dat")
+    return named[0].suffix.lower() in (*binary.READERS, *_OPENCV, *_TEXT, *_RAW, ".dat")
 
 
 def read_saved(
@@ -102,17 +105,18 @@ def read_saved(
     or has a column for one of the `others`, it must. Complex numbers get a last axis of two.
     """
     file, suffix = shown(path), path.suffix.lower()
-    if suffix in _TEXT or (suffix not in _READERS and _is_text(read_bytes(path))):
-        table = read_table(path)
-        is_list = table.width == 1 or (len(table.rows) == 1 and not table.headers)
-        insists = any(map(table.has, [preferred, *others])) or (as_column and not is_list)
-        wanted = name or (preferred if insists else "")
-        columns = [table.index(wanted)] if wanted else range(table.width)
-        cells = np.array([table.column(each) for each in columns], object).T
-        return Saved(cells.ravel() if 1 in cells.shape else cells, file)
-    data = read_bytes(path)
+    data = read_bytes(path, limits.TEXT_BYTES if suffix in _TEXT + _OPENCV else limits.ARRAY_BYTES)
+    if _is_table(suffix, name, data):
+        check_file_size(path, len(data), limits.TEXT_BYTES)
+        table = read_table(file, decoded(path, data))
+        return Saved(_cells(table, name, preferred, others, as_column), file)
     try:
-        values = np.asarray(_READERS.get(suffix, _raw)(data, name))
+        if suffix == ".xml":
+            values = _stored_matrix(opencv.xml_matrices(data), name)
+        elif suffix in _OPENCV:
+            values = _stored_matrix(opencv.yaml_matrices(decoded(path, data)), name)
+        else:
+            values = np.asarray(binary.READERS.get(suffix, binary.raw)(data, name))
     except BadInput as error:
         raise BadInput(f"{file}: {error}") from None
     except Exception as error:
@@ -131,133 +135,40 @@ def read_saved(
     return Saved(np.atleast_1d(values).astype(native, order="C", copy=False), file)
 
 
-def _is_text(data: bytes) -> bool:
-    return not re.search(rb"[\x00-\x08\x0e-\x1f]", data[:4096]) and data[:4096].isascii()
-
-
-def _chosen(arrays: Mapping[str, T], name: str) -> T:
-    names = [each for each in arrays if not each.startswith(("__", "#"))]
-    if name in names or (not name and len(names) == 1):
-        return arrays[name or names[0]]
-    problem = (
-        f'there is no "{name}".{suggestion(name, names)}'
-        if name
-        else "say which array, as in FILE:NAME."
+def _is_table(suffix: str, name: str, data: bytes) -> bool:
+    """A file such as x.dat may be text or raw bytes."""
+    if suffix in (*_TEXT, *_OPENCV, *binary.READERS):
+        return suffix in _TEXT
+    start = data[:4096]
+    has_controls = bool(re.search(rb"[\x00-\x08\x0e-\x1f]", start))
+    if _RAW_TYPE.fullmatch(name):
+        return suffix not in _RAW and start.isascii() and not has_controls
+    return start.startswith(_MARKS) or (
+        not has_controls and (start.isascii() or suffix not in _RAW)
     )
-    raise BadInput(f"{problem} It holds {', '.join(names) or 'none'}")
 
 
-def _npy(data: bytes, name: str) -> Any:
-    values = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    if name and not (name.isdecimal() and values.ndim == 2 and 1 <= int(name) <= values.shape[1]):
-        raise BadInput(
-            f'its shape is {list(values.shape)}, so it has no column "{name}". They count from 1'
-        )
-    return values[:, int(name) - 1] if name else values
+def _cells(
+    table: TextTable, name: str, preferred: str, others: Collection[str], as_column: bool
+) -> Values:
+    is_list = table.width == 1 or (len(table.rows) == 1 and not table.headers)
+    insists = any(map(table.has, [preferred, *others])) or (as_column and not is_list)
+    if wanted := name or (preferred if insists else ""):
+        return np.array(table.column(table.index(wanted)), object)
+    cells = np.array(table.columns(), object).T
+    if table.shape and len(table.shape) > 2:
+        return cells.reshape(table.shape)
+    return cells.ravel() if 1 in cells.shape else cells
 
 
-def _npz(data: bytes, name: str) -> Any:
-    return _chosen(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False), name)
-
-
-def _mat(data: bytes, name: str) -> Any:
-    if b"\x89HDF" in data[:520]:
-        import h5py
-
-        # MATLAB is column-major, so HDF5 sees its axes in reverse.
-        return np.asarray(_chosen(h5py.File(io.BytesIO(data)), name)).T
-    from scipy import io as matlab
-
-    stored = _chosen(matlab.loadmat(io.BytesIO(data)), name)
-    stored = stored.toarray() if hasattr(stored, "toarray") else stored
-    # MATLAB may store a double array of small whole numbers as bytes.
-    is_complex = stored.dtype.kind == "c"
-    return stored if is_complex else _chosen(matlab.loadmat(io.BytesIO(data), mat_dtype=True), name)
-
-
-def _opencv(data: bytes, name: str) -> Any:
-    """A matrix that cv::FileStorage wrote."""
-    matrices = {
-        e.tag: e for e in ElementTree.fromstring(data) if e.get("type_id") == "opencv-matrix"
-    }
-    rows, columns, kind, numbers = (
-        _chosen(matrices, name).findtext(e, "").strip('" \n')
-        for e in ("rows", "cols", "dt", "data")
-    )
-    dtype = {"u": "u1", "c": "i1", "w": "u2", "s": "i2", "i": "i4", "f": "f4", "d": "f8"}[kind[-1]]
-    values = np.array(re.sub(r"(?i)\.(inf|nan)", r"\1", numbers).split(), np.float64).astype(dtype)
-    return values.reshape(int(rows), int(columns), *map(int, kind[:-1].split()))
-
-
-def _picture(data: bytes, name: str) -> Any:
-    from PIL import Image
-
-    picture = Image.open(io.BytesIO(data))
-    if picture.mode in ("P", "PA"):
-        return np.asarray(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
-    return np.asarray(picture)
-
-
-def _png(data: bytes, name: str) -> Any:
-    """Pillow would cut 16-bit colour to 8 bits."""
-    if data[24:25] != b"\x10":
-        return _picture(data, name)
-    import png
-
-    width, height, rows, about = png.Reader(bytes=data).read()
-    values = np.array(list(rows), np.uint16).reshape(height, width, about["planes"])
-    return values[..., 0] if about["planes"] == 1 else values
-
-
-def _tiff(data: bytes, name: str) -> Any:
-    import tifffile
-
-    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
-        page, series = tiff.pages.first, tiff.series[0]
-        # Pillow has the usual codecs, and is exact for one page of 8-bit colour or of grey.
-        suits_pillow = len(tiff.pages) == 1 and (
-            page.bitspersample == 8 or page.samplesperpixel == 1
-        )
-        if (
-            suits_pillow
-            and (page.compression != 1 or page.colormap is not None)
-            and page.bitspersample < 64
-        ):
-            return _picture(data, name)
-        return np.moveaxis(series.asarray(), 0, -1) if series.axes == "SYX" else series.asarray()
-
-
-def _raw(data: bytes, name: str) -> Any:
-    match = _RAW.fullmatch(name)
-    try:
-        kind = match[1] if match else "?!"
-        dtype = (
-            dtype_of(FORMATS[kind])
-            if kind in FORMATS
-            else np.dtype(kind.replace("int", "int32") if kind == "int" else kind)
-        )
-    except (TypeError, SyntaxError):
-        raise BadInput("raw bytes need a type, as in FILE:float32 or FILE:uint8:480x640") from None
-    shape = (
-        [int(each) for each in match[2].split("x")]
-        if match and match[2]
-        else [len(data) // dtype.itemsize]
-    )
-    if len(data) != np.prod(shape, dtype=object) * dtype.itemsize:
-        raise BadInput(
-            f"its {len(data):,} bytes are not {' x '.join(map(str, shape))} values of {dtype}"
-        )
-    return np.frombuffer(data, dtype).reshape(shape)
-
-
-_READERS: dict[str, Callable[[bytes, str], Any]] = {
-    ".npy": _npy,
-    ".npz": _npz,
-    ".mat": _mat,
-    ".h5": lambda data, name: _mat(data, name).T,
-    ".xml": _opencv,
-    ".png": _png,
-    ".tif": _tiff,
-    ".tiff": _tiff,
-    **dict.fromkeys((".jpg", ".jpeg", ".bmp", ".pgm", ".ppm"), _picture),
-}
+def _stored_matrix(matrices: Mapping[str, opencv.Fields], name: str) -> Values:
+    name = binary.chosen(matrices, name)
+    numbers, shape, kind = opencv.contents(matrices[name])
+    if math.prod(shape) != len(numbers):
+        raise BadInput(f"{name} has the shape {shape}, but {len(numbers):,} values")
+    dtype = np.dtype(kind)
+    if dtype.kind == "f":
+        fmt = next(each for each in FORMATS.values() if dtype_of(each) == dtype)
+    else:
+        fmt = integer(dtype.name, 8 * dtype.itemsize, signed=dtype.kind == "i")
+    return Saved(np.array(numbers, object), name).in_format(fmt).reshape(shape)

@@ -2,41 +2,53 @@
 
 import csv
 import re
+from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
+from ulpscope.arrays.cells import GROUPED, Row, check_widths, is_number, number_in, quoted
+from ulpscope.arrays.pasted import Lines, pasted_matrix
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.paths import read_text, shown
 
-_NUMBER = re.compile(
-    r"[-+\N{MINUS SIGN}]?((\d+[.,]?\d*|[.,]\d+)([ed][-+\N{MINUS SIGN}]?\d+)?[fl]?"
-    r"|0x[0-9a-f.]+(p[-+]?\d+[fl]?)?|inf|infinity|nan)|bits:0x[0-9a-f]+",
-    re.IGNORECASE | re.ASCII,
-)
-_PASTED = re.compile(r"\A\s*(\w+\s*=\s*)?((np\.|numpy\.)?array\()?\s*\[(.*)\][^\]]*\Z", re.DOTALL)
 # What a spreadsheet leaves in a cell, which must not pass for a comment.
-_SHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SHEET_ERROR = r"#(N/A|NV|[A-Z/0]+[!?]|#+$)"
+_COMMENT = re.compile(rf"\s*(?!{_SHEET_ERROR}(?<!#))(#+|%|//|```|>>)")
+# A missing or mistyped number, which must not pass for a header.
+_SLIP = re.compile(
+    rf"\W*\d.*|\w?[.,]\d.*|{_SHEET_ERROR}|--?|[?*]+|n/?a|null|none|missing|error|\W*(nan|inf)\W.*",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+_NAME = re.compile(r"[^\s=:]+(\s*[\[(].*[\])])?")
+_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+# A no-break space between thousands does not end a cell.
+_WORD = re.compile(r'"[^"]*"|(?:\S|(?<=\d)[\xa0\u202f\u2009](?=\d{3}\b))+')
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# No whole number is written 05 or -0, so these commas are decimal marks.
+_SURELY_DECIMAL = re.compile(r"[-+]?(0|[1-9]\d*),0\d.*|-0,\d.*")
+_MINUSES = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
+_SAMPLE = 50
+_IF_TITLE = "If that line is a title, put # before it"
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """`lines` holds each row's line number. `headers` holds the names, and maybe units too."""
+    """`headers` holds the names, and maybe units too. `shape` is known if brackets tell it."""
 
     file: str
     headers: list[list[str]]
-    rows: list[list[str]]
-    lines: list[int]
+    rows: list[Row]
+    shape: tuple[int, ...] | None = None
+    has_index: bool = False
 
     @property
     def width(self) -> int:
-        return len(self.rows[0])
+        return len(self.rows[0].cells)
 
     def _places(self, wanted: str) -> list[int]:
         for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
-            for names in self.headers:
-                if found := [n for n, name in enumerate(names) if same(name, wanted)]:
-                    return found
+            found = {n for row in self.headers for n, name in enumerate(row) if same(name, wanted)}
+            if found:
+                return sorted(found)
         return []
 
     def has(self, name: str) -> bool:
@@ -51,7 +63,7 @@ class TextTable:
             )
         if places and places[0] >= self.width:
             raise BadInput(f'{file}: the column "{wanted}" is empty')
-        if places or (wanted.isdecimal() and 1 <= int(wanted) <= self.width):
+        if places or (re.fullmatch(r"\d{1,9}", wanted) and 1 <= int(wanted) <= self.width):
             return places[0] if places else int(wanted) - 1
         names = self.headers[0] if self.headers else []
         has = (
@@ -64,107 +76,228 @@ class TextTable:
 
     def column(self, index: int) -> list[str]:
         """Its numbers, with decimal points. A column that nobody asks for may hold anything."""
-        for number, cell in zip(self.lines, (row[index] for row in self.rows), strict=True):
-            if not _NUMBER.fullmatch(cell):
-                cause = f'"{cell}" is not a number' if cell else "the cell is empty"
-                raise BadInput(f"{self.file}:{number}: column {index + 1}: {cause}")
-        return [row[index].replace(",", ".") for row in self.rows]
+        numbers = []
+        for row in self.rows:
+            try:
+                numbers.append(number_in(row.cells[index]))
+            except BadInput as error:
+                raise BadInput(f"{self.file}:{row.line}: column {index + 1}: {error}") from None
+        return numbers
 
-
-def _numbered_lines(text: str) -> list[tuple[int, str]]:
-    """Lines that hold something. A matrix in brackets gives a line for each of its rows."""
-    if pasted := _PASTED.match(text):
-        nested = "[" in pasted[4]
-        rows = re.finditer(r"\[([^\]]*)\]" if nested else r"([^;\n]+)", pasted[4])
-        first = text.count("\n", 0, pasted.start(4)) + 1
-        lines = [
-            (first + pasted[4].count("\n", 0, m.start()), m[1].replace(",", " ")) for m in rows
-        ]
-        return [(number, " ".join(line.split())) for number, line in lines if line.strip()]
-    numbered = enumerate(text.split("\n"), 1)
-    return [
-        (n, line)
-        for n, line in numbered
-        if line.strip(' \t,;"\xa0')
-        and (not line.lstrip().startswith(("#", "%", "```")) or _SHEET_ERROR.match(line.lstrip()))
-    ]
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return [cell.strip('"') for cell in line.split()]
-    cells = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        if '"' in line
-        else line.split(separator)
-    )
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _separator(lines: list[str]) -> str:
-    """Judged by the last rows, which are data whatever stands above them."""
-    sample = lines[-50:][-max(len(lines) - 2, 1) :]
-    for separator in (";", "\t", "|"):
-        if all(separator in line.strip(" ") for line in sample):
-            return separator
-    spaced = any(re.search(r"[\d.] +[-+\d.]", line) for line in sample)
-    return " " if spaced or not any("," in line for line in lines) else ","
-
-
-def read_table(path: Path) -> TextTable:
-    file, numbered = shown(path), _numbered_lines(read_text(path))
-    if not numbered:
-        raise BadInput(f"{file} holds no numbers")
-    separator = _separator([line for _, line in numbered])
-    rows = [(number, _cells(line, separator)) for number, line in numbered]
-    start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, rows[-1][1])), None)
-    if start is None:
-        raise BadInput(f"{file} holds no row of numbers")
-    while start and _is_mistyped(rows[start - 1][1]):
-        start -= 1
-    headers, data = [cells for _, cells in rows[:start]], rows[start:]
-    one_name = bool(headers) and len(headers[-1]) == 1
-    if separator == "," and one_name and _are_decimal_commas([cells for _, cells in data]):
-        data = [(number, [",".join(cells)]) for number, cells in data]
-    width = len(data[0][1])
-    for number, cells in data:
-        if len(cells) != width:
+    def columns(self) -> list[list[str]]:
+        if self.has_index:
             raise BadInput(
-                f"{file}:{number}: this row has {len(cells)} value(s), and line {data[0][0]} has "
-                f"{width}"
+                f"{self.file}:{self.rows[0].line}: the first column has no name and counts the "
+                "rows, so it may be an index. Remove it, or give it a name"
             )
+        return [self.column(each) for each in range(self.width)]
+
+
+def read_table(file: str, text: str) -> TextTable:
+    every = list(enumerate(text.translate(_MINUSES).split("\n"), 1))
+    lines = [(n, e) for n, e in every if re.search(r'[^\s,;"]', e) and not _COMMENT.match(e)]
+    declared = _DECLARED.fullmatch(lines[0][1]) if lines else None
+    lines = lines[bool(declared) :]
+    if not lines:
+        raise BadInput(f"{file} holds no numbers")
+    if matrix := pasted_matrix(file, lines):
+        return TextTable(file, [], matrix.rows, matrix.shape)
+
+    separator = declared[1] if declared else _separator(lines)
+    rows = _split(file, lines, separator)
+    start = _first_data_row(file, rows)
+    above, data = rows[:start], rows[start:]
+    if separator == "," and not declared and _is_one_column(file, above, data):
+        data = [Row(row.line, [",".join(row.cells)]) for row in data]
+    headers = _headers(file, lines[:start], above, data, separator)
+    data = _rectangular(file, data, max((len(_filled(each)) for each in headers), default=0))
     _check_commas(file, data)
-    named = [cells for cells in headers if len(cells) >= width]
-    return TextTable(file, named, [cells for _, cells in data], [number for number, _ in data])
+    _check_ends(file, data, bool(headers))
+    if not above and len(data) > 1 and data[0].line > 1:
+        headers = _commented_header(file, every[data[0].line - 2], separator, len(data[0].cells))
+    return TextTable(file, headers, data, has_index=_has_index(above, data))
 
 
-def _is_data(cells: list[str], last: list[str]) -> bool:
-    """A title may hold a number too, but neither first nor in a row as wide as the data."""
-    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-    return any(numbers) and (numbers[0] or len(cells) == len(last))
+def _separator(lines: Lines) -> str:
+    """Judged by the last rows, which are data whatever stands above them."""
+    numeric = [line for _, line in lines[-_SAMPLE:] if re.search(r"(?i)\d|nan|inf", line)]
+    sample = numeric[len(numeric) // 2 :]
+    for separator, pattern in ((";", ";"), ("\t", r"[^,\s] *\t"), ("|", r"\|")):
+        if 2 * sum(bool(re.search(pattern, line)) for line in sample) >= max(len(sample), 1):
+            return separator
+    words = [_WORD.findall(line) for line in numeric if "," in line and _has_number(line)]
+    in_numbers = all(is_number(e) and e[-1] != "," for row in words for e in row if "," in e)
+    spaced = all(sum(map(is_number, row)) > 1 and row[1][0] != "," for row in words)
+    return " " if in_numbers and spaced else ","
 
 
-def _is_mistyped(cells: list[str]) -> bool:
-    """Whether a row that would pass for the header is rather a number with a slip in it."""
-    return all(re.match(r"[-+]?\.?\d", cell) or _SHEET_ERROR.match(cell) for cell in cells)
+def _has_number(line: str) -> bool:
+    """Beside a comma, as a title seldom has."""
+    return bool(
+        re.search(r'(?i)(^|[\s,"])[-+]?(\d[\w.+-]*|\.\d+|nan|inf)"?\s*,|,[\s"]*[-+.]*\d', line)
+    )
 
 
-def _are_decimal_commas(rows: list[list[str]]) -> bool:
-    """Under a header of one name, 1,5 is one number."""
-    return all(len(cells) <= 2 and "." not in "".join(cells) for cells in rows)
+def _split(file: str, lines: Lines, separator: str) -> list[Row]:
+    rows = []
+    for number, line in lines:
+        if separator == " ":
+            cells = [word.strip('"') for word in _WORD.findall(line)]
+        elif '"' not in line:
+            cells = (line.strip().removeprefix("|") if separator == "|" else line).split(separator)
+        else:
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except (csv.Error, ValueError) as error:
+                raise BadInput(f"{file}:{number}: {error}") from None
+        rows.append(Row(number, [cell.strip() for cell in cells]))
+    return rows
 
 
-def _check_commas(file: str, data: list[tuple[int, list[str]]]) -> None:
+def _filled(cells: list[str]) -> list[str]:
+    """Without the empty cells at its end."""
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells if end == len(cells) else cells[:end]
+
+
+def _kinds(row: Row) -> tuple[bool, ...]:
+    return tuple(map(is_number, _filled(row.cells)))
+
+
+def _first_data_row(file: str, rows: list[Row]) -> int:
+    """The first that looks like the rest, or a damaged one above it."""
+    usual = Counter(filter(any, map(_kinds, reversed(rows[-_SAMPLE:])))).most_common(1)
+    if not usual:
+        for row in (row for row in rows if _SLIP.fullmatch(row.cells[0])):
+            TextTable(file, [], [row]).column(0)
+        raise BadInput(f"{file}:{rows[-1].line}: the file ends with no row of numbers")
+    kinds = usual[0][0]
+    start = next(n for n, e in enumerate(map(_kinds, rows)) if e == kinds or (e and all(e)))
+    while start and _may_be_data(rows[start - 1], rows[start], len(kinds)):
+        start -= 1
+    first = rows[start]
+    if (
+        len(_kinds(first)) != len(kinds)
+        and not all(_kinds(first))
+        and len(first.cells) != len(rows[-1].cells)
+    ):
+        word = next(cell for cell in first.cells if not is_number(cell))
+        raise BadInput(f"{file}:{first.line}: {quoted(word)} is not a number. {_IF_TITLE}")
+    return start
+
+
+def _may_be_data(row: Row, below: Row, width: int) -> bool:
+    kinds, adjoins = _kinds(row), below.line == row.line + 1
+    if any(kinds) and (len(kinds) == width or (adjoins and 2 * sum(kinds) >= len(kinds))):
+        return True
+    slips = all(_SLIP.fullmatch(cell) for cell in row.cells if cell)
+    return slips and (adjoins or len(kinds) == width)
+
+
+def _is_one_column(file: str, above: list[Row], data: list[Row]) -> bool:
+    """Whether 1,5 is one number. It is under a header of one name, or beside one like 0,05."""
+    adjoins = bool(above) and above[-1].line + 1 == data[0].line
+    header = above[-1].cells if adjoins else []
+    if above and len(above[-1].cells) > 1:
+        return False
+    lines = (",".join(row.cells) for row in data)
+    if not all(is_number(line) or (header and GROUPED.fullmatch(line)) for line in lines):
+        return False
+    sure = any(_SURELY_DECIMAL.fullmatch(",".join(row.cells)) for row in data)
+    if sure or (header and _NAME.fullmatch(header[0])):
+        return True
+    if header and not header[0].endswith(("=", ":")):
+        raise BadInput(
+            f"{file}:{data[0].line}: {quoted(','.join(data[0].cells))} could be one number or two. "
+            "Write numbers with a point, or put a name above each column"
+        )
+    return False
+
+
+def _headers(
+    file: str, lines: Lines, above: list[Row], data: list[Row], separator: str
+) -> list[list[str]]:
+    """The rows that name the columns. What stands above a blank line is a title."""
+    first = len(above) - 1
+    while first > 0 and above[first - 1].line + 1 == above[first].line:
+        first -= 1
+    widths = {len(each) for row in data[:_SAMPLE] for each in (row.cells, _filled(row.cells))}
+    found = []
+    for (_, line), row in zip(lines[first:], above[first:], strict=True):
+        # Between aligned columns, a name may have single spaces in it.
+        spaced = re.split(r"\s{2,}", line.strip()) if separator == " " else _filled(row.cells)
+        found += [each for each in (row.cells, spaced) if len(each) in widths][:1]
+    if above and not found and separator != " " and above[-1].line + 1 == data[0].line:
+        names, values = len(_filled(above[-1].cells)), len(_filled(data[0].cells))
+        if names > 1:
+            raise BadInput(
+                f"{file}:{data[0].line}: this row has {values} value(s), and line "
+                f"{above[-1].line} has {names} names. {_IF_TITLE}"
+            )
+    return found
+
+
+def _commented_header(
+    file: str, line: tuple[int, str], separator: str, width: int
+) -> list[list[str]]:
+    """numpy.savetxt writes the names as a comment."""
+    (row,) = _split(file, [(line[0], line[1].lstrip("#% "))], separator)
+    return [row.cells] if len(row.cells) == width > 1 else []
+
+
+def _rectangular(file: str, data: list[Row], named: int) -> list[Row]:
+    """A row may end in empty cells, where the header names them or every row has them."""
+    width = max(len(_filled(row.cells)) for row in data)
+    if width <= named:
+        for row in (row for row in data if len(row.cells) < width):
+            widest = next(each for each in data if len(_filled(each.cells)) == width)
+            check_widths(file, [Row(widest.line, widest.cells[:width]), row])
+    else:
+        check_widths(file, [Row(row.line, _filled(row.cells)) for row in data])
+    return [row if len(row.cells) == width else Row(row.line, row.cells[:width]) for row in data]
+
+
+def _check_commas(file: str, data: list[Row]) -> None:
     """1,234 is a thousand to some and one to others, unless the rest of the file tells."""
-    commas = [(number, cell) for number, cells in data for cell in cells if "," in cell]
-    commas = [(number, cell) for number, cell in commas if _NUMBER.fullmatch(cell)]
-    points = any("." in cell and _NUMBER.fullmatch(cell) for _, cells in data for cell in cells)
-    if commas and (points or all(_GROUPED.fullmatch(cell) for _, cell in commas)):
+    commas = [(row.line, e) for row in data for e in row.cells if "," in e and is_number(e)]
+    points = (e for row in data for e in row.cells if "." in e and "x" not in e.lower())
+    if commas and (any(map(is_number, points)) or all(_THOUSANDS.fullmatch(e) for _, e in commas)):
         number, cell = commas[0]
         raise BadInput(
-            f'{file}:{number}: the comma in "{cell}" could be a decimal mark or a separator. '
+            f"{file}:{number}: the comma in {quoted(cell)} could be a decimal mark or a separator. "
             "Write numbers with a point"
         )
+
+
+def _check_ends(file: str, data: list[Row], has_header: bool) -> None:
+    """The first row may be the column numbers that pandas writes, and the last a total."""
+    first, last = data[0], data[-1]
+    counts = len(first.cells) > 2 and first.cells == [str(n) for n in range(len(first.cells))]
+    rest = (cell for row in data[1:] for cell in row.cells)
+    if (
+        counts
+        and not has_header
+        and len(data) > 1
+        and not any(e.lstrip("-").isdigit() for e in rest)
+    ):
+        raise BadInput(
+            f"{file}:{first.line}: this row could be values, or the numbers of the columns. Remove "
+            "it, or write its first value as 0.0"
+        )
+    for n, cell in enumerate(last.cells):
+        if _TOTAL.fullmatch(cell) and sum(row.cells[n] == cell for row in data) == 1 < len(data):
+            raise BadInput(
+                f"{file}:{last.line}: this row is called {quoted(cell)}, so it may sum up the "
+                "others. Remove it, or rename it"
+            )
+
+
+def _has_index(above: list[Row], data: list[Row]) -> bool:
+    """Whether the header leaves out a first column that counts from 0, as pandas does."""
+    if not above or len(data) < 2 or above[-1].line + 1 != data[0].line:
+        return False
+    names = above[-1].cells
+    unnamed = not names[0] or len(names) == len(data[0].cells) - 1 > 1
+    return unnamed and all(row.cells[0] == str(n) for n, row in enumerate(data))

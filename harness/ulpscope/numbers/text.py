@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import mpmath
 
+from ulpscope import limits
 from ulpscope.errors import BadInput
 from ulpscope.numbers.formats import (
     DOUBLE,
@@ -20,15 +21,11 @@ from ulpscope.numbers.formats import (
     Real,
 )
 
-_DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(?:[ed]([+-]?\d+))?([fl]?)", re.ASCII)
+_DECIMAL = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(?:[ed]([+-]?\d+))?([fl]?)", re.ASCII)
 _HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d+)([fl]?)", re.ASCII)
 _BITS = re.compile(r"bits:0x([0-9a-f]+)")
 _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf}
 _FORMAT_OF_DIGITS = {4: HALF, 8: FLOAT, 16: DOUBLE, 20: LONG_DOUBLE, 32: LONG_DOUBLE}
-
-# Far outside every format, yet small enough to compute with.
-_LARGEST_EXPONENT = 20_000
-_MOST_DIGITS = 4000
 
 EXACT_DIGITS = 30
 
@@ -64,8 +61,8 @@ class Typed:
 
 def parse_literal(text: str) -> tuple[Real, str] | None:
     """The value and suffix of an unsigned decimal or hex float in lower case."""
-    if len(text) > _MOST_DIGITS:
-        raise BadInput(f"a number may have at most {_MOST_DIGITS} digits")
+    if len(text) > limits.DIGITS:
+        raise BadInput(f"a number may have at most {limits.DIGITS} digits")
     if match := _DECIMAL.fullmatch(text):
         digits, base, exponent, suffix = Fraction(match[1]), 10, int(match[2] or 0), match[3]
     elif match := _HEX_FLOAT.fullmatch(text):
@@ -73,8 +70,10 @@ def parse_literal(text: str) -> tuple[Real, str] | None:
         base, exponent, suffix = 2, int(match[3]), match[4]
     else:
         return None
-    if abs(exponent) > _LARGEST_EXPONENT:
-        raise BadInput(f'the exponent of "{text}" is beyond every format')
+    if abs(exponent) > limits.EXPONENT:
+        raise BadInput(
+            f'the exponent of "{text}" is beyond every format, and the limit of {limits.EXPONENT:,}'
+        )
     return digits * Fraction(base) ** exponent or 0.0, suffix
 
 

@@ -1,0 +1,62 @@
+"""The cells of a text file: which are numbers, and why one is not."""
+
+import re
+from dataclasses import dataclass
+
+from ulpscope.errors import BadInput
+from ulpscope.numbers.text import parse_number
+
+_NUMBER = re.compile(
+    r"[-+]?((\d+([.,]\d*)?|[.,]\d+)([ed][-+]?\d+)?[fl]?"
+    r"|0x[0-9a-f.]+(p[-+]?\d+[fl]?)?|inf|infinity|nan)|bits:0x[0-9a-f]+",
+    re.IGNORECASE | re.ASCII,
+)
+# Most cells are of this form, which is within every limit.
+_PLAIN = re.compile(r"[-+]?\d{1,99}(\.\d{0,99})?([eE][-+]?\d{1,4})?", re.ASCII)
+_SUFFIX = re.compile(r"(?<=[\d.])[fl]\Z", re.IGNORECASE)
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\s_]\d{3})+([.,]\d*)?")
+ELISIONS = ("...", "..", "\N{HORIZONTAL ELLIPSIS}", "\N{VERTICAL ELLIPSIS}")
+ELIDED = "values were left out when this was printed. Print them all, or save the array to a file"
+_LONGEST_SHOWN = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    cells: list[str]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def quoted(text: str) -> str:
+    return f'"{text[:_LONGEST_SHOWN]}{"..." * (len(text) > _LONGEST_SHOWN)}"'
+
+
+def number_in(cell: str) -> str:
+    """With a decimal point, and without a C suffix, which would round it a first time."""
+    if _PLAIN.fullmatch(cell):
+        return cell
+    if is_number(cell):
+        is_whole_hex = "x" in cell.lower() and "p" not in cell.lower()
+        number = (cell if is_whole_hex else _SUFFIX.sub("", cell)).replace(",", ".")
+        parse_number(number)
+        return number
+    if cell in ELISIONS:
+        raise BadInput(ELIDED)
+    if GROUPED.fullmatch(cell):
+        raise BadInput(f"{quoted(cell)} has thousands separators. Save the numbers without them")
+    raise BadInput(f"{quoted(cell)} is not a number" if cell else "the cell is empty")
+
+
+def check_widths(file: str, rows: list[Row]) -> None:
+    first = rows[0]
+    for row in rows:
+        if len(row.cells) != len(first.cells):
+            if set(ELISIONS) & {*row.cells}:
+                raise BadInput(f"{file}:{row.line}: {ELIDED}")
+            raise BadInput(
+                f"{file}:{row.line}: this row has {len(row.cells)} value(s), and line "
+                f"{first.line} has {len(first.cells)}"
+            )

@@ -1,0 +1,44 @@
+"""Every stated limit, each far above real use. docs/limits.md lists them."""
+
+MIB = 1 << 20
+
+# Files
+EXPERIMENT_BYTES = 4 * MIB
+SOURCE_BYTES = 16 * MIB
+TEXT_BYTES = 256 * MIB
+ARRAY_BYTES = 4096 * MIB
+
+# Experiments
+VARIANTS = 2000
+# Before those with no meaning are left out.
+COMBINATIONS = 100_000
+POINTS = 1 << 40
+
+# Arrays and kernels. The launch sizes are CUDA's own.
+VALUES = 1 << 28
+VALUES_IN_ALL = 1 << 30
+AXES = 16
+GRID = (2**31 - 1, 65535, 65535)
+BLOCK = (1024, 1024, 64)
+BLOCK_THREADS = 1024
+GRID_THREADS = 1 << 36
+SHARED_BYTES = 227 << 10
+
+# Nesting
+SOURCE_DEPTH = 200
+TOML_DEPTH = 32
+FORMULA_CHARACTERS = 1000
+FORMULA_DEPTH = 32
+TEMPLATE_STEPS = 1_000_000
+
+# Numbers: far outside every format, yet small enough to compute with.
+EXPONENT = 20_000
+DIGITS = 4000
+
+
+def in_bytes(size: int) -> str:
+    return f"{size // MIB:,} MiB"
+
+
+def as_power(count: int) -> str:
+    return f"2^{count.bit_length() - 1}"
