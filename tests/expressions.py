@@ -21,6 +21,7 @@ CALLS = {
     for name in [*mpfr.FUNCTIONS, "fma"]
     if "i" not in FUNCTIONS[name].arguments
 }
+SLOW = ("cyl_bessel_i0", "cyl_bessel_i1", "j0", "j1", "y0", "y1", "tgamma", "lgamma")
 LITERALS = ["1.0", "2.0", "0.5", "3.0", "0.1", "1.7", "1e-3", "12.25", "1e4"]
 
 
@@ -49,9 +50,15 @@ class Tree:
         if not self.operands:
             return g.mpfr(variables.get(self.name, self.name))
         operands = [each.value(variables) for each in self.operands]
+        # The sign of a NaN is not specified, and MPFR is slow far out.
+        far = self.name in SLOW and g.is_finite(operands[0]) and abs(operands[0]) > 1000
+        if far or (self.name == "copysign" and g.is_nan(operands[1])):
+            raise Unsure
         context = g.get_context()
         context.clear_flags()
         value = g.mpfr(OPERATIONS[self.name](*operands))
+        if self.name == "sinpi" and value == 0:
+            return g.copy_sign(value, operands[0])
         if context.overflow or context.underflow:
             raise Unsure
         if g.is_regular(value):

@@ -94,3 +94,16 @@ def test_screen_judge_and_mpfr_agree_on_random_expressions(check, tmp_path, targ
     assert swept.false_nonzeros == outcomes["false_nonzero"]
     assert swept.max_ulp == pytest.approx(max(ulps), rel=1e-9)
     assert swept.mean_ulp == pytest.approx(np.mean(ulps), rel=1e-4)
+
+
+def test_an_inverse_is_judged_nearer_to_its_pole_than_the_first_precision(check):
+    exact = check("erfcinv(2.0 - x)", "x=0x1p-148").points.exact[0]
+    with mpfr.precise():
+        assert abs(g.erfc(-g.mpfr(exact)) * 2**148 - 1) < 1e-25
+
+
+def test_variables_are_not_taken_for_types_or_templates(check, tmp_path):
+    body = "(y * (y * y)) + (x < y && y > (x) ? 0.5f : x)"
+    (tmp_path / "f.cu").write_text(f"__device__ float f(float x, float y) {{ return {body}; }}")
+    for subject in (body, f"{tmp_path}/f.cu:f"):
+        assert float(check(subject, "x=1", "y=2").points.exact[0]) == 8.5

@@ -1,5 +1,7 @@
 """Every stated limit, each far above real use. docs/limits.md lists them."""
 
+from decimal import Decimal
+
 MIB = 1 << 20
 
 # Files
@@ -13,11 +15,13 @@ VARIANTS = 2000
 # Before those with no meaning are left out.
 COMBINATIONS = 100_000
 POINTS = 1 << 40
+REGIONS = 1 << 16
 
 # Arrays and kernels. The launch sizes are CUDA's own.
 VALUES = 1 << 28
 VALUES_IN_ALL = 1 << 30
 AXES = 16
+MEMBERS = 1 << 20
 GRID = (2**31 - 1, 65535, 65535)
 BLOCK = (1024, 1024, 64)
 BLOCK_THREADS = 1024
@@ -25,7 +29,8 @@ GRID_THREADS = 1 << 36
 SHARED_BYTES = 227 << 10
 
 # Nesting
-SOURCE_DEPTH = 200
+SOURCE_BRACKETS = 200
+SOURCE_DEPTH = 2000
 TOML_DEPTH = 32
 FORMULA_CHARACTERS = 1000
 FORMULA_DEPTH = 32
@@ -38,6 +43,11 @@ DIGITS = 4000
 
 def in_bytes(size: int) -> str:
     return f"{size // MIB:,} MiB"
+
+
+def counted(count: int) -> str:
+    """However large it is."""
+    return f"{count:,}" if abs(count) < 10**12 else f"{Decimal(count):.2g}"
 
 
 def as_power(count: int) -> str:

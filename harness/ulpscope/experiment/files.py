@@ -2,22 +2,31 @@
 
 import json
 import re
+import reprlib
 import tomllib
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from ulpscope import limits
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment.model import Experiment, Keys, Launched, Request, Table
 from ulpscope.paths import EXPERIMENTS, read_text, shown
 
 _HEADER = re.compile(r"\s*\[\[?([^\]=,]+)\]\]?\s*(#.*)?")
 _KEY = re.compile(r"""\s*([\w."' -]+?)\s*=""")
-_BARE_HEX = re.compile(r"""^(?!\s*seed\b)[^#"'\n]*[=\[,]\s*(0x[0-9a-fA-F_]+)""", re.MULTILINE)
+_BARE_HEX = re.compile(r"""^(?![ \t]*seed\b)[^#"'\n]*[=\[,]\s*(0x[0-9a-fA-F_]+)""", re.MULTILINE)
+_QUOTED = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|' r"'''.*?'{3,5}|" r'"(?:\\.|[^"\\\n])*"|' r"'[^'\n]*'|#[^\n]*",
+    re.DOTALL,
+)
+_DEEP_KEY = re.compile(rf"""(\. *[\w"-]+ *){{{limits.TOML_DEPTH}}}""")
+_LONG_NUMBER = re.compile(rf"(?<!\w)\w{{{limits.DIGITS + 1}}}")
 
 _TABLES = [*Table.__subclasses__(), *Launched.__subclasses__()]
 
@@ -36,11 +45,14 @@ def find(name: str) -> Path:
 
 
 def load(path: Path) -> Request:
-    text, file = read_text(path), shown(path)
+    text, file = read_text(path, limits.EXPERIMENT_BYTES), shown(path)
     if path.suffix.lower() in (".cu", ".cuh", ".cpp", ".j2"):
         raise BadInput(f"{file} is source, not an experiment. Use: ulpscope check {file}:FUNCTION")
-    if bare := _BARE_HEX.search(text):
-        line = text.count("\n", 0, bare.end()) + 1
+    # Strings and comments are emptied, and keep their lines.
+    bones = _QUOTED.sub(lambda m: '""' * (m[0][0] != "#") + "\n" * m[0].count("\n"), text)
+    _check_limits(file, bones)
+    if bare := _BARE_HEX.search(bones):
+        line = bones.count("\n", 0, bare.end()) + 1
         raise BadInput(
             f'{file}:{line}: {bare[1]} could be a number or a bit pattern. Write "bits:{bare[1]}" '
             f'or "{bare[1]}p0"'
@@ -56,6 +68,21 @@ def load(path: Path) -> Request:
     origin = partial(_origin, file, _key_lines(text))
     experiment = validated(data, lambda keys: "{}:{}: {}".format(*origin(keys), _spelled(keys)))
     return Request(path.stem, experiment, path.parent, origin)
+
+
+def _check_limits(file: str, bones: str) -> None:
+    depth = 0
+    for number, line in enumerate(bones.split("\n"), 1):
+        steps = (1 if each in "[{" else -1 for each in re.findall(r"[\[\]{}]", line))
+        depths = list(accumulate(steps, initial=depth))
+        if max(depths) > limits.TOML_DEPTH or _DEEP_KEY.search(line):
+            raise BadInput(
+                f"{file}:{number}: lists or tables are nested deeper than the limit of "
+                f"{limits.TOML_DEPTH}"
+            )
+        if _LONG_NUMBER.search(line):
+            raise BadInput(f"{file}:{number}: a number may have at most {limits.DIGITS} digits")
+        depth = depths[-1]
 
 
 def _key_lines(text: str) -> dict[Keys, int]:
@@ -94,11 +121,19 @@ def _spelled(keys: Keys) -> str:
 
 def validated(data: Mapping[str, Any], place: Callable[[Keys], str]) -> Experiment:
     try:
-        return Experiment.model_validate(data)
+        experiment = Experiment.model_validate(data)
     except ValidationError as error:
         # A misspelt key also leaves the right one missing; the misspelling is the news.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise BadInput(f"{place(first['loc'])}{_cause(first)}") from None
+    counts: dict[Keys, int | None] = {
+        ("judge_budget",): experiment.judge_budget,
+        ("search", "evaluations"): experiment.search and experiment.search.evaluations,
+        ("subject", "largest_on_cpu"): experiment.subject.largest_on_cpu,
+    }
+    for keys in (keys for keys, count in counts.items() if count and count > limits.POINTS):
+        raise BadInput(f"{place(keys)}: the limit is {limits.as_power(limits.POINTS)}")
+    return experiment
 
 
 def _cause(error: ErrorDetails) -> str:
@@ -113,7 +148,9 @@ def _cause(error: ErrorDetails) -> str:
         return " needs two ends" if "range" in error["loc"] else " is missing"
     if error["type"] == "value_error":
         return f": {error['msg'].removeprefix('Value error, ')}"
-    return f": {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
+    given = error["input"]
+    spelled = limits.counted(given) if type(given) is int else reprlib.repr(given)
+    return f": {error['msg'].replace('Input should', 'should')}, not {spelled}"
 
 
 def toml_key(key: str) -> str:

@@ -10,6 +10,8 @@ def parse_spec(spec: str) -> dict[str, object]:
     """The table that an experiment file would hold. A kernel's buffer ends in its [shape]."""
     spec = spec.strip()
     if shaped := re.fullmatch(r"(.*)\[([^\[\]]+)\]", spec):
+        if shaped[1].endswith("]"):
+            raise ValueError("a shape is written once, as in 0:1[480,640]")
         return {**(parse_spec(shaped[1]) if shaped[1] else {}), "shape": shaped[2].split(",")}
     if spec in ("picture", "index"):
         return {"pattern": spec}

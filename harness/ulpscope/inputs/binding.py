@@ -9,6 +9,7 @@ from math import isfinite, prod
 
 import numpy as np
 
+from ulpscope import limits
 from ulpscope.arrays.files import Saved
 from ulpscope.arrays.reals import Values
 from ulpscope.errors import BadInput, suggestion
@@ -16,16 +17,18 @@ from ulpscope.experiment import model
 from ulpscope.experiment.model import Keys, Request
 from ulpscope.inputs.formulas import Extent, whole_numbers
 from ulpscope.inputs.program import Argument, Drawn, Memory, Program, Stage
-from ulpscope.numbers.formats import Format, IntegerFormat
+from ulpscope.numbers.formats import DOUBLE, Format, IntegerFormat, Real
 from ulpscope.numbers.storage import Leaf, Pointer, Stored, layout_of
 from ulpscope.numbers.text import parse_number
 from ulpscope.source.kernels import RETURNED, Kernel, Variable
 from ulpscope.targets.interface import Launch
 
-MOST_VALUES = 1 << 28
-_MOST_THREADS = 1024
-_MOST_SHARED_BYTES = 227 << 10
-_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+_BUFFER_LIMIT = f"a buffer holds from 1 to {limits.as_power(limits.VALUES)} values"
+
+
+def _as_float(value: Real) -> float:
+    """Infinite where it is too large."""
+    return float(DOUBLE.value(DOUBLE.round(value)))
 
 
 class Binder:
@@ -54,6 +57,7 @@ class Binder:
             self._stage(*stage, kernel, shared)
             for stage, kernel in zip(stages, kernels, strict=True)
         ]
+        self._check_sizes()
         names = [each.name for each in bound]
         numbered = (
             replace(each, name=f"{each.name} {names[: n + 1].count(each.name)}")
@@ -103,21 +107,26 @@ class Binder:
                 example = f"{key} = [256]" if self._request.from_file else f"--{key} 256"
                 raise BadInput(f"{place}: a kernel needs its {key}. Add, for example, {example}")
             size = self._numbers(formulas, place)
-            limits = _LARGEST_GRID if key == "grid" else (_MOST_THREADS, _MOST_THREADS, 64)
+            largest = limits.GRID if key == "grid" else limits.BLOCK
             fits = len(size) <= 3 and all(
-                0 < n <= most for n, most in zip(size, limits, strict=False)
+                0 < n <= most for n, most in zip(size, largest, strict=False)
             )
-            if not fits or (key == "block" and prod(size) > _MOST_THREADS):
+            if not fits or (key == "block" and prod(size) > limits.BLOCK_THREADS):
                 raise BadInput(
                     f"{place}: a {key} of {size} cannot be launched. It has one to three sizes, "
-                    "from 1 "
-                    f"to {list(limits)}, and a block has at most {_MOST_THREADS} threads"
+                    f"from 1 to {list(largest)}, and a block has at most {limits.BLOCK_THREADS} "
+                    "threads"
                 )
             sizes.append((size[0], *[*size[1:], 1, 1][:2]))
+        if (threads := prod(sizes[0] + sizes[1])) > limits.GRID_THREADS:
+            raise BadInput(
+                f"{self._request.place(*keys, 'grid')}: {limits.counted(threads)} threads are more "
+                f"than the limit of {limits.as_power(limits.GRID_THREADS)}. The grid counts blocks"
+            )
         place = self._request.place(*keys, "shared_bytes")
         shared_bytes = self._numbers([given.shared_bytes], place)[0]
-        if not 0 <= shared_bytes <= _MOST_SHARED_BYTES:
-            raise BadInput(f"{place}: shared memory is from 0 to {_MOST_SHARED_BYTES} bytes")
+        if not 0 <= shared_bytes <= limits.SHARED_BYTES:
+            raise BadInput(f"{place}: shared memory is from 0 to {limits.SHARED_BYTES} bytes")
         return Launch(sizes[0], sizes[1], shared_bytes)
 
     def _numbers(self, formulas: Sequence[int | str], place: str) -> list[int]:
@@ -127,6 +136,11 @@ class Binder:
             if name not in self._inputs or name in self._resolving:
                 cause = "depends on itself" if name in self._resolving else "is no input or param"
                 raise BadInput(f'{place}: "{name}" {cause}')
+            if len(self._resolving) >= limits.FORMULA_DEPTH:
+                raise BadInput(
+                    f"{place}: formulas rest on each other deeper than the limit of "
+                    f"{limits.FORMULA_DEPTH}"
+                )
             self._resolving.append(name)
             value = self._meaning(name)
             self._resolving.pop()
@@ -144,7 +158,7 @@ class Binder:
             return (
                 int(value)
                 if value == 0 or (isinstance(value, Fraction) and value.denominator == 1)
-                else float(value)
+                else _as_float(value)
             )
         return Extent(self._shape(name, ()))
 
@@ -219,9 +233,27 @@ class Binder:
         else:
             example = "shape = [1024]" if self._request.from_file else f"{name}=0:1[1024]"
             raise BadInput(f"{place} is a buffer, and needs a shape, as in {example}")
-        if min(shape) < 1 or prod(shape + element) > MOST_VALUES:
-            raise BadInput(f"{place}: a buffer holds from 1 to 2^28 values, not {list(shape)}")
+        if not 1 <= len(shape) <= limits.AXES:
+            raise BadInput(f"{place}: a shape has from 1 to {limits.AXES} axes, not {len(shape)}")
+        if min(shape) < 1 or prod(shape + element) > limits.VALUES:
+            sizes = " x ".join(map(limits.counted, shape + element))
+            raise BadInput(f"{place}: {_BUFFER_LIMIT}, not {sizes}")
         return shape
+
+    def _check_sizes(self) -> None:
+        """Every member of a struct counts, and so does a device variable."""
+        counts = {
+            name: sum(prod(memory.shape + leaf.shape) for _, leaf, _ in memory.leaves())
+            for name, memory in self._memory.items()
+        }
+        for name in (name for name, count in counts.items() if count > limits.VALUES):
+            place = self._request.input_place(name)
+            raise BadInput(f"{place}: {_BUFFER_LIMIT}, not {limits.counted(counts[name])}")
+        if (total := sum(counts.values())) > limits.VALUES_IN_ALL:
+            raise BadInput(
+                f"{self._request.place('inputs')}: the buffers hold {limits.counted(total)} values "
+                f"together, and the limit is {limits.as_power(limits.VALUES_IN_ALL)}"
+            )
 
     def _fills(
         self, name: str, stored: Stored, shape: tuple[int, ...], required: bool
@@ -264,10 +296,7 @@ class Binder:
     ) -> Drawn:
         digest = hashlib.sha256(f"{self._request.experiment.seed} {key}".encode()).digest()
         kind = given.pattern or ("normal" if given.normal else given.spacing or "uniform")
-        a, b = (
-            float(min(max(parse_number(e).value, -1e309), 1e309))
-            for e in given.normal or given.range or "00"
-        )
+        a, b = (_as_float(parse_number(e).value) for e in given.normal or given.range or "00")
         fmt = leaf.kind
         problems = {
             "a buffer takes a finite range, uniform or log": given.all

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from ulpscope import limits
 from ulpscope.arrays.files import Saved
 from ulpscope.errors import BadInput
 from ulpscope.experiment.model import Request
@@ -17,7 +18,6 @@ from ulpscope.numbers.text import parse_number
 from ulpscope.source.signature import Input
 
 DEFAULT_SAMPLES = 1_000_000
-_MOST_POINTS = 1 << 40
 _EXHAUSTIVE_REGIONS = 256
 _STRATA = {1: (64,), 2: (16, 16)}
 
@@ -98,13 +98,13 @@ def lay_out(
             name, span.format, Draw.SEQUENCE, span.count, combinations, origin=span.first
         )
         combinations *= span.count
-    if combinations > _MOST_POINTS:
-        raise BadInput(
-            f"{request.place('inputs')}: {combinations:.3g} combinations are more than the limit "
-            "of 2^40"
-        )
-
     sampled = {name: span for name, span in ranges.items() if name not in whole}
+    if (count := max(combinations, samples if sampled else 0)) > limits.POINTS:
+        raise BadInput(
+            f"{request.place('inputs' if count == combinations else 'samples')}: "
+            f"{limits.counted(count)} points are more than the limit of "
+            f"{limits.as_power(limits.POINTS)}"
+        )
     ordinals = probe_ordinals(list(ranges.values()), experiment.seed)
     total, cells = combinations, 1
     if sampled:
@@ -112,6 +112,11 @@ def lay_out(
         ordinals = ordinals[: max(samples // 2, min(samples, 2))]
         total = -(-max(samples - len(ordinals) - len(given), 0) // combinations) * combinations
         parts = _strata(sampled, total)
+        if (count := math.prod(map(len, parts.values()))) > limits.REGIONS:
+            raise BadInput(
+                f"{request.place('inputs')}: the edges make {limits.counted(count)} regions, and "
+                f"the limit is {limits.REGIONS:,}"
+            )
         for name, span in reversed(sampled.items()):
             cut = parts.get(name, [span.first])
             axes[name] = _sampled_axis(name, span, cut, cells, experiment.seed)
@@ -181,14 +186,14 @@ def _enumerated(
         return list(ranges)
     asked = [name for name in ranges if experiment.inputs[name].all]
     count = combinations * math.prod(ranges[name].count for name in asked)
-    if count <= _MOST_POINTS:
+    if count <= limits.POINTS:
         return asked
     if experiment.search is None and asked:
         formats = " and ".join(dict.fromkeys(ranges[name].format.name for name in asked))
         raise BadInput(
             f"{request.place('inputs', asked[0])}: all {formats} values of {', '.join(asked)} are "
-            f"{count:.2g} points, too many to try. Add --search SECONDS to hunt for the worst of "
-            "them"
+            f"{limits.counted(count)} points, too many to try: the limit is "
+            f"{limits.as_power(limits.POINTS)}. Add --search SECONDS to hunt for the worst of them"
         )
     return []
 
@@ -208,13 +213,13 @@ def _strata(sampled: Mapping[str, Range], total: int) -> dict[str, list[int]]:
 
 def _sampled_axis(name: str, span: Range, starts: list[int], stride: int, seed: int) -> Axis:
     own_seed = int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:8])
-    limits = (
+    ends = (
         (0.0, 0.0)
         if span.draw is Draw.ORDINALS
         else (span.value(span.first), span.value(span.last))
     )
     return Axis(
-        name, span.format, span.draw, len(starts), stride, span.strata(starts), 0, own_seed, limits
+        name, span.format, span.draw, len(starts), stride, span.strata(starts), 0, own_seed, ends
     )
 
 

@@ -7,7 +7,10 @@ import math
 from statistics import NormalDist
 from typing import Any
 
-from mpmath import mpf
+from mpmath import libmp, mpf
+
+# Far more than the judge's highest precision takes.
+_NEWTON_STEPS = 100
 
 
 def real_cbrt(mp: Any, x: mpf) -> mpf:
@@ -79,16 +82,19 @@ def erf(mp: Any, x: mpf) -> mpf:
 
 def _newton(mp: Any, x: mpf, step: Any) -> mpf:
     """The error is squared each time, so a step below half the digits is the last."""
-    while True:
+    for _ in range(_NEWTON_STEPS):
         change = step(x)
         x += change
         if not change or mp.mag(change) < mp.mag(x) - mp.prec // 2 - 8:
             return x
+    raise libmp.NoConvergence
 
 
 def erfinv(mp: Any, y: mpf) -> mpf:
     if abs(y) > 0.5:
-        return mp.sign(y) * erfcinv(mp, mp.fsub(1, abs(y), exact=True))
+        # abs() would round a y that is very near 1 to 1.
+        rest = mp.fsub(1, y, exact=True) if y > 0 else mp.fadd(1, y, exact=True)
+        return mp.sign(y) * erfcinv(mp, rest)
     slope = mp.sqrt(mp.pi) / 2
     start = y * slope if abs(y) < 1e-5 else mp.mpf(NormalDist(0, 0.5**0.5).inv_cdf((1 + y) / 2))
     return _newton(mp, start, lambda x: (y - mp.erf(x)) * slope * mp.exp(x * x))

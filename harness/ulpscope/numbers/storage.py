@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ulpscope import limits
+from ulpscope.errors import BadInput
 from ulpscope.numbers.formats import BFLOAT16, Format, IntegerFormat
 
 _POINTER_BYTES = 8
@@ -95,6 +97,11 @@ def _array_layout(array: Array, number_bytes: int) -> Layout:
     inner = layout_of(array.item, number_bytes)
     first, size = inner.leaves[0], inner.size * array.length
     if first.path or isinstance(first.kind, Pointer):
+        if array.length * len(inner.leaves) > limits.MEMBERS:
+            raise BadInput(
+                f"an array of {limits.counted(array.length)} structs in the source has more "
+                f"members than the limit of {limits.as_power(limits.MEMBERS)}. Pass it as a buffer"
+            )
         places = range(array.length)
         leaves = (leaf for n in places for leaf in _moved(inner, f"[{n}]", n * inner.size))
         return Layout(size, inner.align, tuple(leaves))

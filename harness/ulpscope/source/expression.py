@@ -10,14 +10,15 @@ from ulpscope.functions.names import NAMES, Kind
 from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF, INT, Format
 from ulpscope.source.declarations import callee, format_of
 from ulpscope.source.literals import real_literal
+from ulpscope.source.parsable import check_nesting, unambiguous
 from ulpscope.source.signature import Signature
 from ulpscope.source.syntax import (
     Origin,
     Source,
     field,
     first_syntax_error,
+    line_directive,
     operands,
-    parse,
     text,
     walk,
 )
@@ -75,7 +76,11 @@ def _wrapped(
 def _parsed(expression: str, origin: Origin) -> list[Node]:
     """The comma-separated parts of the expression."""
     place = "{}:{}".format(*origin)
-    root = parse(f"auto parts = list({expression.strip()}\n);")
+    listed = Source.from_directives(
+        f"{line_directive(origin)}\nauto parts = list({expression.strip()}\n);"
+    )
+    check_nesting(listed)
+    root = unambiguous(listed, _is_variable).root
     arguments = next(walk(root, "argument_list"), None)
     whole = arguments is not None and arguments.end_byte == root.end_byte - 1
     if first_syntax_error(root) or not whole or not operands(arguments):
@@ -95,6 +100,13 @@ def _parsed(expression: str, origin: Origin) -> list[Node]:
     for call in walk(arguments or root, "call_expression"):
         _check_call(call, place)
     return operands(arguments)
+
+
+def _is_variable(name: Node) -> bool:
+    """An expression declares no types, so before a < only a function is no variable."""
+    word = text(name)
+    is_function = word in NAMES or word in _GENERIC or word.endswith("_cast")
+    return name.type == "identifier" and not is_function
 
 
 def _check_call(call: Node, place: str) -> None:

@@ -1,16 +1,20 @@
 """Runs the user's file through a preprocessor that sees what the target's compiler would."""
 
+import os
 import re
+import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ulpscope import limits
 from ulpscope.build.compile import first_error
 from ulpscope.build.recipe import Compiler
 from ulpscope.build.toolchain import call
 from ulpscope.errors import BadInput
 from ulpscope.functions.constants import CONSTANTS
 from ulpscope.paths import shown
+from ulpscope.source.parsable import parsable
 from ulpscope.source.syntax import Source
 
 _C_HEADERS = (
@@ -66,9 +70,27 @@ def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> t
     )
 
 
-def _parsable(text: str) -> Source:
-    """The parser would read sizeof(float) - 1 as the size of (float)-1."""
-    return Source.from_directives(re.sub(r"\bsizeof\s*\([^()]*\)(?=\s*[-+*&])", r"(\g<0>)", text))
+def _expanded(command: tuple[str, ...], file: str) -> str:
+    """A few lines of macros can expand without end, so the output is read only up to the limit."""
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            (*command, "-E", "-C"),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=os.environ | {"LC_ALL": "C"},
+        ) as process:
+            assert process.stdout is not None
+            output = process.stdout.read(limits.SOURCE_BYTES + 1)
+        if len(output) > limits.SOURCE_BYTES:
+            raise BadInput(
+                f"{file}: with its headers and macros expanded, it is larger than the limit of "
+                f"{limits.in_bytes(limits.SOURCE_BYTES)}"
+            )
+        if process.returncode:
+            errors.seek(0)
+            raise BadInput(first_error(errors.read(limits.MIB).decode(errors="replace")))
+    return re.sub(r"\r\n?", "\n", output.decode(errors="replace"))
 
 
 def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...]) -> Preprocessed:
@@ -76,7 +98,7 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
     if not any(each.startswith("-D") and not each.startswith("-D__") for each in options) and (
         not re.search(r"#(?!line )|\\\n|__CUDA|_Pragma|__align__", text)
     ):
-        return Preprocessed(_parsable(text))
+        return Preprocessed(parsable(text))
 
     with tempfile.TemporaryDirectory() as scratch:
         main, stubs = Path(scratch, "main", "main.cpp"), Path(scratch, *["stubs"] * _STUB_DEPTH)
@@ -100,9 +122,7 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
             if stub.is_relative_to(Path(scratch).resolve()):
                 stub.parent.mkdir(parents=True, exist_ok=True)
                 stub.touch()
-        done = call(*command, "-E", "-C")
-    if done.returncode:
-        raise BadInput(first_error(done.stderr))
-    source = _parsable(done.stdout)
+        first_line = Source.from_directives(text.partition("\n")[0] + "\n").origins[0]
+        source = parsable(_expanded(command, first_line[0]))
     origins = tuple((file.removeprefix("./"), line) for file, line in source.origins)
     return Preprocessed(Source(source.text, origins), headers)

@@ -17,9 +17,12 @@ from ulpscope.functions.table import FUNCTIONS
 from ulpscope.numbers.formats import FLOAT, FORMATS
 from ulpscope.paths import read_text, shown
 from ulpscope.source.literals import SUFFIXES
+from ulpscope.source.sandbox import Bounded
 from ulpscope.source.syntax import line_directive
 
 _MARK = re.compile("\x01([^\x02]*):(\\d+)\x02")
+
+_TOO_DEEP = "blocks, expressions, macros or includes are nested deeper than Jinja2 can follow"
 
 # A template that uses one of these names makes that axis itself, and is not rewritten for it.
 _AXIS_NAMES = {"precision": {"real", "precision"}, "calls": {"call", "calls"}}
@@ -48,20 +51,24 @@ class Template:
 
     def __init__(self, path: Path) -> None:
         self._file = shown(path)
-        environment = jinja2.Environment(
+        environment = self._environment = Bounded(
             loader=jinja2.FunctionLoader(
                 lambda name: (read_text(path.parent / name), shown(path.parent / name), None)
             ),
-            undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
             extensions=[_LineMarks],
         )
         try:
             self._template = environment.get_template(path.name)
+            self.names = jinja2.meta.find_undeclared_variables(environment.parse(read_text(path)))
         except jinja2.TemplateSyntaxError as error:
             raise BadInput(f"{error.filename}:{error.lineno}: {error.message}") from None
-        self.names = jinja2.meta.find_undeclared_variables(environment.parse(read_text(path)))
+        except (RecursionError, SyntaxError, MemoryError):
+            # A template is compiled to Python, whose parser has limits of its own.
+            raise BadInput(f"{self._file}: {_TOO_DEEP}") from None
+        except ValueError as error:
+            raise BadInput(f"{self._file}: {error}") from None
         self.axes = {axis for axis, names in _AXIS_NAMES.items() if names & self.names}
 
     def render(self, axes: Mapping[str, str], params: Mapping[str, object]) -> str:
@@ -81,9 +88,8 @@ class Template:
 
         given = {**axes, "precision": fmt.name, "real": fmt.c_name, **params}
         try:
-            return self._located(
-                self._template.render(given, call=call, literal=literal, skip=skip)
-            )
+            functions = {"call": call, "literal": literal, "skip": skip}
+            return self._located(self._environment.rendered(self._template, given | functions))
         except (Meaningless, BadInput):
             raise
         except Exception as error:
@@ -93,6 +99,8 @@ class Template:
                 if not f.filename.endswith(".py")
             ]
             place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self._file
+            if isinstance(error, RecursionError):
+                raise BadInput(f"{place}: {_TOO_DEEP}") from None
             unset = isinstance(error, jinja2.UndefinedError)
             raise BadInput(
                 f"{place}: {error}{'. Set it under [variants] as params.NAME' * unset}"

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Protocol
 
+from ulpscope import limits
 from ulpscope.build.recipe import Recipe
 from ulpscope.build.toolchain import accepts
 from ulpscope.errors import BadInput, Unavailable
@@ -14,8 +16,6 @@ from ulpscope.source.template import Meaningless
 from ulpscope.variants.axes import Variant, variants_of
 from ulpscope.variants.flags import flags_for, is_raw
 from ulpscope.variants.tools import Tools
-
-_MOST_VARIANTS = 2000
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ class Planner(Protocol):
 def plan(request: Request, tools: Tools, targets: Sequence[str], planner: Planner) -> list[Planned]:
     axes = request.experiment.variants
     precisions = axes.precision or planner.default_precisions
+    lists = (*axes.params.values(), precisions, targets, axes.calls, axes.flags or [""])
+    if (count := prod(map(len, lists))) > limits.COMBINATIONS:
+        raise _too_many(request, f"{limits.counted(count)} combinations of the axes")
     try:
         variants = list(dict.fromkeys(variants_of(axes, targets, precisions)))
     except BadInput as error:
         raise BadInput(f"{request.place('variants', 'flags')}: {error}") from None
-    if len(variants) > _MOST_VARIANTS:
-        raise BadInput(
-            f"{request.place('variants')}: {len(variants)} variants are more than the limit of "
-            f"{_MOST_VARIANTS}"
-        )
+    if len(variants) > limits.VARIANTS:
+        raise _too_many(request, f"{len(variants):,} variants")
 
     planned = []
     for variant in _with_known_flags(variants, request, tools):
@@ -96,6 +96,13 @@ def plan(request: Request, tools: Tools, targets: Sequence[str], planner: Planne
             if each.variant.precision == "source" or (each.identity and each.identity in written)
         ]
     return _named_apart(_distinct(planned, by_default=axes.precision is None))
+
+
+def _too_many(request: Request, what: str) -> BadInput:
+    return BadInput(
+        f"{request.place('variants')}: {what} are more than the limit of {limits.VARIANTS} "
+        "variants. Split the experiment"
+    )
 
 
 def _with_known_flags(variants: list[Variant], request: Request, tools: Tools) -> list[Variant]:

@@ -1,0 +1,71 @@
+"""Readies preprocessed text for a parser that cannot tell a type's name from a variable's."""
+
+import re
+from collections.abc import Callable
+
+from tree_sitter import Node
+
+from ulpscope import limits
+from ulpscope.errors import BadInput
+from ulpscope.source.declarations import layers, variables_in
+from ulpscope.source.syntax import Source, enclosing, field, text, walk
+
+
+def parsable(written: str) -> Source:
+    """The parser would read sizeof(float) - 1 as the size of (float)-1."""
+    source = Source.from_directives(
+        re.sub(r"\bsizeof\s*\([^()]*\)(?=\s*[-+*&])", r"(\g<0>)", written)
+    )
+    check_nesting(source)
+    return unambiguous(source, _is_local)
+
+
+def check_nesting(source: Source) -> None:
+    stack, brackets = [(source.root, 0)], 0
+    while stack:
+        node, depth = stack.pop()
+        brackets += (node.type in ("(", "[", "{")) - (node.type in (")", "]", "}"))
+        if brackets > limits.SOURCE_BRACKETS or depth > limits.SOURCE_DEPTH:
+            what, limit = (
+                ("operations or statements", limits.SOURCE_DEPTH)
+                if depth > limits.SOURCE_DEPTH
+                else ("brackets", limits.SOURCE_BRACKETS)
+            )
+            raise BadInput(
+                f"{source.place(node)}: {what} are nested deeper than the limit of {limit:,}. "
+                "Keep parts in variables"
+            )
+        stack += [(child, depth + 1) for child in reversed(node.children)]
+
+
+def unambiguous(source: Source, is_variable: Callable[[Node], bool]) -> Source:
+    """With parentheses around each variable that was taken for a type or a template.
+
+    (a * (b * c)) + d looks like a cast to a function type, and a < b && c > (d) like a call.
+    """
+    while names := {
+        name.id
+        for node in walk(source.root, "cast_expression", "template_function")
+        if (name := _mistaken(node, is_variable))
+    }:
+        source = source.rewritten(lambda node: f"(({text(node)}))" if node.id in names else None)
+    return source
+
+
+def _mistaken(node: Node, is_variable: Callable[[Node], bool]) -> Node | None:
+    if node.type == "template_function":
+        name = field(node, "name")
+        is_qualified = node.parent is not None and node.parent.type == "qualified_identifier"
+        return name if name and not is_qualified and is_variable(name) else None
+    described = field(node, "type")
+    name = described and field(described, "type")
+    if described is None or name is None or name.type != "type_identifier":
+        return None
+    kinds = [each.type for each in layers(field(described, "declarator"))]
+    to_function = kinds[-1:] == ["abstract_function_declarator"]
+    return name if to_function or is_variable(name) else None
+
+
+def _is_local(name: Node) -> bool:
+    functions = enclosing(name, "function_definition")
+    return any(text(name) in variables_in(each) for each in functions)
