@@ -22,11 +22,18 @@ CALLS = {
     if "i" not in FUNCTIONS[name].arguments
 }
 SLOW = ("cyl_bessel_i0", "cyl_bessel_i1", "j0", "j1", "y0", "y1", "tgamma", "lgamma")
+STEPS = ("fmod", "remainder", "choice")
 LITERALS = ["1.0", "2.0", "0.5", "3.0", "0.1", "1.7", "1e-3", "12.25", "1e4"]
 
 
 class Unsure(Exception):
     """A fixed precision cannot vouch for this value."""
+
+
+def is_nearly_short(value, inexact):
+    """Whether only rounding errors may part it from a number of few bits, or make it one."""
+    gap = abs(g.mpfr(value, 64) / value - 1)
+    return gap < g.exp2(-g.get_context().precision // 2) and bool(gap or inexact)
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,9 @@ class Tree:
         call = f"{self.name}{suffix}({', '.join(parts)})"
         return shapes[self.name].format(*parts) if self.name in shapes else call
 
+    def has_decimal(self):
+        return self.name in ("0.1", "1.7", "1e-3") or any(e.has_decimal() for e in self.operands)
+
     def value(self, variables):
         if not self.operands:
             return g.mpfr(variables.get(self.name, self.name))
@@ -53,6 +63,8 @@ class Tree:
         # The sign of a NaN is not specified, and MPFR is slow far out.
         far = self.name in SLOW and g.is_finite(operands[0]) and abs(operands[0]) > 1000
         if far or (self.name == "copysign" and g.is_nan(operands[1])):
+            raise Unsure
+        if self.name in STEPS and is_nearly_short(operands[0] / operands[1], self.has_decimal()):
             raise Unsure
         context = g.get_context()
         context.clear_flags()
@@ -63,9 +75,9 @@ class Tree:
             raise Unsure
         if g.is_regular(value):
             # A sum may absorb a far smaller value, and tanh(1000) is not 1 though it rounds to it.
-            gap = abs(g.mpfr(value, 64) / value - 1)
-            near_short = gap < g.exp2(-context.precision // 2) and (gap or context.inexact)
-            if near_short or abs(g.get_exp(value)) > context.precision // 2:
+            if is_nearly_short(value, context.inexact):
+                raise Unsure
+            if abs(g.get_exp(value)) > context.precision // 2:
                 raise Unsure
         return value
 

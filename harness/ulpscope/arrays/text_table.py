@@ -10,8 +10,8 @@ from ulpscope.arrays.pasted import Lines, pasted_matrix
 from ulpscope.errors import BadInput, suggestion
 
 # What a spreadsheet leaves in a cell, which must not pass for a comment.
-_SHEET_ERROR = r"#(N/A|NV|[A-Z/0]+[!?]|#+$)"
-_COMMENT = re.compile(rf"\s*(?!{_SHEET_ERROR}(?<!#))(#+|%|//|```|>>)")
+_SHEET_ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"
+_COMMENT = re.compile(rf"\s*(?!{_SHEET_ERROR})(#|%|//|```|>>)")
 # A missing or mistyped number, which must not pass for a header.
 _SLIP = re.compile(
     rf"\W*\d.*|\w?[.,]\d.*|{_SHEET_ERROR}|--?|[?*]+|n/?a|null|none|missing|error|\W*(nan|inf)\W.*",
@@ -125,17 +125,19 @@ def _separator(lines: Lines) -> str:
     for separator, pattern in ((";", ";"), ("\t", r"[^,\s] *\t"), ("|", r"\|")):
         if 2 * sum(bool(re.search(pattern, line)) for line in sample) >= max(len(sample), 1):
             return separator
-    words = [_WORD.findall(line) for line in numeric if "," in line and _has_number(line)]
-    in_numbers = all(is_number(e) and e[-1] != "," for row in words for e in row if "," in e)
-    spaced = all(sum(map(is_number, row)) > 1 and row[1][0] != "," for row in words)
-    return " " if in_numbers and spaced else ","
+    votes = [vote for vote in map(_comma_or_space, numeric) if vote]
+    return max(", ", key=votes[len(votes) // 2 :].count) if votes else " "
 
 
-def _has_number(line: str) -> bool:
-    """Beside a comma, as a title seldom has."""
-    return bool(
-        re.search(r'(?i)(^|[\s,"])[-+]?(\d[\w.+-]*|\.\d+|nan|inf)"?\s*,|,[\s"]*[-+.]*\d', line)
-    )
+def _comma_or_space(line: str) -> str:
+    """Which of them parts the numbers of this line, if either does."""
+    words = [word.strip('"') for word in _WORD.findall(line)]
+    numbers = [word for word in words if is_number(word) and "," not in (word[0], word[-1])]
+    if "," not in line:
+        return " " * (len(words) > 1 and bool(numbers))
+    if len(numbers) > 1 and "".join(numbers).count(",") == line.count(","):
+        return " "
+    return "," * any(is_number(cell.strip(' \t"')) for cell in line.split(","))
 
 
 def _split(file: str, lines: Lines, separator: str) -> list[Row]:
@@ -190,7 +192,8 @@ def _first_data_row(file: str, rows: list[Row]) -> int:
 
 def _may_be_data(row: Row, below: Row, width: int) -> bool:
     kinds, adjoins = _kinds(row), below.line == row.line + 1
-    if any(kinds) and (len(kinds) == width or (adjoins and 2 * sum(kinds) >= len(kinds))):
+    signs = (adjoins, len(kinds) == width, 2 * sum(kinds) >= len(kinds))
+    if any(kinds) and sum(signs) >= 2:
         return True
     slips = all(_SLIP.fullmatch(cell) for cell in row.cells if cell)
     return slips and (adjoins or len(kinds) == width)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import reprlib
 import tomllib
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -149,7 +148,7 @@ def _cause(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return f": {error['msg'].removeprefix('Value error, ')}"
     given = error["input"]
-    spelled = limits.counted(given) if type(given) is int else reprlib.repr(given)
+    spelled = limits.counted(given) if type(given) is int else f"{given!r:.200}"
     return f": {error['msg'].replace('Input should', 'should')}, not {spelled}"
 
 
