@@ -59,6 +59,8 @@ def doubling(lines):
             ["(" * 5000 + "x" + ")" * 5000, "x=1"],
             "brackets are nested deeper than the limit of 200",
         ),
+        (["x<1?2:" * 101 + "x", "x=1"], "?: operators are nested deeper than the limit of 100"),
+        (["x+(x<1?2:" * 99 + "x" + ")" * 99, "x=1"], "the limit of 1 MiB"),
         (["x" + "+x" * 5000, "x=1"], "nested deeper than the limit of 2,000"),
     ],
     ids=lambda each: str(each)[:30],
@@ -156,8 +158,10 @@ def test_a_source_beyond_a_limit_is_refused(refused, name, text, message):
 
 
 def test_a_source_at_the_limits_is_measured(check):
-    nested = "fabsf(" * 190 + "x" + ")" * 190
-    assert float(check(nested + "+x" * 300, "x=1").points.exact[0]) == 301
+    nested = "fmaxf(0.5f, " * 190 + "x" + ")" * 190
+    pieces = "".join(f"x < {-n} ? {n}.5{'f' * (n % 2)} : " for n in range(30))
+    exact = check(f"{nested}{'+x' * 500}, {pieces}x", "x=1").points.exact
+    assert exact.astype(float).tolist() == [501, 1]
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ def test_a_lone_comma_parts_columns_unless_the_file_shows_otherwise(read):
         ("x\n(1.5)\n3\n", ':2: column 1: "(1.5)" is not a number'),
         ("x\nabout 1.5\n3\n", ':2: "about" is not a number'),
         ("x,y\noops,2\n3,4\n", ':2: column 1: "oops" is not a number'),
+        ('x\n1\n""\n3\n', ":3: column 1: the cell is empty"),
         ("x,y\n,2\n3,4\n", ":2: column 1: the cell is empty"),
         ("x,y\n1,\n3,4\n", ":2: column 2: the cell is empty"),
         ("1 2\n3 4 5\n6 7 8\n", ":2: this row has 3 value(s), and line 1 has 2"),

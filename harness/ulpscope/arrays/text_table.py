@@ -111,6 +111,11 @@ def read_table(file: str, text: str) -> TextTable:
         data = [Row(row.line, [",".join(row.cells)]) for row in data]
     headers = _headers(file, lines[:start], above, data, separator)
     data = _rectangular(file, data, max((len(_filled(each)) for each in headers), default=0))
+    if len(data[0].cells) == 1:
+        # Where there is one column, this is how CSV tells an empty cell from a blank row.
+        top = above[-1].line if above else 0
+        for number in (n for n, line in every[top:] if line.strip() == '""'):
+            raise BadInput(f"{file}:{number}: column 1: the cell is empty")
     _check_commas(file, data)
     _check_ends(file, data, bool(headers))
     if not above and len(data) > 1 and data[0].line > 1:

@@ -127,7 +127,7 @@ def validated(data: Mapping[str, Any], place: Callable[[Keys], str]) -> Experime
         raise BadInput(f"{place(first['loc'])}{_cause(first)}") from None
     counts: dict[Keys, int | None] = {
         ("judge_budget",): experiment.judge_budget,
-        ("search", "evaluations"): experiment.search and experiment.search.evaluations,
+        ("search", "evaluations"): experiment.search.evaluations if experiment.search else None,
         ("subject", "largest_on_cpu"): experiment.subject.largest_on_cpu,
     }
     for keys in (keys for keys, count in counts.items() if count and count > limits.POINTS):

@@ -21,21 +21,24 @@ def parsable(written: str) -> Source:
 
 
 def check_nesting(source: Source) -> None:
-    stack, brackets = [(source.root, 0)], 0
+    def too_deep(node: Node, what: str, limit: int) -> BadInput:
+        return BadInput(
+            f"{source.place(node)}: {what} are nested deeper than the limit of {limit:,}. Keep "
+            "parts in variables"
+        )
+
+    stack, brackets = [(source.root, 0, 0)], 0
     while stack:
-        node, depth = stack.pop()
+        node, depth, choices = stack.pop()
         brackets += (node.type in ("(", "[", "{")) - (node.type in (")", "]", "}"))
-        if brackets > limits.SOURCE_BRACKETS or depth > limits.SOURCE_DEPTH:
-            what, limit = (
-                ("operations or statements", limits.SOURCE_DEPTH)
-                if depth > limits.SOURCE_DEPTH
-                else ("brackets", limits.SOURCE_BRACKETS)
-            )
-            raise BadInput(
-                f"{source.place(node)}: {what} are nested deeper than the limit of {limit:,}. "
-                "Keep parts in variables"
-            )
-        stack += [(child, depth + 1) for child in reversed(node.children)]
+        choices += node.type == "conditional_expression"
+        if brackets > limits.SOURCE_BRACKETS:
+            raise too_deep(node, "brackets", limits.SOURCE_BRACKETS)
+        if depth > limits.SOURCE_DEPTH:
+            raise too_deep(node, "operations or statements", limits.SOURCE_DEPTH)
+        if choices > limits.CHOICE_DEPTH:
+            raise too_deep(node, "?: operators", limits.CHOICE_DEPTH)
+        stack += [(child, depth + 1, choices) for child in reversed(node.children)]
 
 
 def unambiguous(source: Source, is_variable: Callable[[Node], bool]) -> Source:

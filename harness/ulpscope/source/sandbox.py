@@ -30,7 +30,7 @@ class Bounded(SandboxedEnvironment):
         self._spend(len(range(*ends)[: limits.TEMPLATE_STEPS + 1]))
         return range(*ends)
 
-    def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
         self._spend(1)
         return super().call(context, function, *arguments, **named)
 

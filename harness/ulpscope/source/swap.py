@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from ulpscope import limits
+from ulpscope.errors import BadInput
 from ulpscope.functions.constants import CONSTANTS, LIMIT_PREFIX, Constant, approximate, limit_of
 from ulpscope.functions.names import NAMES, Name, in_format, with_calls
 from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, SHORT_FORMATS, Format
@@ -25,7 +27,17 @@ from ulpscope.source.declarations import (
 )
 from ulpscope.source.literals import SUFFIXES, Literal, real_literal
 from ulpscope.source.signature import Entry
-from ulpscope.source.syntax import Rule, Source, enclosing, field, one_line, rewrite, text, walk
+from ulpscope.source.syntax import (
+    Rule,
+    Source,
+    enclosing,
+    field,
+    one_line,
+    operands,
+    rewrite,
+    text,
+    walk,
+)
 
 _REAL_TYPE = re.compile(rf"\b({'|'.join(sorted(REAL_TYPES, key=len, reverse=True))})\b")
 
@@ -44,16 +56,39 @@ def called_name(node: Node, words: Words) -> Name | None:
 
 def both_arms(node: Node, rule: Rule) -> str:
     """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot
-    for ours.
+    for ours. A chain is taken as a whole: link by link, each would double the text.
     """
-    condition, yes, no = (
-        rewrite(field(node, name) or node, rule)
-        for name in ("condition", "consequence", "alternative")
-    )
-    return (
-        f"{condition} ? ulp::arm<decltype({one_line(no)})>({yes}) : "
-        f"ulp::arm<decltype({one_line(yes)})>({no})"
-    )
+    links, arms, stack = set(), dict[int, str](), [node]
+    while stack:
+        here = stack.pop()
+        if here.type == "conditional_expression":
+            links.add(here.id)
+            stack += filter(None, (field(here, "consequence"), field(here, "alternative")))
+        elif here.type == "parenthesized_expression" and _is_choice(here):
+            stack += operands(here)
+        else:
+            arms[here.id] = rewrite(here, rule)
+    types = {key: one_line(arm) for key, arm in arms.items()}
+    if len(arms) * sum(map(len, types.values())) > limits.CHOICE_BYTES:
+        raise BadInput(
+            f"the ?: in `{one_line(text(node))[:60]}...` are nested so that their types take more "
+            f"than the limit of {limits.in_bytes(limits.CHOICE_BYTES)}. Keep parts in variables"
+        )
+
+    def converted(here: Node) -> str | None:
+        if here.id not in arms:
+            return None if here.id in links else rule(here)
+        others = dict.fromkeys(each for key, each in types.items() if key != here.id)
+        casts = "".join(f"ulp::arm<decltype({each})>(" for each in others)
+        return casts + arms[here.id] + ")" * len(others)
+
+    return rewrite(node, converted)
+
+
+def _is_choice(node: Node) -> bool:
+    while node.type == "parenthesized_expression":
+        node = operands(node)[0]
+    return node.type == "conditional_expression"
 
 
 def swap_calls(source: Source, calls: str, fmt: Format | None) -> Source:
