@@ -43,6 +43,7 @@ def read(tmp_path_factory):
         "Samples,2\nDate,2024-01-02\n\nx,y,z\n1.5,-2000,3,\n,,,\n0.25,5,-6,\n",
         "Run number 3\nx y z\n1,5 -2000 3\n0,25 5 -6\n",
         "2024 results\n\n1.5,\t-2000,\t3\n0.25,\t5,\t-6\n",
+        "\t1.5\t-2000\t3\n\t0.25\t5\t-6\n",
         "| x | y | z |\n|---|---|---|\n| 1.5 | -2000 | 3 |\n| 0.25 | 5 | -6 |\n",
         "x [m],y [m],z [m]\n1.5f,-2.0D+3,3.\n0x1p-2,+5,-6.0L\n",
         "A = [1.5 -2000 3; 0.25 5 -6];",
@@ -69,6 +70,7 @@ def test_a_matrix_reads_the_same_wherever_it_came_from(read, text):
         "Table x\n\nx y\n1.5 7\n-0.05 8\n",
         "# y,x\n7,1.5\n8,-0.05\n",
         "x,remark\n1.5,\n-0.05,low\n",
+        "case,x,remark\na,1.5,low\nb,-0.05,range: [1 2]\n",
         ",x\n0,1.5\n1,-0.05\n",
         "X\n1,5\n-0,05\n",
         "when,x\n2024-01-02 10:00,1.5\n2024-01-02 11:00,-0.05\n",
@@ -277,6 +279,16 @@ def test_a_truncated_file_is_refused_unless_all_its_values_are_there(read, suffi
             assert read(file.getvalue()[:length], f"x.{suffix}") == PIXELS.tolist()
 
 
+def test_a_tiff_that_lost_a_page_is_refused(read):
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        for _ in range(3):
+            writer.write(PIXELS, metadata=None)
+    assert read(file.getvalue(), "x.tiff") == [PIXELS.tolist()] * 3
+    file.seek(0)
+    with pytest.raises(BadInput, match="cannot be read"):
+        read(file.getvalue()[: tifffile.TiffFile(file).pages[2].offset], "x.tiff")
+
+
 def test_raw_bytes_that_look_like_text_are_raw_bytes(read):
     assert read(b"1234", "x.bin", "uint8") == [49, 50, 51, 52]
 
@@ -313,3 +325,17 @@ def test_sources_and_experiments_saved_on_windows_work(cli, tmp_path, source, en
     status, text = cli("run", folder / "my e.toml", "--target=cpu", "--out=o")
     assert status == 0, text
     assert pd.read_csv(next(tmp_path.rglob("points.csv"))).got.tolist() == [1.5]
+
+
+def test_a_header_that_no_compiler_reads_is_named(cli, tmp_path):
+    (tmp_path / "k.h").write_text("\n#define K 2\n", "utf-16")
+    (tmp_path / "f.cu").write_text('#include "k.h"\nfloat f(float x) { return K * x; }')
+    status, text = cli("check", "f.cu:f", "x=1", "--target=cpu")
+    assert (status, "k.h is UTF-16" in text) == (2, True)
+
+
+def test_a_character_that_breaks_an_experiment_is_named(cli, tmp_path):
+    (tmp_path / "e.toml").write_text('title = "é"\nsamples =\xa0100\n', "utf-8")
+    status, text = cli("run", "e.toml")
+    assert status == 2
+    assert "e.toml:2: Invalid value. The line has a no-break space" in text

@@ -1,6 +1,7 @@
 """Arrays in binary files. The size that a file claims is checked before it is unpacked."""
 
 import io
+import logging
 import math
 import re
 import zipfile
@@ -143,6 +144,26 @@ def _png(data: bytes, name: str) -> Any:
 
 
 def _tiff(data: bytes, name: str) -> Any:
+    """tifffile only logs a missing page or strip, and carries on without it."""
+    complaints: list[str] = []
+
+    def kept(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
+            complaints.append(record.getMessage())
+        return False
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(kept)
+    try:
+        values = _tiff_series(data, name)
+    finally:
+        logger.removeFilter(kept)
+    if complaints:
+        raise ValueError(complaints[0])
+    return values
+
+
+def _tiff_series(data: bytes, name: str) -> Any:
     import tifffile
 
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:

@@ -12,9 +12,9 @@ Fields = Mapping[str, str]
 _TYPES = {"u": "u1", "c": "i1", "w": "u2", "s": "i2", "i": "i4", "h": "f2", "f": "f4", "d": "f8"}
 # OpenCV's dialect is not YAML that other parsers take, but its matrices all have this layout.
 _YAML_MATRIX = re.compile(
-    r"^ *([\w-]+): *!!opencv-(?:nd-)?matrix\b((?:[^\]]*\]){1,2}?(?! *\n *dt))", re.M
+    r"^[ \t]*([\w-]+): *!!opencv-(?:nd-)?matrix\b((?:[^\]]*\]){1,2}?(?!\s*dt:))", re.M
 )
-_YAML_FIELD = re.compile(r"^ *(\w+): *(\[[^\]]*\]|.*)", re.MULTILINE)
+_YAML_FIELD = re.compile(r"^[ \t]*(\w+): *(\[[^\]]*\]|.*)", re.MULTILINE)
 
 
 def _by_name(found: list[tuple[str, Fields]]) -> dict[str, Fields]:

@@ -11,7 +11,7 @@ from ulpscope.errors import BadInput
 Lines = list[tuple[int, str]]
 
 _OPENING = re.compile(
-    r"(?P<label>[^=:\n]{0,200}[=:])?\s*(?P<call>(?:[\w.]{1,40}\(\s*){0,3})"
+    r"(?:[^=:,;\t]{0,200}[=:])?\s*(?P<call>(?:[\w.]{1,40}\(\s*){0,3})"
     r"(?=[\[{][\s\[{]{0,999}([-+]?(\.?\d|inf\b|nan\b|np\.)|$))",
     re.IGNORECASE,
 )
@@ -19,7 +19,7 @@ _CONSTRUCTOR = re.compile(
     r"([\w.]+\.)?(\w*array|\w*tensor|matrix|mat|single|double)", re.IGNORECASE
 )
 # What may follow the values: dtype=float32, device='cuda:0', shape=(2, 3) and the like.
-_CLOSING = re.compile(r"(,\s*(\w+\s*=|(np|numpy|torch)\.)[^\[\]]*?)?[\s);,]*")
+_CLOSING = re.compile(r"(,\s*(\w+\s*=|(np|numpy|torch)\.)[^\[\]]{0,200}\))?[\s);,]*")
 _TOKEN = re.compile(r"[\[\]{};,]|[^\s\[\]{};,]+")
 _SCALAR = re.compile(r"(?:np|numpy)\.\w+\((.*)\)")
 _COMMENT = re.compile(r"(^|\s)(#|%|//).*")
@@ -54,7 +54,8 @@ def pasted_matrix(file: str, lines: Lines) -> Matrix | None:
             return _displayed(file, lines[n:])
         if opening := _OPENING.match(line):
             return _bracketed(file, lines[n:], opening)
-        if all(map(is_number, re.findall(r"[^\s,;]+", line))):
+        has_cell = any(is_number(cell.strip()) for cell in re.split(r"[,;\t]", line))
+        if has_cell or all(map(is_number, line.split())):
             return None
     return None
 

@@ -146,6 +146,9 @@ def _comma_or_space(line: str) -> str:
 
 
 def _split(file: str, lines: Lines, separator: str) -> list[Row]:
+    if separator == "\t":
+        indent = min((len(e) - len(e.lstrip("\t")) for _, e in lines if "\t" in e), default=0)
+        lines = [(number, line.removeprefix("\t" * indent)) for number, line in lines]
     rows = []
     for number, line in lines:
         if separator == " ":

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
@@ -60,10 +61,10 @@ def load(path: Path) -> Request:
         data = tomllib.loads(text, parse_float=lambda digits: digits.replace("_", ""))
     except tomllib.TOMLDecodeError as error:
         where = re.search(r" \(at (?:line (\d+).*|end of document)\)", str(error))
-        number = where[1] if where and where[1] else text.rstrip().count("\n") + 1
-        raise BadInput(
-            f"{file}:{number}: {str(error)[: where.start() if where else None]}"
-        ) from None
+        number = int(where[1]) if where and where[1] else text.rstrip().count("\n") + 1
+        cause = str(error)[: where.start() if where else None]
+        hint = _stray(bones.split("\n")[number - 1])
+        raise BadInput(f"{file}:{number}: {cause}{hint}") from None
     origin = partial(_origin, file, _key_lines(text))
     experiment = validated(data, lambda keys: "{}:{}: {}".format(*origin(keys), _spelled(keys)))
     return Request(path.stem, experiment, path.parent, origin)
@@ -82,6 +83,13 @@ def _check_limits(file: str, bones: str) -> None:
         if _LONG_NUMBER.search(line):
             raise BadInput(f"{file}:{number}: a number may have at most {limits.DIGITS} digits")
         depth = depths[-1]
+
+
+def _stray(line: str) -> str:
+    """Names what a web page or a word processor left outside the line's strings."""
+    found = re.search(r"[^\0-\x7f]|`", line)
+    name = found and unicodedata.name(found[0], "").lower()
+    return f". The line has a {name}, which TOML does not take there" if name else ""
 
 
 def _key_lines(text: str) -> dict[Keys, int]:

@@ -13,7 +13,7 @@ from ulpscope.build.recipe import Compiler
 from ulpscope.build.toolchain import call
 from ulpscope.errors import BadInput
 from ulpscope.functions.constants import CONSTANTS
-from ulpscope.paths import shown
+from ulpscope.paths import read_bytes, shown
 from ulpscope.source.parsable import parsable
 from ulpscope.source.syntax import Source
 
@@ -70,6 +70,18 @@ def device_macros(arch: str, nvcc: Compiler | None, flags: tuple[str, ...]) -> t
     )
 
 
+def _cause(errors: str, file: str) -> str:
+    error = first_error(errors)
+    header = error.partition(":")[0]
+    if (
+        header != file
+        and os.path.isfile(header)
+        and b"\0" in read_bytes(Path(header), limits.SOURCE_BYTES)
+    ):
+        return f"{header} is UTF-16 or no text, and compilers read neither. Save it as UTF-8"
+    return error
+
+
 def _expanded(command: tuple[str, ...], file: str) -> str:
     """A few lines of macros can expand without end, so the output is read only up to the limit."""
     with tempfile.TemporaryFile() as errors:
@@ -89,7 +101,7 @@ def _expanded(command: tuple[str, ...], file: str) -> str:
             )
         if process.returncode:
             errors.seek(0)
-            raise BadInput(first_error(errors.read(limits.MIB).decode(errors="replace")))
+            raise BadInput(_cause(errors.read(limits.MIB).decode(errors="replace"), file))
     return re.sub(r"\r\n?", "\n", output.decode(errors="replace"))
 
 

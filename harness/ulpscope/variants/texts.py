@@ -29,7 +29,7 @@ class Texts:
             raise BadInput(
                 f'{request.place("subject", "source")}: there is no file "{shown(path)}".{near}'
             )
-        self._template = Template(path) if path and path.suffix == ".j2" else None
+        self._template = Template(path) if path and path.suffix.lower() == ".j2" else None
         self.file = shown(path) if path else request.place("subject", "code")
         self._preprocessed = cache(self._preprocess)
 
