@@ -9,8 +9,8 @@ from ulpscope.cli.main import main
 from ulpscope.errors import Unavailable
 from ulpscope.experiment.command import check_data, check_request
 from ulpscope.report.tables import tables
-from ulpscope.run.pool import Pool
-from ulpscope.run.runner import run_experiment
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.runner import run_experiment
 from ulpscope.targets.cuda import Gpu
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

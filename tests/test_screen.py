@@ -13,7 +13,7 @@ MAXIMA = ["max_ulp", "max_abs", "max_rel"]
 def unscreened(check, monkeypatch):
     def checked(*words, **settings):
         with monkeypatch.context() as patch:
-            patch.setattr("ulpscope.run.functions.screen_recipes", lambda *_: {})
+            patch.setattr("ulpscope.runs.functions.screen_recipes", lambda *_: {})
             return check(*words, **settings)
 
     return checked

@@ -16,7 +16,7 @@
 
 namespace ulp {
 
-// Mirrors ulpscope.explain.record. The source's own calls follow CALLS.
+// Mirrors ulpscope.explanation.record. The source's own calls follow CALLS.
 enum Operation { INPUT, LITERAL, CONVERT, TO_INTEGER, NEG, ADD, SUB, MUL, DIV, LT, LE, GT, GE, EQ, NE,
                  FMIN, FMAX, FABS, CALLS };
 struct Step {

@@ -7,7 +7,7 @@ from ulpscope.functions.bounds import Bound
 from ulpscope.numbers.formats import Format, Real
 from ulpscope.numbers.measures import ABS, MEASURES, to_real
 from ulpscope.report.tables import Channel, Row
-from ulpscope.run.measurement import Inspected
+from ulpscope.runs.measurement import Inspected
 
 BOUND_COLUMNS = [
     "bound",

@@ -15,8 +15,8 @@ from ulpscope.report.tables import (
     summary_rows,
     variant_files,
 )
-from ulpscope.run.pool import Pool
-from ulpscope.run.runner import run_experiment
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.runner import run_experiment
 
 # Disassembling takes as long as compiling, so the atlas counts instructions in the PTX alone.
 COLUMNS = [

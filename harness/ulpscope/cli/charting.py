@@ -20,8 +20,8 @@ from ulpscope.report.folders import check_destination, manifest_of, write_folder
 from ulpscope.report.store import provenance
 from ulpscope.report.terminal import Column, print_table
 from ulpscope.report.wording import figure
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools
 
 _COLUMNS: list[Column] = [

@@ -11,7 +11,7 @@ from ulpscope.build.cache import built, cache_folder
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.experiment.command import without_blanks
 from ulpscope.experiment.model import Toolchain
-from ulpscope.run.pool import Pool
+from ulpscope.runs.pool import Pool
 from ulpscope.targets.cuda import INSTALL_PYCUDA, Gpu, has_driver
 from ulpscope.variants.references import generator_recipe
 from ulpscope.variants.tools import Tools, find_tools

@@ -16,10 +16,10 @@ from ulpscope.build.lines import of_line, ptx_by_line, sass_by_line
 from ulpscope.build.toolchain import cores
 from ulpscope.errors import BadInput
 from ulpscope.experiment.model import Request, Toolchain
-from ulpscope.explain import scan
-from ulpscope.explain.inquiry import Findings, Trial, inquire
-from ulpscope.explain.repro import repro
-from ulpscope.explain.verdict import differences, held_value, over_inputs, time_change, verdict
+from ulpscope.explanation import scan
+from ulpscope.explanation.inquiry import Findings, Trial, inquire
+from ulpscope.explanation.repro import repro
+from ulpscope.explanation.verdict import differences, held_value, over_inputs, time_change, verdict
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.csv_files import csv_text
@@ -28,8 +28,8 @@ from ulpscope.report.store import describe, provenance, write_tables
 from ulpscope.report.tables import tables
 from ulpscope.report.terminal import Column, print_table
 from ulpscope.report.wording import Row, brief, figure
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
 from ulpscope.variants.flags import flags_for
 from ulpscope.variants.tools import find_tools
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ulpscope.cli.options import split_list
 from ulpscope.errors import BadInput
 from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
-from ulpscope.run.pool import Pool
+from ulpscope.runs.pool import Pool
 
 if TYPE_CHECKING:
     from ulpscope.experiment.model import Request
@@ -125,8 +125,8 @@ def run_check(
 def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> int:
     from ulpscope.report.console import plain_console, say, showing_progress
     from ulpscope.report.folders import check_destination
-    from ulpscope.run.progress import Progress
-    from ulpscope.run.runner import run_experiment
+    from ulpscope.runs.progress import Progress
+    from ulpscope.runs.runner import run_experiment
 
     if out:
         check_destination(out, request.name)

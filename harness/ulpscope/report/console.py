@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from ulpscope.run.progress import Listener
+from ulpscope.runs.progress import Listener
 
 
 def plain_console(stderr: bool = False) -> Console:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from ulpscope.numbers.measures import relative_change
-from ulpscope.run.measurement import Measurement
+from ulpscope.runs.measurement import Measurement
 
 # Far above the judge's own error, and far below a double's.
 _SAME = 2.0**-70

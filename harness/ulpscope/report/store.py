@@ -18,7 +18,7 @@ from ulpscope.paths import shown
 from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import manifest_of, write_folder
 from ulpscope.report.tables import Tables
-from ulpscope.run.measurement import Run
+from ulpscope.runs.measurement import Run
 from ulpscope.variants.tools import Tools
 
 FORMAT_VERSION = 1

@@ -19,7 +19,7 @@ from ulpscope.numbers.measures import ABS, MEASURES, ULP, Outcome, to_real
 from ulpscope.numbers.text import bit_pattern, exact_text, hex_float, shortest
 from ulpscope.report import libraries
 from ulpscope.report.meanings import meaning_labels
-from ulpscope.run.measurement import Inspected, Measurement, Run
+from ulpscope.runs.measurement import Inspected, Measurement, Run
 from ulpscope.screen.tally import NOWHERE, Rows, bucket_ends, overall
 from ulpscope.source.signature import Output
 from ulpscope.variants.plan import Planned

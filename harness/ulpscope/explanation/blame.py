@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ulpscope.explain.graph import Graph, Node
-from ulpscope.explain.instrument import Site
-from ulpscope.explain.operations import Meanings
-from ulpscope.explain.record import Log, Operation
+from ulpscope.explanation.graph import Graph, Node
+from ulpscope.explanation.instrument import Site
+from ulpscope.explanation.operations import Meanings
+from ulpscope.explanation.record import Log, Operation
 from ulpscope.functions.bounds import documented
 from ulpscope.functions.names import Kind, Name
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Real

@@ -7,8 +7,8 @@ from typing import Any
 
 import mpmath
 
-from ulpscope.explain.instrument import Traced
-from ulpscope.explain.record import Operation
+from ulpscope.explanation.instrument import Traced
+from ulpscope.explanation.record import Operation
 from ulpscope.functions.table import FUNCTIONS, Function
 from ulpscope.judge.arithmetic import Arithmetic, TooCoarse, Undecided
 from ulpscope.judge.exact import Judge, load

@@ -8,12 +8,12 @@ from typing import Protocol
 from ulpscope.build.compile import CompileError
 from ulpscope.errors import BadInput
 from ulpscope.experiment.model import Experiment, Request
-from ulpscope.run.functions import FunctionRuns
-from ulpscope.run.job import Job
-from ulpscope.run.kernels import KernelRuns
-from ulpscope.run.measurement import Run
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.runs.functions import FunctionRuns
+from ulpscope.runs.job import Job
+from ulpscope.runs.kernels import KernelRuns
+from ulpscope.runs.measurement import Run
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
 from ulpscope.source.signature import IsKernel
 from ulpscope.targets.interface import warm_up
 from ulpscope.variants.functions import Functions, PlannedFunction
@@ -59,7 +59,7 @@ def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = Fal
 def _runs(job: Job) -> Runs:
     if job.experiment.subject.library:
         # SciPy is slow to import, and only these need it.
-        from ulpscope.run.libraries import LibraryRuns
+        from ulpscope.runs.libraries import LibraryRuns
 
         return LibraryRuns(job)
     is_function = any(isinstance(each, PlannedFunction) for each in job.run.planned)

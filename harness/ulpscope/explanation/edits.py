@@ -8,9 +8,9 @@ from itertools import combinations
 
 from tree_sitter import Node
 
-from ulpscope.explain.blame import Step
-from ulpscope.explain.identities import IDENTITIES, bare, call, grouped, sides
-from ulpscope.explain.record import Operation
+from ulpscope.explanation.blame import Step
+from ulpscope.explanation.identities import IDENTITIES, bare, call, grouped, sides
+from ulpscope.explanation.record import Operation
 from ulpscope.functions.names import NAMES, Kind, library_name
 from ulpscope.numbers.formats import DOUBLE, FORMATS
 from ulpscope.source.declarations import REAL_TYPES, callee, declarators, function_name, name_of

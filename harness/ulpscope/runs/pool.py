@@ -26,7 +26,7 @@ class _Worker:
         # A fresh interpreter: a CUDA context does not survive fork, and the user's main module
         # must not be run again. A subject's printf goes nowhere.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ulpscope.run.worker", str(theirs.fileno())],
+            [sys.executable, "-P", "-m", "ulpscope.runs.worker", str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.DEVNULL,

@@ -10,9 +10,9 @@ from math import prod
 from ulpscope.errors import Failed
 from ulpscope.judge.kernels import ExactKernels, ExactRun, Part, by_balls, by_mpmath
 from ulpscope.judge.python_arrays import by_python
-from ulpscope.run.job import Job
-from ulpscope.run.launches import Launched, launch_variant
-from ulpscope.run.stages import Answers, Outputs, compare_targets, reported_outputs, stage_results
+from ulpscope.runs.job import Job
+from ulpscope.runs.launches import Launched, launch_variant
+from ulpscope.runs.stages import Answers, Outputs, compare_targets, reported_outputs, stage_results
 from ulpscope.variants.kernel_references import PythonArrays
 from ulpscope.variants.kernels import PlannedKernels
 from ulpscope.variants.plan import Planned

@@ -15,10 +15,10 @@ from ulpscope.inputs.space import Indices
 from ulpscope.judge.exact import Judge
 from ulpscope.judge.scoring import judge_points
 from ulpscope.numbers.measures import ULP
-from ulpscope.run.audit import disagreements, unconfirmed
-from ulpscope.run.measurement import Inspected, Measurement
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.runs.audit import disagreements, unconfirmed
+from ulpscope.runs.measurement import Inspected, Measurement
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
 from ulpscope.screen import sweep
 from ulpscope.screen.rig import Bench
 from ulpscope.screen.search import search

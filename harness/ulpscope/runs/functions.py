@@ -10,8 +10,8 @@ from ulpscope.build.recipe import Recipe
 from ulpscope.errors import BadInput, Failed
 from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
 from ulpscope.inputs.listed import read_columns
-from ulpscope.run.job import Job
-from ulpscope.run.measure import SMALL_RUN, Group, Measurer
+from ulpscope.runs.job import Job
+from ulpscope.runs.measure import SMALL_RUN, Group, Measurer
 from ulpscope.screen.rig import Bench
 from ulpscope.source.signature import Input
 from ulpscope.variants.functions import ExactFunction, PlannedFunction

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from ulpscope.errors import Failed, Unavailable
 from ulpscope.experiment.model import Request
-from ulpscope.explain.blame import Account, Subject, account_for
-from ulpscope.explain.edits import Edit, has_fast_calls, remedies, suspects
-from ulpscope.explain.instrument import instrument
-from ulpscope.explain.operations import meanings_of
-from ulpscope.explain.record import trace_function, trace_kernels
-from ulpscope.explain.sights import Focus, Sight, choose_focus, family, sights_of
+from ulpscope.explanation.blame import Account, Subject, account_for
+from ulpscope.explanation.edits import Edit, has_fast_calls, remedies, suspects
+from ulpscope.explanation.instrument import instrument
+from ulpscope.explanation.operations import meanings_of
+from ulpscope.explanation.record import trace_function, trace_kernels
+from ulpscope.explanation.sights import Focus, Sight, choose_focus, family, sights_of
 from ulpscope.numbers.measures import to_real
-from ulpscope.run.job import Job
-from ulpscope.run.measure import SMALL_RUN
-from ulpscope.run.measurement import Run
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
-from ulpscope.run.runner import run_experiment, run_planned
+from ulpscope.runs.job import Job
+from ulpscope.runs.measure import SMALL_RUN
+from ulpscope.runs.measurement import Run
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
+from ulpscope.runs.runner import run_experiment, run_planned
 from ulpscope.variants.functions import PlannedFunction
 from ulpscope.variants.kernels import PlannedKernels
 from ulpscope.variants.plan import Planned

@@ -9,9 +9,9 @@ from ulpscope.build.cache import built
 from ulpscope.build.compile import CompileError
 from ulpscope.build.recipe import Build, Recipe
 from ulpscope.errors import BadInput
-from ulpscope.run.measurement import Run
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.runs.measurement import Run
+from ulpscope.runs.pool import Pool
+from ulpscope.runs.progress import Progress
 from ulpscope.source.reference import GIVE_A_REFERENCE
 
 T = TypeVar("T")

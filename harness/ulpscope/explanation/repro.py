@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from math import prod
 
-from ulpscope.explain.sights import Focus, Sight
+from ulpscope.explanation.sights import Focus, Sight
 from ulpscope.inputs.memory_image import Numbers, guard_bytes, image_of, packed
 from ulpscope.numbers.storage import dtype_of, layout_of
 from ulpscope.targets.interface import Launch

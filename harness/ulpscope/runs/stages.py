@@ -18,7 +18,7 @@ from ulpscope.inputs.program import State
 from ulpscope.judge.kernels import ExactRun
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
-from ulpscope.run.launches import Launched, Written
+from ulpscope.runs.launches import Launched, Written
 from ulpscope.variants.kernels import PlannedKernels
 
 # By stage, the leaves that get rows.

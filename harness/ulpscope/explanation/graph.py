@@ -11,9 +11,9 @@ from typing import Any
 
 import mpmath
 
-from ulpscope.explain.instrument import Site
-from ulpscope.explain.operations import Meanings
-from ulpscope.explain.record import INPUT_MARK, Log, Operation
+from ulpscope.explanation.instrument import Site
+from ulpscope.explanation.operations import Meanings
+from ulpscope.explanation.record import INPUT_MARK, Log, Operation
 from ulpscope.functions.constants import approximate
 from ulpscope.numbers.formats import FORMATS, Format, Real, integer
 from ulpscope.numbers.measures import to_real

@@ -8,11 +8,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from ulpscope.errors import BadInput
-from ulpscope.explain.blame import Account, Step
-from ulpscope.explain.inquiry import Findings, Trial, is_fine, overall
-from ulpscope.explain.instrument import Site
-from ulpscope.explain.record import Operation
-from ulpscope.explain.sights import Sight
+from ulpscope.explanation.blame import Account, Step
+from ulpscope.explanation.inquiry import Findings, Trial, is_fine, overall
+from ulpscope.explanation.instrument import Site
+from ulpscope.explanation.record import Operation
+from ulpscope.explanation.sights import Sight
 from ulpscope.functions.names import NAMES
 from ulpscope.numbers.measures import REL, ULP, Outcome, score, to_real
 from ulpscope.numbers.text import exact_text, parse_number, shortest

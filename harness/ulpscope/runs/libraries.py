@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ulpscope.errors import Failed, Unavailable
 from ulpscope.libraries import fft, gemm, solve
-from ulpscope.run.job import Job
+from ulpscope.runs.job import Job
 from ulpscope.variants.libraries import PlannedCall
 from ulpscope.variants.plan import Planned
 

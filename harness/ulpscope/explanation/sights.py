@@ -14,7 +14,7 @@ from ulpscope.numbers.measures import REL, ULP, Outcome, Score, score, to_real
 from ulpscope.numbers.text import hex_float, shortest
 from ulpscope.report.tables import channels_of, summary_rows
 from ulpscope.report.wording import Row
-from ulpscope.run.measurement import Run
+from ulpscope.runs.measurement import Run
 from ulpscope.variants.plan import Planned
 
 
