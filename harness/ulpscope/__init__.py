@@ -1,3 +1,31 @@
 """Measures how far CUDA and CPU results are from the exact answer."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ulpscope.errors import BadInput, Unavailable
+
+if TYPE_CHECKING:
+    from ulpscope import testing
+    from ulpscope.api.calls import check, explain, run
+    from ulpscope.report.result import Result, load
+
 __version__ = "0.1.0"
+__all__ = ["BadInput", "Result", "Unavailable", "check", "explain", "load", "run", "testing"]
+
+# Imported when first used, so that the command line and the workers start quickly.
+_HOMES = {
+    **dict.fromkeys(("check", "explain", "run"), "api.calls"),
+    **dict.fromkeys(("Result", "load"), "report.result"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'ulpscope' has no attribute '{name}'")
+        module = importlib.import_module(f"ulpscope.{_HOMES.get(name, name)}")
+        return getattr(module, name, module)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -4,16 +4,22 @@ import fcntl
 import hashlib
 import os
 import platform
+import re
+import shutil
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from ulpscope.build.compile import compile_into
-from ulpscope.build.recipe import Build, Recipe
-from ulpscope.build.toolchain import cuda_tool, processor_features
-from ulpscope.errors import BadInput
+from ulpscope.build.nvrtc import find_nvrtc
+from ulpscope.build.recipe import Build, Compiler, Recipe
+from ulpscope.build.toolchain import cuda_tool, find_cxx, find_nvcc, processor_features
+from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.paths import TEMPLATES
 
 
@@ -28,20 +34,49 @@ def _surroundings() -> bytes:
     """What decides a build besides its recipe. The user's headers are in the recipe's source."""
     headers = b"".join(path.read_bytes() for path in sorted(TEMPLATES.rglob("*.h")))
     machine = (platform.machine(), sorted(processor_features()), bool(cuda_tool("nvdisasm")))
-    return hashlib.sha256(headers + repr(machine).encode()).digest()
+    searched = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_CCBIN")]
+    return hashlib.sha256(headers + repr((machine, searched)).encode()).digest()
+
+
+@cache
+def _installed(wanted: Compiler) -> Compiler:
+    """This machine's compiler of that version. A recipe may come from another machine."""
+    finders: dict[str, Callable[[str | None], Compiler]] = {
+        "cxx": find_cxx,
+        "nvcc": find_nvcc,
+        "nvrtc": lambda path: find_nvrtc(),
+    }
+    for path in (wanted.path, wanted.name, None):
+        with suppress(BadInput, Unavailable):
+            if (found := finders[wanted.kind](path)).version == wanted.version:
+                return found
+    raise Failed(f"{platform.node()} has no {wanted.name} of the version {wanted.version}")
+
+
+def _stamps(recipe: Recipe) -> Iterator[tuple[int, int]]:
+    """Of the compiler, and of each file that a flag names, as -include does."""
+    words = (word for flag in recipe.flags for word in re.split("[=,]", flag))
+    for path in filter(os.path.isfile, (recipe.compiler.path, *words)):
+        status = os.stat(path)
+        yield status.st_size, status.st_mtime_ns
 
 
 def _entry(recipe: Recipe) -> Build:
-    key = hashlib.sha256(_surroundings() + repr(recipe).encode()).hexdigest()[:32]
-    return Build(cache_folder() / key)
+    decisive = repr((recipe, list(_stamps(recipe)))).encode()
+    return Build(cache_folder() / hashlib.sha256(_surroundings() + decisive).hexdigest()[:32])
+
+
+def _localised(recipe: Recipe) -> Recipe:
+    return replace(recipe, compiler=_installed(recipe.compiler))
 
 
 def is_built(recipe: Recipe) -> bool:
-    return _entry(recipe).module.exists()
+    return _entry(_localised(recipe)).module.exists()
 
 
 def built(recipe: Recipe) -> Build:
     """The recipe's build, compiled now unless it is cached or another process is compiling it."""
+    recipe = _localised(recipe)
     entry = _entry(recipe)
     if entry.module.exists():
         return entry
@@ -51,11 +86,7 @@ def built(recipe: Recipe) -> Build:
         with entry.folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not entry.module.exists():
-                with tempfile.TemporaryDirectory(dir=home, prefix="scratch-") as scratch:
-                    fresh = Build(Path(scratch, "build"))
-                    fresh.folder.mkdir()
-                    compile_into(recipe, fresh, Path(scratch))
-                    fresh.folder.replace(entry.folder)
+                _compile_entry(recipe, entry)
                 Path(lock.name).unlink(missing_ok=True)
     except OSError as error:
         raise BadInput(
@@ -63,3 +94,15 @@ def built(recipe: Recipe) -> Build:
             "Set ULPSCOPE_CACHE to another folder"
         ) from None
     return entry
+
+
+def _compile_entry(recipe: Recipe, entry: Build) -> None:
+    """Holds the entry's lock, so whatever else bears its name was left by a run that was killed."""
+    home, key = entry.folder.parent, entry.folder.name
+    for remains in (entry.folder, *home.glob(f"{key}.scratch-*")):
+        shutil.rmtree(remains, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=home, prefix=f"{key}.scratch-") as scratch:
+        fresh = Build(Path(scratch, "build"))
+        fresh.folder.mkdir()
+        compile_into(recipe, fresh, Path(scratch))
+        fresh.folder.replace(entry.folder)

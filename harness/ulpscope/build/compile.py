@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from ulpscope.build import nvrtc
 from ulpscope.build.recipe import Build, Recipe
 from ulpscope.build.toolchain import call, cuda_tool
 from ulpscope.errors import Failed
@@ -31,10 +32,18 @@ def compile_into(recipe: Recipe, build: Build, scratch: Path) -> None:
 def _compile_device_code(
     recipe: Recipe, flags: list[str], build: Build, scratch: Path
 ) -> str | None:
-    if recipe.listings:
+    if recipe.listings and recipe.compiler.kind == "nvcc":
         flags += ["--keep", f"--keep-dir={scratch}"]
     nvcc = recipe.compiler.path
-    if cuda_compiler.available():
+    if recipe.compiler.kind == "nvrtc":
+        cubin, code, errors = nvrtc.compile_source(
+            recipe.compiler, recipe.source, flags, recipe.arch
+        )
+        if cubin is None:
+            return errors
+        build.module.write_bytes(cubin)
+        (scratch / "kernel.ptx").write_bytes(code)
+    elif cuda_compiler.available():
         cubin, errors = cuda_compiler.compile_cubin(recipe.source, nvcc, flags, recipe.arch)
         if cubin is None:
             return errors

@@ -8,10 +8,11 @@ from pathlib import Path
 class Compiler:
     path: str
     version: str
+    kind: str  # cxx, nvcc or nvrtc
 
     @property
     def name(self) -> str:
-        return Path(self.path).name
+        return "nvrtc" if self.kind == "nvrtc" else Path(self.path).name
 
 
 @dataclass(frozen=True)

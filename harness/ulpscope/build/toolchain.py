@@ -18,6 +18,8 @@ INSTALL_NVCC = "pip install 'cuda-toolkit[nvcc,cccl]==13.0.*'"
 INSTALL_DISASSEMBLER = "pip install nvidia-cuda-nvdisasm"
 INSTALL_CXX = "sudo apt install g++"
 
+_VERSIONS = {"nvcc": r"release [\d.]+, V([\d.]+)", "cxx": r"\A(.*\d+\.\d+.*)$"}
+
 # These would add flags that no report shows.
 _HIDDEN_FLAGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CCC_OVERRIDE_OPTIONS")
 for _variable in _HIDDEN_FLAGS:
@@ -38,26 +40,26 @@ def call(*command: str, folder: Path | None = None) -> subprocess.CompletedProce
     )
 
 
-def _cuda_folders() -> Iterator[Path]:
+def cuda_folders() -> Iterator[Path]:
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         if variable in os.environ:
             yield Path(os.environ[variable], "bin")
     wheels = importlib.util.find_spec("nvidia")
     for folder in (wheels.submodule_search_locations or []) if wheels else []:
-        yield from sorted(Path(folder).glob("cu*/bin"), reverse=True)
+        yield from (each / "bin" for each in sorted(Path(folder).glob("cu*"), reverse=True))
     yield Path("/usr/local/cuda/bin")
 
 
 @cache
 def cuda_tool(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=os.pathsep.join(map(str, _cuda_folders())))
+    return shutil.which(name) or shutil.which(name, path=os.pathsep.join(map(str, cuda_folders())))
 
 
-def _identified(path: str, pattern: str) -> Compiler:
-    match = re.search(pattern, call(path, "--version").stdout, re.MULTILINE)
+def _identified(path: str, kind: str) -> Compiler:
+    match = re.search(_VERSIONS[kind], call(path, "--version").stdout, re.MULTILINE)
     if match is None:
         raise BadInput(f"{path} does not answer --version as a compiler of that kind would")
-    return Compiler(os.path.abspath(path), match[1])
+    return Compiler(os.path.abspath(path), match[1], kind)
 
 
 def _chosen(path: str) -> str:
@@ -73,7 +75,7 @@ def find_nvcc(choice: str | None = None) -> Compiler:
     path = None if choice == "none" else _chosen(choice) if choice else cuda_tool("nvcc")
     if path is None:
         raise Unavailable(f"nvcc was not found. Install it with: {INSTALL_NVCC}")
-    return _identified(path, r"release [\d.]+, V([\d.]+)")
+    return _identified(path, "nvcc")
 
 
 @cache
@@ -83,7 +85,7 @@ def find_cxx(choice: str | None = None) -> Compiler:
     path = _chosen(choice) if choice else next(usual, None)
     if path is None:
         raise Unavailable(f"no C++ compiler was found. Install one with: {INSTALL_CXX}")
-    return _identified(path, r"\A(.*\d+\.\d+.*)$")
+    return _identified(path, "cxx")
 
 
 @cache
@@ -130,3 +132,17 @@ def cores() -> int:
     limit = Path("/sys/fs/cgroup/cpu.max")
     quota, period = limit.read_text().split() if limit.exists() else ("max", "1")
     return (count or 1) if quota == "max" else min(count or 1, -(-int(quota) // int(period)))
+
+
+def memory_limit() -> float:
+    """The bytes that the workers may hold together: most of the machine's, or of its
+    container's.
+    """
+    if chosen := os.environ.get("ULPSCOPE_MEMORY"):
+        if not re.fullmatch(r"\d+(\.\d*)?", chosen):
+            raise BadInput(f'ULPSCOPE_MEMORY is a number of GB, not "{chosen}"')
+        return float(chosen) * 1e9
+    limit = Path("/sys/fs/cgroup/memory.max")
+    quota = limit.read_text().strip() if limit.exists() else "max"
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return 0.8 * (installed if quota == "max" else min(installed, int(quota)))

@@ -10,6 +10,7 @@ import pandas as pd
 from ulpscope.atlas.chart import chart
 from ulpscope.atlas.subjects import PARTS, Charted, charted_functions
 from ulpscope.cli.options import split_list
+from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment.model import Toolchain
 from ulpscope.paths import shown
@@ -20,7 +21,7 @@ from ulpscope.report.folders import check_destination, manifest_of, write_folder
 from ulpscope.report.store import provenance
 from ulpscope.report.terminal import Column, print_table
 from ulpscope.report.wording import figure
-from ulpscope.runs.pool import Pool
+from ulpscope.runs.pool import open_pool
 from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools
 
@@ -88,13 +89,14 @@ def run_atlas(
     part: list[str] | None,
     search_seconds: float,
     out: Path,
-) -> int:
+    scheduler: str | None,
+) -> Outcome:
     functions = _chosen(names, split_list(target) or ["cuda", "cpu"], split_list(part) or PARTS)
     if not search_seconds > 0:
         raise BadInput("--search takes a number of seconds above 0")
     check_destination(out, "atlas")
     console = plain_console()
-    with Pool() as pool, showing_progress("atlas") as listener:
+    with open_pool(scheduler, split_list(target)) as pool, showing_progress("atlas") as listener:
         tools, progress = find_tools(Toolchain(), pool.gpu()), Progress(listener)
         runnable = [each for each in functions if each.target == "cpu" or not tools.no_cuda]
         if len(runnable) < len(functions):
@@ -106,12 +108,16 @@ def run_atlas(
         with progress.phase("functions", len(runnable)) as done:
             summary = chart(runnable, pool, search_seconds, done)
     if summary.empty:
-        return exit_status(summary, over_budget=False)
+        return Outcome(exit_status(summary, over_budget=False), summary)
 
-    about = provenance(tools) | {
-        "search_seconds": search_seconds,
-        "seconds": round(progress.seconds["functions"], 1),
-    }
+    about = (
+        provenance(tools)
+        | pool.about()
+        | {
+            "search_seconds": search_seconds,
+            "seconds": round(progress.seconds["functions"], 1),
+        }
+    )
     whole = _with_earlier_rows(summary, out / "atlas", about)
     folder = write_folder(out, "atlas", {"summary.csv": csv_text(whole)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
@@ -125,4 +131,4 @@ def run_atlas(
         f"\n{len(summary)} rows in {about['seconds']} s: {shown(folder / 'summary.csv')}",
         "dim",
     )
-    return exit_status(summary, over_budget=False)
+    return Outcome(exit_status(summary, over_budget=False), summary)

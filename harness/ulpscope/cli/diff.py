@@ -5,10 +5,11 @@ from pathlib import Path
 from ulpscope.arrays.compare import compare, side_of
 from ulpscope.arrays.files import read_saved, split_name
 from ulpscope.cli.options import one_format
+from ulpscope.cli.outcome import Outcome
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say
 from ulpscope.report.folders import check_destination
-from ulpscope.report.store import write_tables
+from ulpscope.report.store import files_of, write_results
 from ulpscope.report.tables import BIN_COLUMNS, POINT_COLUMNS, SUMMARY_COLUMNS, Tables, frame
 
 _COLUMNS = "rel_l2 rel_linf mismatches differing max_difference cluster rounding likeness".split()
@@ -16,7 +17,7 @@ _COLUMNS = "rel_l2 rel_linf mismatches differing max_difference cluster rounding
 
 def run_diff(
     first: str, second: str, exact: str | None, precision: str | None, out: Path | None
-) -> None:
+) -> Outcome:
     if out:
         check_destination(out, "diff")
     fmt, console = one_format(precision) if precision else None, plain_console()
@@ -30,9 +31,6 @@ def run_diff(
             "dim",
         )
     say(console, "\n".join(found.sentences))
-    if out is None:
-        say(console, "Add --out DIR for the CSV files and a picture of the difference.", "dim")
-        return
     names = [
         f"{each.variant} against {each.summary['reference'] if n == 0 else 'exact'}"
         for n, each in enumerate(found.results)
@@ -48,6 +46,9 @@ def run_diff(
         {},
         found.results[0].files,
     )
+    if out is None:
+        say(console, "Add --out DIR for the CSV files and a picture of the difference.", "dim")
+        return Outcome(0, tables.summary)
     about = {
         "name": "diff",
         "experiment": {"title": f"{first} against {second}", "exact": exact},
@@ -55,6 +56,8 @@ def run_diff(
     }
     say(
         console,
-        f"Tables, and A minus B as a picture: {shown(write_tables(out, 'diff', tables, about))}",
+        "Tables, and A minus B as a picture: "
+        f"{shown(write_results(out, 'diff', files_of(tables), about))}",
         "dim",
     )
+    return Outcome(0, tables.summary)

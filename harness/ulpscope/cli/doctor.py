@@ -8,15 +8,26 @@ from mpmath import libmp
 
 from ulpscope.build import toolchain
 from ulpscope.build.cache import built, cache_folder
+from ulpscope.build.nvrtc import find_nvrtc
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.experiment.command import without_blanks
 from ulpscope.experiment.model import Toolchain
+from ulpscope.runs.cluster import INSTALL_DASK
 from ulpscope.runs.pool import Pool
 from ulpscope.targets.cuda import INSTALL_PYCUDA, Gpu, has_driver
 from ulpscope.variants.references import generator_recipe
 from ulpscope.variants.tools import Tools, find_tools
 
 Finding = tuple[bool, str, str]
+
+_OPTIONAL = (
+    (
+        "nvmath",
+        "nvmath-python",
+        "only cuFFT, cuSOLVER and cuBLAS need it: pip install nvmath-python",
+    ),
+    ("Dask", "distributed", f"only --scheduler needs it: {INSTALL_DASK}"),
+)
 
 # The last toolkit to build for each generation that CUDA 13 dropped, by the first arch it lacks.
 _LAST_TOOLKIT = {35: "10.2", 50: "11.8", 75: "12.9"}
@@ -76,6 +87,16 @@ def _findings(choice: Toolchain, gpu: Gpu | str) -> Iterator[Finding]:
             yield True, subject, f"{compiler.path}: {compiler.version}"
         except Unavailable as error:
             yield False, subject, str(error)
+    try:
+        compiler = find_nvrtc()
+        yield True, "NVRTC", f"{compiler.path}: {compiler.version}"
+    except Unavailable as error:
+        yield False, "NVRTC", f"only compiler = nvrtc needs it. {error}"
+    for subject, package, use in _OPTIONAL:
+        try:
+            yield True, subject, metadata.version(package)
+        except metadata.PackageNotFoundError:
+            yield False, subject, use
     try:
         tools = find_tools(choice, gpu)
     except Unavailable:

@@ -6,16 +6,15 @@ from typing import Annotated
 
 import typer
 
+from ulpscope.cli.arguments import Format, Listed, MaxRelL2, Out, Target
+from ulpscope.cli.outcome import Shape, finish
 from ulpscope.paths import LOCAL
 
 Option = typer.Option
-Listed = list[str] | None
-Target = Annotated[Listed, Option(metavar="LIST", help="cuda, cpu")]
 Precision = Annotated[Listed, Option(metavar="LIST", help="float, double")]
 Answers = Annotated[
     Listed, Option("--answer", metavar="FILE", help="A result of your own, to be judged.")
 ]
-Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
 
 
 def _run(
@@ -23,7 +22,9 @@ def _run(
     files: Mapping[str, str],
     answers: Sequence[str],
     lists: Mapping[str, Listed],
+    max_rel_l2: float | None,
     out: Path,
+    shape: Shape,
 ) -> None:
     from ulpscope.cli.options import split_list
     from ulpscope.cli.running import run_data
@@ -38,8 +39,9 @@ def _run(
         "subject": {"library": library, "answers": list(answers)},
         "inputs": {name: f"@{spec}" for name, spec in files.items()},
         "variants": {**axes, "params": given},
+        "budget": {"rel_l2": max_rel_l2},
     }
-    raise typer.Exit(run_data(library, data, axes.get("target"), out))
+    finish(shape, lambda: run_data(library, data, axes.get("target"), out))
 
 
 def fft(
@@ -55,7 +57,9 @@ def fft(
     signal: Annotated[Listed, Option(metavar="LIST", help="random, tone")] = None,
     precision: Precision = None,
     target: Target = None,
+    max_rel_l2: MaxRelL2 = None,
     out: Out = LOCAL,
+    shape: Format = Shape.TABLE,
 ) -> None:
     """Measure cuFFT and SciPy at these sizes, or judge a transform of your own."""
     lists = {"size": sizes, "kind": kind, "direction": direction, "signal": signal}
@@ -64,7 +68,9 @@ def fft(
         {"x": given} if given else {},
         answers or [],
         lists | {"precision": precision, "target": target},
+        max_rel_l2,
         out,
+        shape,
     )
 
 
@@ -79,7 +85,9 @@ def solve(
     ] = None,
     precision: Precision = None,
     target: Target = None,
+    max_rel_l2: MaxRelL2 = None,
     out: Out = LOCAL,
+    shape: Format = Shape.TABLE,
 ) -> None:
     """Solve a linear system exactly, measure cuSOLVER and SciPy on it, and judge your answer."""
     files = {"A": a} | {f"B{n}": each for n, each in enumerate(sides, 1)}
@@ -89,5 +97,7 @@ def solve(
         files,
         answers or [],
         {"method": methods, "precision": precision, "target": target},
+        max_rel_l2,
         out,
+        shape,
     )

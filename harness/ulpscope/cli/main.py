@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so --help is quick."""
 
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,19 @@ from typing import Annotated
 import typer
 
 from ulpscope import __version__
-from ulpscope.cli import libraries
+from ulpscope.cli import libraries, measuring
+from ulpscope.cli.arguments import (
+    Arch,
+    Cxx,
+    Define,
+    Format,
+    Include,
+    Nvcc,
+    Out,
+    Scheduler,
+    Target,
+)
+from ulpscope.cli.outcome import Shape, finish
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.paths import LOCAL
 
@@ -21,14 +34,6 @@ app = typer.Typer(
 )
 
 Option = typer.Option
-Out = Annotated[Path, Option(metavar="DIR", help="Where to write the results.")]
-Target = Annotated[list[str] | None, Option(metavar="LIST", help="cuda, cpu")]
-Arch = Annotated[str | None, Option(metavar="sm_XX", help="The GPU architecture to build for.")]
-Nvcc = Annotated[str | None, Option(metavar="PATH", help="The CUDA compiler.")]
-PtxOnly = Annotated[bool, Option("--ptx-only", help="Build the cuda variants and run nothing.")]
-Include = Annotated[list[str] | None, Option("-I", metavar="DIR", help="Look for headers here.")]
-Define = Annotated[list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")]
-Cxx = Annotated[str | None, Option(metavar="PATH", help="The host C++ compiler.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,166 +51,15 @@ def _root(
     """Measures how far CUDA and CPU results are from the exact answer."""
 
 
-@app.command()
-def run(
-    experiments: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="EXPERIMENT.toml... [NAME=SPEC]...",
-            help="Files, or names of bundled experiments; then any inputs to replace.",
-        ),
-    ],
-    target: Target = None,
-    out: Out = LOCAL,
-    ptx_only: PtxOnly = False,
-    arch: Arch = None,
-    nvcc: Nvcc = None,
-    cxx: Cxx = None,
-) -> None:
-    """Run experiment files."""
-    from ulpscope.cli.running import run_files
-
-    raise typer.Exit(
-        run_files(experiments, target, {"arch": arch, "nvcc": nvcc, "cxx": cxx}, out, ptx_only)
-    )
-
-
-@app.command(
+app.command()(measuring.run)
+app.command(
+    "check", help="Measure an expression, a function or a kernel, with no experiment file."
+)(measuring.check_or_explain)
+app.command(
     "explain",
     help="Name the line and the flag to blame, and test the fix. It takes what check does, or an "
     "experiment.",
-)
-@app.command(
-    "check", help="Measure an expression, a function or a kernel, with no experiment file."
-)
-def check_or_explain(
-    context: typer.Context,
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SUBJECT NAME=SPEC...",
-            help="A C expression or file.cu:entry; then 0.1, 1,2,3, -10:10, 1e-9:1:log, all, "
-            "all:-80:80 or @file for each input. A kernel's buffer ends in its shape: "
-            "0:1[64,64], normal:0:1[1024], or [1024] alone.",
-        ),
-    ],
-    target: Target = None,
-    precision: Annotated[
-        list[str] | None,
-        Option(metavar="LIST", help="source, half, bfloat16, float, double, long-double"),
-    ] = None,
-    flags: Annotated[
-        list[str] | None,
-        Option(
-            metavar="LIST",
-            help="default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, "
-            "debug, fma, x87; joined with +; or raw flags.",
-        ),
-    ] = None,
-    calls: Annotated[
-        list[str] | None, Option(metavar="LIST", help="source, library, intrinsic")
-    ] = None,
-    samples: Annotated[
-        str | None, Option(metavar="N", help="How many points to draw.  [default: 1e6]")
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="[default: 1]")] = None,
-    reference: Annotated[
-        str | None,
-        Option(
-            metavar="EXPR",
-            help="What the subject should compute: a C expression, or file:function.",
-        ),
-    ] = None,
-    search: Annotated[
-        float | None, Option(metavar="SECONDS", help="Hunt for the worst input for this long.")
-    ] = None,
-    search_evaluations: Annotated[
-        str | None,
-        Option(metavar="N", help="Hunt for this many evaluations, which repeats exactly."),
-    ] = None,
-    judge_budget: Annotated[
-        str | None,
-        Option(
-            metavar="N",
-            help="How many points that no screen resolves go to mpmath.  [default: 10000]",
-        ),
-    ] = None,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="When a task counts as hung.  [default: 120]")
-    ] = None,
-    grid: Annotated[list[str] | None, Option(metavar="X[,Y,Z]", help="A kernel's blocks.")] = None,
-    block: Annotated[
-        list[str] | None, Option(metavar="X[,Y,Z]", help="Its threads in a block.")
-    ] = None,
-    shared_bytes: Annotated[
-        str | None, Option(metavar="N", help="Its dynamic shared memory.")
-    ] = None,
-    repeats: Annotated[
-        int | None, Option(metavar="N", help="How often it is run.  [default: 8; 3 on the CPU]")
-    ] = None,
-    judge_seconds: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="About how long mpmath may take over it.  [default: 5]"),
-    ] = None,
-    max_ulp: Annotated[
-        float | None, Option(metavar="N", help="Exit with 1 if a variant errs by more.")
-    ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the CSV files, sources and PTX here.")
-    ] = None,
-    save: Annotated[
-        Path | None, Option(metavar="F.toml", help="Save this check as an experiment file.")
-    ] = None,
-    ptx_only: PtxOnly = False,
-    got: Annotated[
-        list[str] | None,
-        Option(
-            metavar="LABEL=VALUE",
-            help="For explain: score a value of your own, and find what gives it.",
-        ),
-    ] = None,
-    output: Annotated[
-        str | None, Option(metavar="NAME", help="For explain: which output; the worst by default.")
-    ] = None,
-    include: Include = None,
-    define: Define = None,
-    arch: Arch = None,
-    nvcc: Nvcc = None,
-    cxx: Cxx = None,
-) -> None:
-    from ulpscope.cli.running import run_check, run_explain
-
-    explains, words = context.command.name == "explain", [word.strip() for word in words]
-    others = (
-        {"--save": save, "--ptx-only": ptx_only, "--max-ulp": max_ulp}
-        if explains
-        else {"--got": got, "--output": output}
-    )
-    for option in filter(others.get, others):
-        raise BadInput(f"{option} is an option of {'check' if explains else 'explain'}")
-    settings = {
-        "samples": samples,
-        "seed": seed,
-        "judge_budget": judge_budget,
-        "time_limit": time_limit,
-        "repeats": repeats,
-        "judge_seconds": judge_seconds,
-        "search": {"seconds": search, "evaluations": search_evaluations},
-        "subject": {
-            "reference": reference,
-            "include": include,
-            "define": define,
-            "grid": grid,
-            "block": block,
-            "shared_bytes": shared_bytes,
-        },
-        "variants": {"target": target, "precision": precision, "flags": flags, "calls": calls},
-        "budget": {"max_ulp": max_ulp},
-        "toolchain": {"arch": arch, "nvcc": nvcc, "cxx": cxx},
-    }
-    if not explains:
-        raise typer.Exit(run_check(words, settings, out, save, ptx_only))
-    run_explain(words, settings, got or [], output, out or LOCAL)
+)(measuring.check_or_explain)
 
 
 @app.command()
@@ -217,6 +71,7 @@ def scan(
     define: Define = None,
     arch: Arch = None,
     nvcc: Nvcc = None,
+    shape: Format = Shape.TABLE,
 ) -> None:
     """List what a flag changes, line by line. It needs no GPU and no inputs."""
     from ulpscope.cli.explaining import scan_files
@@ -225,7 +80,7 @@ def scan(
         *(f"-I{Path(each).resolve()}" for each in include or []),
         *(f"-D{each}" for each in define or []),
     ]
-    scan_files(files, flags, options, arch, nvcc, out)
+    finish(shape, lambda: scan_files(files, flags, options, arch, nvcc, out))
 
 
 app.command()(libraries.fft)
@@ -246,11 +101,13 @@ def atlas(
         float, Option(metavar="SECONDS", help="For each function that cannot be swept.")
     ] = 0.5,
     out: Out = LOCAL,
+    shape: Format = Shape.TABLE,
+    scheduler: Scheduler = None,
 ) -> None:
     """Chart the CUDA math library against its documented bounds."""
     from ulpscope.cli.charting import run_atlas
 
-    raise typer.Exit(run_atlas(functions or [], target, part, search, out))
+    finish(shape, lambda: run_atlas(functions or [], target, part, search, out, scheduler))
 
 
 @app.command()
@@ -272,11 +129,35 @@ def diff(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the CSV files and a picture here.")
     ] = None,
+    shape: Format = Shape.TABLE,
 ) -> None:
     """Compare two saved arrays or images."""
     from ulpscope.cli.diff import run_diff
 
-    run_diff(a, b, exact, precision, out)
+    finish(shape, lambda: run_diff(a, b, exact, precision, out))
+
+
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A folder of results.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW")],
+    tolerance: Annotated[
+        float, Option(metavar="SHARE", help="How much an error may grow: 0.05 is 5%.")
+    ] = 0,
+    shape: Format = Shape.TABLE,
+) -> None:
+    """Say what changed between two runs. Exit with 1 if accuracy fell."""
+    from ulpscope.cli.comparing import compare_folders
+
+    finish(shape, lambda: compare_folders(old, new, tolerance))
+
+
+@app.command()
+def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
+    """Write NAME.toml and NAME.cu, an experiment to start from."""
+    from ulpscope.cli.new import write_starter
+
+    write_starter(name)
 
 
 @app.command()
@@ -321,6 +202,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A polite kill ends a run as Ctrl-C does, tidying up.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(
             _protected(arguments)

@@ -8,65 +8,63 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ulpscope.cli.options import split_list
+from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput
 from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
-from ulpscope.runs.pool import Pool
+from ulpscope.runs.pool import Pool, open_pool
 
 if TYPE_CHECKING:
     from ulpscope.experiment.model import Request
 
 
-def _started(targets: Sequence[str] | None) -> Pool:
-    """The GPU's context is made while this process is still importing."""
-    pool = Pool()
-    if targets is None or "cuda" in targets:
-        pool.start_gpu()
-    return pool
-
-
 def run_files(
     names: Sequence[str],
-    target: list[str] | None,
-    toolchain: Mapping[str, str | None],
+    settings: dict[str, Any],
     out: Path,
     ptx_only: bool,
-) -> int:
-    targets = ["cuda"] if ptx_only else split_list(target)
-    with _started(targets) as pool:
-        from ulpscope.experiment.command import is_assignment, overridden
+    scheduler: str | None,
+) -> Outcome:
+    settings = _with_lists(settings, ptx_only)
+    with open_pool(scheduler, settings["variants"]["target"]) as pool:
+        from ulpscope.experiment.command import inputs_of, is_assignment, overridden
         from ulpscope.experiment.files import find, load
 
         inputs = list(filter(is_assignment, names))
         paths = dict.fromkeys(find(each) for each in names if each not in inputs)
         if not paths:
             raise BadInput("name an experiment file, before any NAME=SPEC")
-        requests = [
-            overridden(
-                load(path), {"variants": {"target": targets}, "toolchain": dict(toolchain)}, inputs
-            )
-            for path in paths
-        ]
+        requests = [overridden(load(path), settings, inputs_of(inputs)) for path in paths]
         for request in requests:
             if sum(each.name == request.name for each in requests) > 1:
                 raise BadInput(
                     f'two experiments are named "{request.name}", and would share a folder of '
                     "results"
                 )
-        statuses = {_run(request, pool, out, ptx_only) for request in requests}
-    return max(statuses)
+        outcomes = [_run(request, pool, out, ptx_only) for request in requests]
+    import pandas as pd
+
+    summaries = [each.table for each in outcomes if each.table is not None]
+    return Outcome(max(each.status for each in outcomes), pd.concat(summaries, ignore_index=True))
 
 
-def run_data(name: str, data: Mapping[str, Any], targets: Sequence[str] | None, out: Path) -> int:
-    with _started(targets) as pool:
+def run_data(
+    name: str, data: Mapping[str, Any], targets: Sequence[str] | None, out: Path
+) -> Outcome:
+    with open_pool(None, targets) as pool:
         from ulpscope.experiment.command import check_request
 
         return _run(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
 
 
-def _with_lists(settings: dict[str, Any]) -> dict[str, Any]:
-    launch = {key: split_list(settings["subject"][key]) for key in ("grid", "block")}
+def _with_lists(settings: dict[str, Any], ptx_only: bool = False) -> dict[str, Any]:
+    subject, budget = settings.get("subject", {}), settings["budget"]
+    launch = {key: split_list(subject.get(key)) for key in ("grid", "block")}
     axes = {axis: split_list(given) for axis, given in settings["variants"].items()}
-    return settings | {"subject": settings["subject"] | launch, "variants": axes}
+    return settings | {
+        "subject": subject | launch,
+        "variants": axes | ({"target": ["cuda"]} if ptx_only else {}),
+        "budget": budget | {"require": split_list(budget["require"])},
+    }
 
 
 def run_explain(
@@ -75,23 +73,19 @@ def run_explain(
     got: Sequence[str],
     output: str | None,
     out: Path,
-) -> None:
+    scheduler: str | None,
+) -> Outcome:
     settings = _with_lists(settings)
-    with _started(settings["variants"]["target"]) as pool:
+    with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.cli.explaining import explain
-        from ulpscope.experiment.command import check_data, check_request, overridden
-        from ulpscope.experiment.files import bundled, find, load
+        from ulpscope.experiment.command import check_data, check_request, inputs_of, overridden
+        from ulpscope.experiment.files import find, is_experiment, load
 
-        if words[0] in bundled() or words[0].lower().endswith(".toml"):
-            request = overridden(load(find(words[0])), settings, words[1:])
+        if is_experiment(words[0]):
+            request = overridden(load(find(words[0])), settings, inputs_of(words[1:]))
         else:
             request = check_request(check_data(words, settings), " ".join(words))
-        if request.experiment.subject.library:
-            raise BadInput(
-                "a library has no source to explain. Use ulpscope run, whose verdict gives the "
-                "cause"
-            )
-        explain(request, pool, got, output, out)
+        return explain(request, pool, got, output, out)
 
 
 def run_check(
@@ -100,11 +94,10 @@ def run_check(
     out: Path | None,
     save_as: Path | None,
     ptx_only: bool,
-) -> int:
-    settings = _with_lists(settings)
-    if ptx_only:
-        settings["variants"]["target"], out = ["cuda"], out or LOCAL
-    with _started(settings["variants"]["target"]) as pool:
+    scheduler: str | None,
+) -> Outcome:
+    settings, out = _with_lists(settings, ptx_only), out or (LOCAL if ptx_only else None)
+    with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.cli.starter import starter
         from ulpscope.experiment.command import as_file, check_data, check_request, save
 
@@ -116,13 +109,13 @@ def run_check(
                 print(text, end="")
                 if save_as:
                     save(text, save_as)
-                return 0
+                return Outcome()
         if save_as:
             save(as_file(data, save_as), save_as)
         return _run(request, pool, out, ptx_only)
 
 
-def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> int:
+def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Outcome:
     from ulpscope.report.console import plain_console, say, showing_progress
     from ulpscope.report.folders import check_destination
     from ulpscope.runs.progress import Progress
@@ -135,20 +128,20 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> in
         threading.Thread(target=importlib.import_module, args=["pandas"]).start()
         run = run_experiment(request, pool, Progress(listener), ptx_only)
 
-    from ulpscope.report.budget import NOT_MEASURED, breaches, exit_status
-    from ulpscope.report.store import write_run
-    from ulpscope.report.tables import tables
+    from ulpscope.report.budget import NOT_MEASURED
+    from ulpscope.report.result import result_of
     from ulpscope.report.terminal import print_notes, print_run
 
-    console, errors, result = plain_console(), plain_console(stderr=True), tables(run)
-    folder = write_run(out, run, result) if out else None
+    console, errors, result = plain_console(), plain_console(stderr=True), result_of(run)
+    folder = result.save(out) if out else None
     for warning in run.warnings:
         say(errors, f"Warning: {warning}", "yellow")
     if ptx_only:
         listings = [path for path in result.files if path.endswith(".ptx")]
         print_notes(console, result.summary[result.summary.ptx == ""])
         say(console, "\n".join(f"{shown(folder or Path())}/{path}" for path in listings))
-        return 0 if listings and "failed" not in set(result.summary.status) else NOT_MEASURED
+        built = listings and "failed" not in set(result.summary.status)
+        return Outcome(0 if built else NOT_MEASURED, result.summary)
 
     title = request.experiment.title
     no_gpu = bool(run.tools.no_cuda) and "cuda" in set(result.summary.target)
@@ -159,8 +152,7 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> in
         result.points,
         _recorded(request) if no_gpu else None,
     )
-    broken = list(breaches(result.summary, result.points, request.experiment.budget))
-    for sentence in broken:
+    for sentence in result.over_budget:
         say(console, f"Over budget: {sentence}", "red")
     say(
         console,
@@ -169,7 +161,7 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> in
         else "Add --out DIR for the CSV files, sources and PTX.",
         "dim",
     )
-    return exit_status(result.summary, bool(broken))
+    return Outcome(result.exit_status, result.summary)
 
 
 def _recorded(request: "Request") -> Path | None:

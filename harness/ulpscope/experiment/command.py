@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ _SOURCE_FILE = re.compile(r".+\.(cu|cuh|cpp|cc|c|h|hpp|j2|toml)", re.IGNORECASE)
 _SHORT_OPTIONS = {
     "include": "-I",
     "define": "-D",
+    "rel_l2": "--max-rel-l2",
     "seconds": "--search",
     "evaluations": "--search-evaluations",
 }
@@ -44,6 +45,20 @@ def check_data(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, A
             if subject.endswith(".toml")
             else f"name the function too, as in {subject}:my_function"
         )
+    named = FILE_AND_FUNCTION.fullmatch(subject)
+    if named and named[1].lower().endswith(".py"):
+        raise BadInput(
+            f"a Python function is measured from Python: ulpscope.check({named[2]}, x=..., "
+            "reference=...)"
+        )
+    data = without_blanks(settings)
+    data["subject"] = (
+        {"source": named[1], "entry": named[2]} if named else {"expr": subject}
+    ) | data.get("subject", {})
+    return data | {"inputs": inputs_of(assignments)}
+
+
+def inputs_of(assignments: Sequence[str]) -> dict[str, str]:
     inputs: dict[str, str] = {}
     for word in assignments:
         match = _ASSIGNMENT.fullmatch(word)
@@ -57,12 +72,7 @@ def check_data(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, A
                 f'"{match[1]}" is given twice. For several values, write {match[1]}=1,2,3'
             )
         inputs[match[1]] = match[2]
-    named = FILE_AND_FUNCTION.fullmatch(subject)
-    data = without_blanks(settings)
-    data["subject"] = (
-        {"source": named[1], "entry": named[2]} if named else {"expr": subject}
-    ) | data.get("subject", {})
-    return data | {"inputs": inputs}
+    return inputs
 
 
 def _option(keys: Keys) -> str:
@@ -116,22 +126,26 @@ def save(text: str, path: Path) -> None:
 
 
 def overridden(
-    request: Request, settings: Mapping[str, Any], assignments: Sequence[str] = ()
+    request: Request,
+    settings: Mapping[str, Any],
+    inputs: Mapping[str, Any],
+    place: Callable[[Keys], str] = _option,
 ) -> Request:
-    """An experiment file with the command line's options and inputs in place of its own."""
+    """An experiment file with the caller's options and inputs in place of its own."""
     data = request.experiment.model_dump(exclude_unset=True)
     for key, given in without_blanks(settings).items():
         data[key] = (
             (data.get(key) or {}) | given if isinstance(given, dict) and key != "search" else given
         )
-    for name, _, spec in (each.partition("=") for each in assignments):
+    for name, spec in inputs.items():
         if name not in request.experiment.inputs:
             raise BadInput(
                 f'{request.name} has no input "{name}".{suggestion(name, request.given)}'
             )
         data["points"] = []
-        data["inputs"][name] = f"@{Path.cwd() / spec[1:]}" if spec.startswith("@") else spec
-    return replace(request, experiment=validated(data, _option))
+        is_file = isinstance(spec, str) and spec.startswith("@")
+        data["inputs"][name] = f"@{Path.cwd() / spec[1:]}" if is_file else spec
+    return replace(request, experiment=validated(data, place))
 
 
 def is_assignment(word: str) -> bool:

@@ -12,18 +12,22 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.experiment.model import Experiment, Keys, Launched, Request, Table
+from ulpscope.experiment.model import Experiment, Keys, Launched, Limits, Request, Table
 from ulpscope.paths import EXPERIMENTS, read_text, shown
 
 _HEADER = re.compile(r"\s*\[\[?([^\]=,]+)\]\]?\s*(#.*)?")
 _KEY = re.compile(r"""\s*([\w."' -]+?)\s*=""")
 _BARE_HEX = re.compile(r"""^(?!\s*seed\b)[^#"'\n]*[=\[,]\s*(0x[0-9a-fA-F_]+)""", re.MULTILINE)
 
-_TABLES = [*Table.__subclasses__(), *Launched.__subclasses__()]
+_TABLES = [*Table.__subclasses__(), *Launched.__subclasses__(), *Limits.__subclasses__()]
 
 
 def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(EXPERIMENTS.glob("*.toml"))}
+
+
+def is_experiment(word: str) -> bool:
+    return word in bundled() or word.lower().endswith(".toml")
 
 
 def find(name: str) -> Path:

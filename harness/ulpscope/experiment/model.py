@@ -1,11 +1,11 @@
 """An experiment, as its file spells it. Numbers stay text until a format receives them."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -97,6 +97,7 @@ class Subject(Launched):
     code: str | None = None
     expr: str | None = None
     library: Literal["fft", "solve", "gemm"] | None = None
+    python: str | None = None
     answers: Annotated[list[str], Listed] = []
     largest_on_cpu: Annotated[Count, Field(gt=0)] | None = None
     entry: str | None = None
@@ -107,7 +108,7 @@ class Subject(Launched):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        self._one_of("source", "code", "expr", "library")
+        self._one_of("source", "code", "expr", "library", "python")
         for_calls = {"library", "answers", "largest_on_cpu"}
         if (
             stray := self.model_fields_set - for_calls
@@ -182,6 +183,7 @@ class Variants(Table):
     precision: Annotated[list[Precision], Listed, Some] | None = None
     flags: Annotated[list[str], Listed, Some] | None = None
     calls: Annotated[list[Calls], Listed, Some] = ["source"]
+    compiler: Annotated[list[Literal["nvcc", "nvrtc"]], Listed, Some] = ["nvcc"]
     params: dict[str, Annotated[list[str | int | bool], Listed, Some]] = {}
 
 
@@ -200,11 +202,40 @@ class Search(Table):
         return self
 
 
-class Budget(Table):
+class Limits(Table):
+    """Each bounds the column of its name."""
+
     max_ulp: Limit | None = None
     max_ulp_rounded: Limit | None = None
     max_abs: Limit | None = None
     max_rel: Limit | None = None
+    rel_l2: Limit | None = None
+    rel_linf: Limit | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_max(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {re.sub("^max_(?=rel_l)", "", key): value for key, value in given.items()}
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return self.model_dump(include=set(Limits.model_fields), exclude_none=True)
+
+
+class Where(Limits):
+    """Replaces limits in the rows that match. The patterns are a shell's."""
+
+    variant: str = "*"
+    output: str = "*"
+
+
+class Budget(Limits):
+    """`require` has patterns of the variants that may not be skipped."""
+
+    where: list[Where] = []
+    require: Annotated[list[str], Listed] | None = None
 
 
 class Toolchain(Table):
@@ -239,7 +270,7 @@ class Experiment(Table):
             raise ValueError(
                 f"with [[stages]], {min(launched)} belongs to a stage and not to [subject]"
             )
-        if not (self.stages or subject.entry or subject.expr or subject.library):
+        if not (self.stages or subject.entry or subject.expr or subject.library or subject.python):
             raise ValueError('[subject] needs entry = "function"')
         if subject.expr and self.has_kernel:
             raise ValueError(
@@ -267,7 +298,8 @@ class Experiment(Table):
 @dataclass(frozen=True)
 class Request:
     """An experiment, the folder that its paths start from, and where each of its keys was
-    written.
+    written. A caller in Python may add `callables` as subjects, with the library whose `arrays`
+    they take, and a function as the `reference`.
     """
 
     name: str
@@ -275,6 +307,14 @@ class Request:
     folder: Path
     origin: Callable[[Keys], tuple[str, int]]
     from_file: bool = True
+    callables: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    arrays: str = ""
+    reference: Callable[..., Any] | None = None
+
+    @property
+    def stays_here(self) -> bool:
+        """Whether some tasks hold the caller's own objects, which cannot go to a worker."""
+        return bool(self.callables or self.reference)
 
     def place(self, *keys: str | int) -> str:
         file, line = self.origin(keys)

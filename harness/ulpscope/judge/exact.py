@@ -3,7 +3,6 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Protocol
 
 import mpmath
@@ -22,7 +21,7 @@ from ulpscope.judge.arithmetic import (
     magnitude,
 )
 from ulpscope.judge.machine import CompiledFunction
-from ulpscope.judge.python_reference import PythonReference
+from ulpscope.judge.python_reference import PythonFunction, PythonReference
 from ulpscope.numbers.formats import Format, Real, Rounding
 
 # Each is run beside its double, so the judge gives up at 16,384 bits.
@@ -38,9 +37,9 @@ class Evaluator(Protocol):
 
 @dataclass(frozen=True)
 class Judge:
-    """`program` is a C++ reference to build, or the file and name of a Python function."""
+    """`program` is a C++ reference to build, or a Python function."""
 
-    program: Recipe | tuple[Path, str]
+    program: Recipe | PythonFunction
     literals: tuple[Meaning, ...]
     inputs: tuple[Format, ...]
     outputs: tuple[Format, ...]
@@ -52,7 +51,7 @@ def load(judge: Judge) -> Evaluator:
     if isinstance(judge.program, Recipe):
         library = built(judge.program).module
         return CompiledFunction(library, judge.literals, judge.inputs, judge.outputs)
-    return PythonReference(*judge.program, judge.inputs, len(judge.outputs))
+    return PythonReference(judge.program, judge.inputs, len(judge.outputs))
 
 
 def exact_at(

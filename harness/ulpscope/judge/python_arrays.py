@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -11,8 +10,7 @@ from ulpscope.arrays.reals import Reals, Values
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.inputs.program import Program
 from ulpscope.judge.kernels import ExactRun
-from ulpscope.judge.python_reference import blame, defined_function
-from ulpscope.paths import shown
+from ulpscope.judge.python_reference import PythonFunction
 
 # It is called at both, and a value counts as known if they agree to a double's and 20 more bits.
 _PRECISIONS = (256, 512)
@@ -20,10 +18,10 @@ _AGREED = 2.0**-73
 
 
 def by_python(
-    path: Path, name: str, program: Program, scalars: Mapping[str, Values], outputs: Sequence[str]
+    named: PythonFunction, program: Program, scalars: Mapping[str, Values], outputs: Sequence[str]
 ) -> ExactRun:
     """It takes inputs by name, and returns a dict of outputs, or those listed, in order."""
-    function, place = defined_function(path, name), f"{shown(path)}: {name}()"
+    function, place = named.defined(), str(named)
     given, shapes, runs, rounded = program.initial() | dict(scalars), program.shapes(), [], False
     wanted = list(inspect.signature(function).parameters)
     for each in set(wanted) - set(given):
@@ -34,7 +32,7 @@ def by_python(
             try:
                 returned = function(*arguments)
             except Exception as error:
-                raise blame(path, error) from None
+                raise named.blame(error) from None
             listed = returned if isinstance(returned, tuple) and len(outputs) > 1 else [returned]
             if not isinstance(returned, dict) and len(listed) != len(outputs):
                 raise BadInput(f"{place} must return {', '.join(outputs)}, or a dict of outputs")

@@ -1,9 +1,9 @@
 """A reference that the user wrote as a Python function of mpmath numbers."""
 
 import math
-import runpy
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,55 @@ from ulpscope.errors import BadInput, suggestion
 from ulpscope.judge.arithmetic import Arithmetic, Raw, Undecided, Value, magnitude
 from ulpscope.numbers.formats import Format, Real
 from ulpscope.numbers.text import to_mpf
-from ulpscope.paths import shown
+from ulpscope.paths import read_text, shown
+
+
+@dataclass(frozen=True)
+class PythonFunction:
+    """The text of its file goes with it, as a worker may not have the file. Or it is `given`."""
+
+    name: str
+    path: str = ""
+    text: str = ""
+    given: Callable[..., Any] | None = None
+
+    @staticmethod
+    def read(path: Path, name: str) -> "PythonFunction":
+        return PythonFunction(name.strip(), shown(path), read_text(path))
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.name}()".removeprefix(": ")
+
+    def defined(self) -> Callable[..., Any]:
+        if self.given:
+            return self.given
+        names: dict[str, Any] = {"__name__": "reference", "__file__": self.path}
+        try:
+            exec(compile(self.text, self.path, "exec"), names)
+        except Exception as error:
+            raise self.blame(error) from None
+        if not callable(names.get(self.name)):
+            raise BadInput(
+                f'{self.path} defines no function "{self.name}".{suggestion(self.name, names)}'
+            )
+        function: Callable[..., Any] = names[self.name]
+        return function
+
+    def blame(self, error: Exception) -> BadInput:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == self.path]
+        line = lines[-1] if lines else getattr(error, "lineno", None)
+        return BadInput(
+            f"{f'{self.path}:{line}' if line else self}: {type(error).__name__}: {error}"
+        )
 
 
 class PythonReference:
     """Owns the user's function. Its operations cannot be jittered, so it is given bits to spare."""
 
-    def __init__(self, path: Path, name: str, inputs: Sequence[Format], outputs: int) -> None:
-        self._path, self._name, self._inputs, self._outputs = path, name, inputs, outputs
-        self._function = defined_function(path, name)
+    def __init__(self, named: PythonFunction, inputs: Sequence[Format], outputs: int) -> None:
+        self._named, self._inputs, self._outputs = named, inputs, outputs
+        self._function = named.defined()
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
         # A cancellation to fourth order in the smallest input must still leave digits.
@@ -45,11 +85,11 @@ class PythonReference:
             except (ArithmeticError, ValueError):
                 raise Undecided from None
             except Exception as error:
-                raise blame(self._path, error) from None
+                raise self._named.blame(error) from None
             results = returned if isinstance(returned, tuple | list) else [returned]
             if len(results) != self._outputs:
                 raise BadInput(
-                    f"{shown(self._path)}: {self._name}() returns {len(results)} value(s), "
+                    f"{self._named} returns {len(results)} value(s), "
                     f"but the subject has {self._outputs}"
                 )
             return [self._raw(result) for result in results]
@@ -60,29 +100,11 @@ class PythonReference:
         rounded = isinstance(result, float) and math.isfinite(result) and not result.is_integer()
         if rounded or not (isinstance(result, int | float) or hasattr(result, "_mpf_")):
             raise BadInput(
-                f"{shown(self._path)}: {self._name}() returned a {type(result).__name__}, which "
+                f"{self._named} returned a {type(result).__name__}, which "
                 "cannot judge a double. Compute with mpmath's functions, and return an mpf"
             )
         raw: Raw = mpmath.mpf(result)._mpf_
         return raw
-
-
-def defined_function(path: Path, name: str) -> Callable[..., Any]:
-    try:
-        defined = runpy.run_path(str(path))
-    except Exception as error:
-        raise blame(path, error) from None
-    if not callable(function := defined.get(name)):
-        raise BadInput(f'{shown(path)} defines no function "{name}".{suggestion(name, defined)}')
-    return function  # type: ignore[no-any-return]
-
-
-def blame(path: Path, error: Exception) -> BadInput:
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-    line = lines[-1] if lines else getattr(error, "lineno", None)
-    place = shown(path) + (f":{line}" if line else "")
-    return BadInput(f"{place}: {type(error).__name__}: {error}")
 
 
 def _paired(low: Raw, high: Raw) -> Value:

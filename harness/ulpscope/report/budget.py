@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from ulpscope.experiment.model import Budget
-from ulpscope.report.wording import records
+from ulpscope.experiment.model import Budget, Experiment, Where
+from ulpscope.report.wording import Row, records
 
 BAD_INPUT, NOT_MEASURED, OVER_BUDGET = 2, 3, 1
 
@@ -17,46 +18,85 @@ _NEVER_WITHIN_BUDGET = {
 }
 
 
-def breaches(summary: pd.DataFrame, points: pd.DataFrame, budget: Budget) -> Iterator[str]:
+def _matches(where: Where, row: Row) -> bool:
+    return fnmatchcase(row["variant"], where.variant) and fnmatchcase(row["output"], where.output)
+
+
+def _limits(budget: Budget, row: Row) -> dict[str, float]:
+    """Later tables replace the limits of earlier ones."""
+    tables = [budget, *(each for each in budget.where if _matches(each, row))]
+    return {column: limit for each in tables for column, limit in each.limits.items()}
+
+
+def breaches(summary: pd.DataFrame, points: pd.DataFrame, experiment: Experiment) -> Iterator[str]:
     """A sentence for each, with the input that shows it."""
-    limits = budget.model_dump(exclude_none=True)
-    if not limits:
-        return
+    budget, rows = experiment.budget, records(summary)
+    for where in budget.where:
+        unknown = [row | {"output": where.output} for row in rows if row["status"] != "ok"]
+        if not any(_matches(where, row) for row in rows + unknown):
+            yield (
+                f'no row has the variant "{where.variant}" and the output "{where.output}", so '
+                "their limits were not tested"
+            )
+    for row in rows:
+        if row["status"] == "ok" and (limits := _limits(budget, row)):
+            yield from _of_row(
+                row,
+                points[(points.variant == row["variant"]) & (points.output == row["output"])],
+                limits,
+            )
+    skipped = {row["variant"]: row["note"] for row in rows if row["status"] == "skipped"}
+    for variant, note in skipped.items():
+        if any(fnmatchcase(variant, pattern) for pattern in _required(experiment)):
+            yield f"{variant} is required, and was skipped: {note}"
+
+
+def _required(experiment: Experiment) -> list[str]:
+    """Unless it says otherwise, a budget requires what was asked for by name."""
+    budget = experiment.budget
+    if budget.require is not None or not (budget.limits or budget.where):
+        return budget.require or []
+    return [
+        *(f"{target}-*" for target in experiment.variants.target or []),
+        *(each.variant for each in budget.where if each.variant != "*"),
+    ]
+
+
+def _of_row(row: Row, points: pd.DataFrame, limits: dict[str, float]) -> Iterator[str]:
+    name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
+    if isinstance(row.get("stage"), str):
+        points = points[points.stage == row["stage"]]
+    for column, limit in limits.items():
+        error = row.get(column, math.nan)
+        if math.isnan(error) and math.isfinite(limit) and (column not in row or "library" in row):
+            yield f"{name}: {column} is not measured here, so it cannot be within budget"
+        if error > limit:
+            errors = points[
+                column.removeprefix("max_") if column.startswith("max_") else "abs"
+            ].dropna()
+            worst = (
+                points.input[errors.index].iloc[int(errors.argmax())]
+                if len(errors)
+                else row["worst_input"]
+            )
+            yield f"{name}: {column} is {error:.6g}, over the budget of {limit:g}, at {worst}"
+    faults = {
+        "it has a likely race": row.get("repeatability") == "likely race",
+        "it wrote nothing": not row["samples"],
+        "it has results that are NaN in exact arithmetic too": row.get("undefined", 0) > 0,
+    }
+    yield from (f"{name}: {fault}, which no budget allows" for fault in filter(faults.get, faults))
     counts = dict(_NEVER_WITHIN_BUDGET)
-    if limits.keys() - {"max_abs"}:
+    if any(
+        math.isfinite(limits.get(each, math.inf))
+        for each in ("max_ulp", "max_ulp_rounded", "max_rel")
+    ):
         counts["false_nonzeros"] = "false_nonzero"
-    for row in records(summary[summary.status == "ok"]):
-        own = points[(points.variant == row["variant"]) & (points.output == row["output"])]
-        name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
-        for column, limit in limits.items():
-            if "library" in row and math.isnan(row[column]):
-                yield (
-                    f"{name}: {column} is not measured against a wider type, so it cannot be "
-                    "within budget"
-                )
-            if row[column] > limit:
-                worst = (
-                    own.input[own[column.removeprefix("max_")].idxmax()]
-                    if len(own)
-                    else row["worst_input"]
-                )
-                yield (
-                    f"{name}: {column} is {row[column]:.6g}, over the budget of {limit:g}, at "
-                    f"{worst}"
-                )
-        faults = {
-            "it has a likely race": row.get("repeatability") == "likely race",
-            "it wrote nothing": not row["samples"],
-            "it has results that are NaN in exact arithmetic too": row.get("undefined", 0) > 0,
-        }
-        yield from (
-            f"{name}: {fault}, which no budget allows" for fault in filter(faults.get, faults)
-        )
-        for column, outcome in counts.items():
-            if row[column] > 0:
-                examples = own.input[(own.outcome == outcome) | (own.why == outcome)]
-                example = f", as at {examples.iloc[0]}" if len(examples) else ""
-                yield f"{name}: {column} is {row[column]:,}, which no budget allows{example}"
+    for column, outcome in counts.items():
+        if row[column] > 0:
+            examples = points.input[(points.outcome == outcome) | (points.why == outcome)]
+            example = f", as at {examples.iloc[0]}" if len(examples) else ""
+            yield f"{name}: {column} is {int(row[column]):,}, which no budget allows{example}"
 
 
 def exit_status(summary: pd.DataFrame, over_budget: bool) -> int:

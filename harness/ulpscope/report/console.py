@@ -1,7 +1,10 @@
 """Lines and progress on a terminal. A user's text is never taken for markup."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -9,8 +12,26 @@ from rich.console import Console
 from ulpscope.runs.progress import Listener
 
 
+class PlainConsole(Console):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, **options)
+
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has seen enough. The run goes on, and keeps its exit status."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def plain_console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return PlainConsole(stderr=stderr)
+
+
+def print_whole(text: str) -> None:
+    console = PlainConsole()
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        console.on_broken_pipe()
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -20,7 +41,10 @@ def say(console: Console, text: str, style: str = "") -> None:
 
 @contextmanager
 def showing_progress(name: str) -> Iterator[Listener]:
-    console = plain_console(stderr=True)
+    """Bars on a terminal. A log gets a line for each phase where --format keeps it from the
+    table.
+    """
+    console, in_lines = plain_console(stderr=True), sys.stdout is sys.stderr
     tasks: dict[str, progress.TaskID] = {}
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -35,6 +59,8 @@ def showing_progress(name: str) -> Iterator[Listener]:
         def listener(phase: str, done: int, known: int) -> None:
             if phase not in tasks:
                 tasks[phase] = bars.add_task(f"{name}: {phase}")
+                if in_lines and not console.is_terminal:
+                    say(console, f"{name}: {phase}")
             bars.update(tasks[phase], completed=done, total=known)
 
         yield listener

@@ -1,14 +1,23 @@
 """A folder of results is replaced whole or not at all, and only our own files are removed."""
 
+import ctypes
+import fcntl
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ulpscope.errors import BadInput
 from ulpscope.paths import shown
+
+_USUAL_FILES = ("summary.csv", "points.csv", "bins.csv", "run.json")
+_SCRATCH = ".ulpscope-unfinished-"
+# From fcntl.h and stdio.h.
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def manifest_of(folder: Path) -> dict[str, Any]:
@@ -19,33 +28,35 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     return manifest if isinstance(manifest, dict) and "ulpscope" in manifest else {}
 
 
-def check_destination(out: Path, name: str) -> None:
+def _ours(folder: Path) -> set[str]:
+    manifest = manifest_of(folder)
+    return {*manifest.get("files", []), "run.json"} if manifest else set()
+
+
+def check_destination(out: Path, name: str, files: Iterable[str] = _USUAL_FILES) -> None:
     """Refuses before the run what would otherwise be refused after it."""
-    folder = out / name
+    folder, paths = out / name, [PurePosixPath(each) for each in files]
+    if name.startswith(".") or name.lower() in ("", "summary.csv", "index.html") or "/" in name:
+        raise BadInput(f'"{name}" cannot name a folder of results. Rename the experiment')
+    for path in (each for each in paths if each.is_absolute() or ".." in each.parts):
+        raise BadInput(f'"{path}" would be written outside {shown(folder)}')
     blocker = next((each for each in (folder, *folder.parents) if each.exists()), folder)
     if not blocker.is_dir():
         raise BadInput(
             f"{shown(blocker)} is a file, so results cannot be written to {shown(folder)}"
         )
-    summary = out / "summary.csv"
     if manifest_of(out):
         raise BadInput(
             f"{shown(out)} holds one experiment's results. Give --out the folder above it"
         )
-    foreign = (
-        [summary]
-        if summary.exists() and not summary.read_bytes().startswith(b"experiment,variant,")
-        else []
-    )
-    if not manifest_of(folder):
-        foreign += [
-            each
-            for each in (
-                folder / n
-                for n in ("summary.csv", "points.csv", "bins.csv", "run.json", "variants")
-            )
-            if each.exists()
-        ]
+    summary, ours = out / "summary.csv", _ours(folder)
+    foreign = [
+        folder / each for each in paths if str(each) not in ours and os.path.lexists(folder / each)
+    ]
+    if summary.exists() and not (
+        summary.is_file() and summary.read_bytes().startswith(b"experiment,variant,")
+    ):
+        foreign.append(summary)
     if foreign:
         raise BadInput(
             f"{shown(foreign[0])} was not written by ulpscope, and would be replaced. Choose "
@@ -53,39 +64,91 @@ def check_destination(out: Path, name: str) -> None:
         )
 
 
+@contextmanager
+def _workshop(parent: Path) -> Iterator[Path]:
+    """A scratch folder beside the results. Writers take turns, so any other was left by a kill."""
+    parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(parent, os.O_RDONLY)
+    try:
+        # Some network file systems have no locks. There nothing is tidied.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            for remains in parent.glob(f"{_SCRATCH}*"):
+                for aside in remains.glob("old/*"):
+                    _restore(aside, parent / aside.name)
+                shutil.rmtree(remains)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=_SCRATCH) as scratch:
+            yield Path(scratch)
+    finally:
+        os.close(descriptor)
+
+
 def write_folder(
     out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
 ) -> Path:
-    check_destination(out, name)
-    folder = (out / name).resolve()
-    ours = {*manifest_of(folder).get("files", []), "run.json"}
     files = {**files, "run.json": json.dumps({**about, "files": sorted(files)}, indent=1) + "\n"}
+    check_destination(out, name, ())
+    folder = (out / name).resolve()
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{name}-") as scratch:
-            fresh = Path(scratch, "new")
+        with _workshop(folder.parent) as scratch:
+            check_destination(out, name, files)
+            fresh = scratch / "new"
             for path, text in files.items():
                 (fresh / path).parent.mkdir(parents=True, exist_ok=True)
                 (fresh / path).write_bytes(text.encode() if isinstance(text, str) else text)
-            for each in folder.rglob("*"):
-                relative = each.relative_to(folder)
-                if (each.is_symlink() or not each.is_dir()) and str(relative) not in {
-                    *ours,
-                    *files,
-                }:
-                    (fresh / relative).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(each, fresh / relative, follow_symlinks=False)
-            _swap(fresh, folder, Path(scratch, "old"))
+            _keep_others(folder, fresh)
+            _swap(fresh, folder, scratch / "old" / folder.name)
     except OSError as error:
         raise BadInput(f"results cannot be written to {shown(folder)}: {error.strerror}") from None
     return folder
 
 
+def replace_file(path: Path, text: str | bytes) -> None:
+    try:
+        with _workshop(path.parent) as scratch:
+            (scratch / "new").write_bytes(text.encode() if isinstance(text, str) else text)
+            (scratch / "new").replace(path)
+    except OSError as error:
+        raise BadInput(f"{shown(path)} cannot be written: {error.strerror}") from None
+
+
+def _keep_others(folder: Path, fresh: Path) -> None:
+    """A link keeps a large file from being copied, and one that is still being written whole."""
+    ours = _ours(folder)
+    made = {str(parent) for each in ours for parent in PurePosixPath(each).parents}
+    for each in folder.rglob("*"):
+        relative = each.relative_to(folder)
+        is_folder = each.is_dir() and not each.is_symlink()
+        if str(relative) in (made if is_folder else ours):
+            continue
+        (fresh / (relative if is_folder else relative.parent)).mkdir(parents=True, exist_ok=True)
+        if not is_folder:
+            try:
+                os.link(each, fresh / relative, follow_symlinks=False)
+            except FileExistsError:
+                raise BadInput(
+                    f"{shown(each)} was not written by ulpscope, and is in the way"
+                ) from None
+            except OSError:
+                shutil.copy2(each, fresh / relative, follow_symlinks=False)
+
+
 def _swap(fresh: Path, folder: Path, aside: Path) -> None:
+    """In one step where the system can. Otherwise the next writer undoes half a swap."""
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+    if exchange and not exchange(
+        _AT_FDCWD, bytes(fresh), _AT_FDCWD, bytes(folder), _RENAME_EXCHANGE
+    ):
+        return
     try:
         if folder.exists():
+            aside.parent.mkdir()
             folder.rename(aside)
         fresh.rename(folder)
     finally:
-        if aside.exists() and not folder.exists():
-            aside.rename(folder)
+        _restore(aside, folder)
+
+
+def _restore(aside: Path, folder: Path) -> None:
+    if aside.exists() and not folder.exists():
+        aside.rename(folder)

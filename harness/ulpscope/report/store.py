@@ -1,8 +1,8 @@
 """The files of a run."""
 
-import os
 import platform
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +13,8 @@ import pandas as pd
 
 from ulpscope import __version__
 from ulpscope.build.toolchain import cores, processor
-from ulpscope.errors import BadInput
-from ulpscope.paths import shown
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.folders import manifest_of, write_folder
+from ulpscope.report.folders import manifest_of, replace_file, write_folder
 from ulpscope.report.tables import Tables
 from ulpscope.runs.measurement import Run
 from ulpscope.variants.tools import Tools
@@ -55,6 +53,9 @@ def describe(run: Run) -> dict[str, Any]:
         for each in run.planned
         if (r := each.recipe)
     }
+    used = {each.recipe.compiler for each in run.planned if each.recipe}
+    about = provenance(run.tools) | run.where
+    about["compilers"] |= {each.kind: each.version for each in used}
     groups = [
         {
             "variants": [planned.variant.name for planned in each.variants],
@@ -63,7 +64,7 @@ def describe(run: Run) -> dict[str, Any]:
         }
         for each in run.measurements
     ]
-    return provenance(run.tools) | {
+    return about | {
         "name": run.request.name,
         "experiment": run.request.experiment.model_dump(mode="json", exclude_none=True),
         "seed": run.request.experiment.seed,
@@ -74,17 +75,21 @@ def describe(run: Run) -> dict[str, Any]:
     }
 
 
-def write_run(out: Path, run: Run, tables: Tables) -> Path:
-    return write_tables(out, run.request.name, tables, describe(run))
-
-
-def write_tables(out: Path, name: str, tables: Tables, about: dict[str, Any]) -> Path:
+def files_of(tables: Tables) -> dict[str, str | bytes]:
     frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
-    files = (
-        {file: csv_text(table) for file, table in frames.items()} | tables.files | tables.pictures
-    )
-    folder = write_folder(out, name, files, _stamp() | about)
-    _write_overall_summary(out)
+    return {
+        **{file: csv_text(table) for file, table in frames.items()},
+        **tables.files,
+        **tables.pictures,
+    }
+
+
+def write_results(
+    out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
+) -> Path:
+    folder = write_folder(out, name, files, _stamp() | dict(about))
+    if "experiment" in about:
+        _write_overall_summary(out)
     return folder
 
 
@@ -97,12 +102,4 @@ def _write_overall_summary(out: Path) -> None:
     parts = [read_csv(folder / "summary.csv", as_text=True) for folder in folders]
     for folder, part in zip(folders, parts, strict=True):
         part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
-    fresh = out / f".summary-{os.getpid()}.csv"
-    try:
-        fresh.write_text(csv_text(pd.concat(parts, ignore_index=True)), encoding="utf-8")
-        fresh.replace(out / "summary.csv")
-    except OSError as error:
-        fresh.unlink(missing_ok=True)
-        raise BadInput(
-            f"{shown(out / 'summary.csv')} cannot be written: {error.strerror}"
-        ) from None
+    replace_file(out / "summary.csv", csv_text(pd.concat(parts, ignore_index=True)))

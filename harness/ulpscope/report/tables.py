@@ -30,7 +30,7 @@ SUMMARY_COLUMNS = (
     "experiment variant target precision flags calls output status note samples max_ulp "
     "max_ulp_rounded mean_ulp max_abs max_rel max_input_shift misrounded special_mismatches "
     "false_nonzeros unresolved worst_input worst_got worst_exact reference ns_per_eval ptx "
-    "params format coverage searched screen audited disagreements special_input digest"
+    "params format coverage searched screen audited disagreements special_input digest compiler gpu"
 ).split() + list(INSTRUCTION_COLUMNS)
 POINT_COLUMNS = (
     "variant output input got got_bits exact ulp input_shift ulp_rounded abs rel outcome why "
@@ -177,6 +177,8 @@ def summary_rows(run: Run, files: dict[str, str]) -> list[Row]:
             "variant": variant.name,
             **variant.axes,
             "params": " ".join(f"{name}={value}" for name, value in variant.params),
+            "compiler": planned.recipe.compiler.name if planned.recipe else "",
+            "gpu": ", ".join(sorted(run.gpus.get(variant.name, ()))),
             "ptx": ptx if ptx in files else "",
             **instruction_counts(files.get(ptx, ""), files.get(sass, "")),
         }

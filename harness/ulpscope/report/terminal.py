@@ -12,7 +12,7 @@ from rich.measure import Measurement
 from rich.table import Table
 
 from ulpscope.report import libraries
-from ulpscope.report.console import say
+from ulpscope.report.console import PlainConsole, say
 from ulpscope.report.csv_files import read_csv
 from ulpscope.report.verdict import verdict
 from ulpscope.report.wording import Row, brief, figure, names, records
@@ -37,13 +37,20 @@ _LEFT = (
     "event",
     "place",
     "change",
+    "measure",
+    "accuracy",
 )
 
 
-def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]) -> None:
-    """Columns with nothing to say are left out. No figure is ever cut short to fit."""
+def cells_of(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, list[str]]:
+    """Columns with nothing to say are left out."""
     cells = {title: [cell(row) for row in rows] for title, cell in columns}
-    cells = {title: texts for title, texts in cells.items() if any(texts)}
+    return {title: texts for title, texts in cells.items() if any(texts)}
+
+
+def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]) -> None:
+    """No figure is ever cut short to fit."""
+    cells = cells_of(rows, columns)
     while True:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for title in cells:
@@ -57,8 +64,7 @@ def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]
         ):
             break
         del cells["worst input"]
-    wide = Console(file=console.file, width=width, markup=False, highlight=False, emoji=False)
-    wide.print(table)
+    PlainConsole(file=console.file, width=width).print(table)
 
 
 def _count(column: str) -> Callable[[Row], str]:
@@ -123,6 +129,29 @@ _POINTS: list[Column] = [
     ("ulp", lambda row: figure(row["ulp"])),
     ("input shift", lambda row: f"{row['input_shift']:.2g}" if row["input_shift"] else ""),
 ]
+ATLAS_COLUMNS: list[Column] = [
+    ("function", lambda row: row["function"]),
+    ("variant", lambda row: row["variant"]),
+    ("output", lambda row: row["output"].replace("result", "")),
+    ("coverage", lambda row: row["coverage"]),
+    ("max ulp", lambda row: figure(row["max_ulp"])),
+    ("bound", lambda row: row["bound"]),
+    ("measured", lambda row: row["bound_measured"]),
+    ("held", lambda row: row["bound_held"]),
+    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
+]
+
+
+def summary_columns(arrays: bool, library: str) -> list[Column]:
+    return libraries.TABLES[library] if library else _ARRAYS if arrays else _SUMMARY
+
+
+def columns_for(measured: pd.DataFrame) -> list[Column]:
+    if "function" in measured:
+        return ATLAS_COLUMNS
+    return summary_columns(
+        "rel_l2" in measured, measured.library.iloc[0] if "library" in measured else ""
+    )
 
 
 def _coverage(measured: pd.DataFrame) -> str:
@@ -142,8 +171,7 @@ def print_measured(
     if "rel_l2" in measured:
         references = dict.fromkeys(each.partition(", within")[0] for each in measured.reference)
         say(console, f"{recorded}Against {' and '.join(references)}", "dim")
-        columns = libraries.TABLES[measured.library.iloc[0]] if "library" in measured else _ARRAYS
-        print_table(console, records(measured), columns)
+        print_table(console, records(measured), columns_for(measured))
         return
     say(console, f"{recorded}{_coverage(measured)}", "dim")
     print_table(console, measured.to_dict("records"), _SUMMARY)

@@ -8,7 +8,7 @@ import pandas as pd
 from ulpscope.report import array_verdict, libraries
 from ulpscope.report.wording import Row, brief, figure, names, records
 
-_AXES = ("target", "precision", "calls", "params", "output")
+_AXES = ("target", "precision", "calls", "params", "output", "compiler")
 _MOST_SETS = 4
 
 
@@ -163,11 +163,9 @@ def _identical(measured: pd.DataFrame) -> Iterator[str]:
 
 def _fast_math(rows: list[Row]) -> Iterator[str]:
     """For the variant that it harms most."""
-    plain = {tuple(row[axis] for axis in _AXES): row for row in rows if row["flags"] == "default"}
+    plain = {tuple(map(row.get, _AXES)): row for row in rows if row["flags"] == "default"}
     pairs = [
-        (plain.get(tuple(row[axis] for axis in _AXES)), row)
-        for row in rows
-        if row["flags"] == "fast-math"
+        (plain.get(tuple(map(row.get, _AXES))), row) for row in rows if row["flags"] == "fast-math"
     ]
     changed = [
         (before, after) for before, after in pairs if before and before["digest"] != after["digest"]

@@ -99,7 +99,7 @@ class FunctionRuns:
                         f"there is no screen for {cause}, and mpmath would need hours for "
                         f"{layout.space.total:,} points. Ask for fewer"
                     )
-        subjects = tuple(each.recipe for each in variants if each.recipe)
+        subjects = tuple(subject for each in variants if (subject := each.called or each.recipe))
         bench = Bench(
             target,
             judge.inputs,
@@ -130,9 +130,9 @@ class FunctionRuns:
     def _measure(self, variants: list[PlannedFunction], share: float) -> None:
         try:
             group = replace(self._built_group(variants), share=share)
-            self._run.measurements.append(
-                Measurer(group, self._experiment, self._job.pool, self._job.progress).measure()
-            )
+            measurer = Measurer(group, self._experiment, self._job.pool, self._job.progress)
+            self._run.measurements.append(measurer.measure())
+            self._run.gpus.update({each.variant.name: measurer.ran_on for each in variants})
         except Failed as error:
             if len(variants) == 1:
                 self._run.missing[variants[0].variant.name] = ("failed", str(error))

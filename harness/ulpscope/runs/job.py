@@ -37,7 +37,10 @@ class Job:
 
     def side_by_side(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """For work that mostly waits for the pool."""
-        threads = ThreadPoolExecutor(self.pool.cores + 1)
+        if self.request.stays_here:
+            # The caller's objects may count on its thread's settings, and mpmath's are global.
+            return list(map(function, items))
+        threads = ThreadPoolExecutor(self.pool.width + 1)
         try:
             return list(threads.map(function, items))
         finally:

@@ -83,7 +83,11 @@ class KernelRuns:
         with self._job.progress.phase("launch") as done:
             try:
                 return self._job.pool.submit(
-                    target, launch_variant, *arguments, limit=limit
+                    target,
+                    launch_variant,
+                    *arguments,
+                    limit=limit,
+                    ran_on=self._job.run.gpus[planned.variant.name],
                 ).result()
             except Failed as error:
                 self._job.run.missing[planned.variant.name] = ("failed", str(error))
@@ -101,13 +105,19 @@ class KernelRuns:
         given = str(self._experiment.subject.reference or "derived from the source")
         if isinstance(reference, PythonArrays):
             arguments = (
-                reference.path,
-                reference.name,
+                reference.function,
                 program,
                 reference.scalars,
                 reference.outputs,
             )
-            return Answers(self._job.pool.submit("cpu", by_python, *arguments).result(), given)
+            here, limit = self._job.request.stays_here, self._experiment.time_limit
+            try:
+                exact = self._job.pool.submit(
+                    "cpu", by_python, *arguments, limit=limit, here=here
+                ).result()
+            except Failed as error:
+                exact = ExactRun([], "none", problem=f"the reference failed: {error}")
+            return Answers(exact, given)
         whole = Part(program, {}, range(len(reference.program.stages)))
         parts = [replace(whole, order=order) for order in (_FORWARD, _BACKWARD)]
         forward, *backward = self._job.side_by_side(

@@ -1,5 +1,6 @@
 """The task that runs one variant's kernels: several times, on poisoned and guarded memory."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -88,11 +89,15 @@ class _Machine:
         self._build, self._program, self._initial = built(recipe), program, program.initial()
         self._buffers: dict[str, Buffer] = {}
         self._addresses: dict[str, int] = {}
+        self._baited: set[str] = set()
 
-    def _place(self, memory: Memory, poison: int) -> Bytes:
+    def _place(self, memory: Memory, poison: int, baited: Collection[str]) -> Bytes:
         name, target = memory.name, self._target
         if memory.variable is None:
             image = image_of(memory, self._initial, _AS_THEY_ARE, integer_poison=poison)
+            if name in baited:
+                guard = guard_bytes(memory, _AS_THEY_ARE)
+                image[:guard] = image[-guard:] = _bait(memory)
             self._buffers[name] = self._buffers.get(name) or target.allocate(len(image))
         else:
             size = layout_of(memory.stored).size
@@ -103,8 +108,10 @@ class _Machine:
         self._addresses[name] = self._buffers[name].address + guard_bytes(memory, _AS_THEY_ARE)
         return image
 
-    def run(self, order: int, poison: int) -> list[Step]:
+    def run(self, order: int, poison: int, baited: Collection[str] = ()) -> list[Step]:
+        """The guards of the `baited` buffers hold other values than usual."""
         program, images, results = self._program, dict[str, Bytes](), []
+        changed, self._baited = set(baited) ^ self._baited, set(baited)
         for name, memory in program.memory.items():
             if memory.texture and name not in self._buffers:
                 self._buffers[name] = self._target.texture(
@@ -112,9 +119,9 @@ class _Machine:
                 )
                 self._addresses[name] = self._buffers[name].address
             elif any(name in each.writes for each in program.stages):
-                images[name] = self._place(memory, poison)
-            elif name not in self._buffers:
-                self._place(memory, poison)
+                images[name] = self._place(memory, poison, baited)
+            elif name not in self._buffers or name in changed:
+                self._place(memory, poison, baited)
         for n, stage in enumerate(program.stages):
             launch = self._target.launcher(self._build, n)
             arguments = [packed(each, self._addresses, _AS_THEY_ARE) for each in stage.arguments]
@@ -157,6 +164,40 @@ def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> No
             )
 
 
+def _bait(memory: Memory) -> int:
+    """A byte that makes a large finite real; or where there are integers, a harmless index."""
+    return 0 if any(fmt.is_integer for _, _, fmt in memory.leaves()) else 0x77
+
+
+def _check_reads(
+    machine: _Machine, program: Program, first: list[Step], results: list[Launched]
+) -> None:
+    """A result that follows the contents of a buffer's guards was read from them."""
+
+    def moved(baited: Collection[str]) -> tuple[int, str, int] | None:
+        for n, step in enumerate(machine.run(0, INTEGER_POISONS[0], baited)):
+            for key, written in results[n].changed.items():
+                before, after = first[n].after[key], step.after[key]
+                # Of results that vary anyway, only a NaN that goes away is a sign.
+                signs = (
+                    (before != before) & (after == after)
+                    if written.varying.any()
+                    else differing(before, after)
+                )
+                if (signs := signs & ~written.varying).any():
+                    return n, key, int(signs.argmax())
+        return None
+
+    buffers = [name for name, e in program.memory.items() if e.variable is None and not e.texture]
+    for name in buffers if moved(buffers) else ():
+        if (found := moved([name])) and not moved([]) and found == moved([name]):
+            raise Failed(
+                f"{program.stages[found[0]].name} read outside {name}: {found[1]}[{found[2]}] "
+                "depends "
+                "on what lies beyond its ends. Check its bounds test, its grid and the shape"
+            )
+
+
 def _unwritten(machine: _Machine, first: list[Step]) -> list[State]:
     """By stage, which elements of the leaves with no values still hold their poison."""
     masks: list[State] = []
@@ -188,4 +229,5 @@ def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) 
                 elif is_new or not same_bits(step.before[key], values).all():
                     changed[key] = Written(first[n].after[key], unwritten[n].get(key))
                     changed[key].add(values)
+    _check_reads(machine, program, first, results)
     return results

@@ -39,7 +39,11 @@ class LibraryRuns:
         job, lane = self._job, "cuda" if planned.variant.target == "cuda" else "cpu"
         try:
             result = job.pool.submit(
-                lane, _TASKS[self._library], planned.case, limit=job.experiment.time_limit
+                lane,
+                _TASKS[self._library],
+                planned.case,
+                limit=job.experiment.time_limit,
+                ran_on=job.run.gpus[planned.variant.name],
             ).result()
         except (Failed, Unavailable) as error:
             job.run.missing[planned.variant.name] = (

@@ -66,7 +66,7 @@ class Measurer:
         self._tally = Tally.empty(len(self._space.starts), len(self._bench.channels))
         self._others: list[Point] = [*self._layout.given, *self._layout.probes]
         self._notes = list(group.notes)
-        self._searched = 0
+        self._searched, self.ran_on = 0, set[str]()
 
     def measure(self) -> Measurement:
         space, tally, layout = self._space, self._tally, self._layout
@@ -121,7 +121,15 @@ class Measurer:
         self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
     ) -> Callable[[], Future[T]]:
         limit, bench = self._experiment.time_limit + extra_seconds, self._bench
-        return lambda: self._pool.submit(bench.target, task, bench, *arguments, limit=limit)
+        return lambda: self._pool.submit(
+            bench.target,
+            task,
+            bench,
+            *arguments,
+            limit=limit,
+            ran_on=self.ran_on,
+            here=bench.is_called,
+        )
 
     def _run(self, task: Callable[..., T], *arguments: Any) -> T:
         (result,) = self._pool.in_order([self._task(task, *arguments)])
@@ -152,9 +160,8 @@ class Measurer:
         if budget is None or not layout.is_sampled or not bench.screens:
             self._notes += ["not searched: a search needs a screen"] * layout.is_sampled
             return
-        hunts = (
-            1 if bench.target == "cuda" else _CPU_HUNTS if budget.evaluations else self._pool.cores
-        )
+        on_cpus = _CPU_HUNTS if budget.evaluations else self._pool.cores
+        hunts = 1 if bench.target == "cuda" or bench.is_called else on_cpus
         seconds = budget.seconds and budget.seconds * self._group.share
         evaluations = budget.evaluations and -(-budget.evaluations // hunts)
         ranges, seed = list(layout.ranges.values()), self._experiment.seed
@@ -201,6 +208,8 @@ class Measurer:
                     ran.inputs[p],
                     ran.got[p],
                     meant[p],
+                    limit=self._experiment.time_limit,
+                    here=bool(getattr(self._group.judge.program, "given", None)),
                 )
                 for p in parts
             )

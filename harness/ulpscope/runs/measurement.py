@@ -1,6 +1,8 @@
 """What a run found, before it is put into tables."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 from ulpscope.arrays.rows import ArrayResult
 from ulpscope.build.recipe import Build
@@ -57,3 +59,5 @@ class Run:
     seconds: dict[str, float] = field(default_factory=dict)
     has_arrays: bool = False
     files: dict[str, str] = field(default_factory=dict)
+    gpus: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by variant
+    where: dict[str, Any] = field(default_factory=dict)  # if not on this machine

@@ -1,13 +1,16 @@
 """Runs an experiment: plans its variants, builds them, and measures them."""
 
+import fnmatch
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
 from ulpscope.build.compile import CompileError
+from ulpscope.callables.called import Called
 from ulpscope.errors import BadInput
 from ulpscope.experiment.model import Experiment, Request
+from ulpscope.numbers.formats import Format
 from ulpscope.runs.functions import FunctionRuns
 from ulpscope.runs.job import Job
 from ulpscope.runs.kernels import KernelRuns
@@ -16,6 +19,7 @@ from ulpscope.runs.pool import Pool
 from ulpscope.runs.progress import Progress
 from ulpscope.source.signature import IsKernel
 from ulpscope.targets.interface import warm_up
+from ulpscope.variants.callables import plan_callables
 from ulpscope.variants.functions import Functions, PlannedFunction
 from ulpscope.variants.kernels import Kernels
 from ulpscope.variants.plan import Planned, plan
@@ -37,6 +41,8 @@ def run_experiment(
     progress, started = progress or Progress(), time.perf_counter()
     with progress.phase("plan") as done:
         run = _planned(request, pool)
+        run.warnings, run.where = [*pool.warnings, *run.warnings], pool.about()
+        check_budget(run)
         done()
     run_planned(run, pool, progress, build_only)
     run.seconds = progress.seconds | {"total": time.perf_counter() - started}
@@ -54,6 +60,25 @@ def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = Fal
     _build_subjects(job, [e for e in run.planned if e.variant.target == "cuda" or not build_only])
     runs.measure(_runnable(run))
     return run
+
+
+def check_budget(run: Run) -> None:
+    """A limit or a requirement that applies to nothing could never fail."""
+    budget, place = run.request.experiment.budget, run.request.place
+    names = [each.variant.name for each in run.planned]
+    is_function = any(isinstance(each, PlannedFunction) for each in run.planned)
+    for limits in (budget, *budget.where):
+        for key in {"rel_l2", "rel_linf"} & limits.limits.keys() if is_function else ():
+            raise BadInput(
+                f"{place('budget', key)}: {key} is a measure of arrays. For a function, limit "
+                "max_rel"
+            )
+    for pattern in budget.require or []:
+        if not fnmatch.filter(names, pattern):
+            raise BadInput(
+                f'{place("budget", "require")}: no variant matches "{pattern}". They are '
+                f"{', '.join(names)}"
+            )
 
 
 def _runs(job: Job) -> Runs:
@@ -82,6 +107,17 @@ def _planned(request: Request, pool: Pool) -> Run:
         return Run(
             request, tools, plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
         )
+    if experiment.subject.python:
+        if not request.callables:
+            raise BadInput(
+                f"{request.place('subject', 'python')}: a callable is given in Python, to "
+                "ulpscope.check"
+            )
+
+        def trial(called: Called) -> list[Format]:
+            return pool.submit(called.target, called.output_formats, here=True).result()
+
+        return Run(request, tools, plan_callables(request, tools, wanted, trial))
     targets, warnings = _targets(experiment, wanted, has_gpu=not tools.no_cuda)
     if not experiment.has_kernel:
         with suppress(IsKernel):

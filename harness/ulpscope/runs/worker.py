@@ -1,43 +1,58 @@
 """A worker process. It runs one task at a time, so a fault costs that task alone."""
 
 import os
+import resource
+import signal
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from ulpscope.errors import BadInput, Failed, NeedsBuild, Unavailable
 
 
 def _leave_with(parent: int) -> None:
-    """Ends a worker that is stuck in a subject when its parent is killed."""
+    """Ends a worker that is stuck in a subject when its parent is killed, and its compilers."""
     while os.getppid() == parent:
         time.sleep(0.5)
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)
 
 
-def serve(descriptor: int) -> None:
-    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
+def serve(descriptor: int, parent: int) -> None:
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+    # A subject's crash is expected, and leaves no core file. If memory runs out, workers go first.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     connection = Connection(descriptor)
     while True:
         try:
             function, arguments = connection.recv()
-        except EOFError:
+        except (EOFError, OSError):
             os._exit(0)
+        outcome = _outcome(function, arguments)
         try:
-            connection.send((True, function(*arguments)))
-        except (BadInput, Unavailable, Failed, NeedsBuild) as error:
-            connection.send((False, error))
-        except Exception as error:
-            fault = type(error).__module__.startswith(("pycuda", "nvmath")) or isinstance(
-                error, MemoryError
-            )
-            cause = str(error).splitlines()[0] if str(error) else "out of memory"
-            connection.send(
-                (False, Failed(cause) if fault else RuntimeError(traceback.format_exc()))
-            )
+            connection.send(outcome)
+        except OSError:
+            os._exit(0)
+
+
+def _outcome(function: Callable[..., object], arguments: tuple[object, ...]) -> tuple[bool, object]:
+    try:
+        return True, function(*arguments)
+    except (BadInput, Unavailable, Failed, NeedsBuild) as error:
+        return False, error
+    except MemoryError as error:
+        return False, Failed(f"out of memory: {error}".rstrip(": "))
+    except Exception as error:
+        if type(error).__module__.startswith(("pycuda", "nvmath")):
+            return False, Failed(str(error).partition("\n")[0])
+        return False, RuntimeError(traceback.format_exc())
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    serve(*map(int, sys.argv[1:]))

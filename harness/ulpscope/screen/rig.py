@@ -3,20 +3,22 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpscope.build.cache import built, is_built
 from ulpscope.build.recipe import Recipe
-from ulpscope.errors import NeedsBuild
-from ulpscope.inputs.space import Axis, Draw, Indices, Space
+from ulpscope.callables.called import Called
+from ulpscope.errors import Failed, NeedsBuild
+from ulpscope.inputs.space import Draw, Indices, Space
 from ulpscope.numbers.formats import Format
 from ulpscope.screen.tally import BUCKETS, RECORD, TILE_RECORD, Rows, rows_of_records
 from ulpscope.targets.interface import BLOCK, Buffer, Kernel, open_target
 
 _LARGEST_LAUNCH = 1 << 28
+# A callable may make many temporaries of this size.
+_LARGEST_CALL = 1 << 26
 
 # A subject's threads each loop over this many points: few enough blocks to launch quickly.
 _POINTS_PER_THREAD = 32
@@ -29,13 +31,17 @@ class Bench:
     target: str
     inputs: tuple[Format, ...]
     outputs: tuple[Format, ...]
-    subjects: tuple[Recipe, ...]
+    subjects: tuple[Recipe | Called, ...]
     generator: Recipe
     screens: tuple[Recipe, ...]
 
     @property
     def channels(self) -> tuple[Format, ...]:
         return self.outputs * len(self.subjects)
+
+    @property
+    def is_called(self) -> bool:
+        return isinstance(self.subjects[0], Called)
 
 
 @dataclass(frozen=True)
@@ -55,21 +61,26 @@ class Rig:
         self.bench, self.target = bench, open_target(bench.target)
         point_bytes = sum(fmt.storage_bytes for fmt in bench.inputs + bench.channels)
         fits = 1 << (self.target.free_memory() // point_bytes).bit_length() - 1
-        self.capacity = max(min(wanted, fits, _LARGEST_LAUNCH), 1)
+        self.capacity = max(
+            min(wanted, fits, _LARGEST_CALL if bench.is_called else _LARGEST_LAUNCH), 1
+        )
         self.count = 0
         self.seconds = 0.0
-        self.kernel = cache(self._kernel)
+        self._kernels: dict[tuple[Recipe, str], Kernel] = {}
         self._buffers: dict[object, Buffer] = {}
         self._tables: dict[int, bytes] = {}
         self._columns: list[int] = []
+        # The points as a space, the address of their numbers or 0, and the first; or as bits.
+        self._points: tuple[Space, int, int] | list[Sequence[int]] = []
 
-    def _kernel(self, recipe: Recipe, name: str) -> Kernel:
-        if recipe.arch and not is_built(recipe):
-            raise NeedsBuild(recipe)
-        kernel = self.target.kernel(built(recipe).module, name)
-        if name == "screen":
-            self.kernel(recipe, "prepare")(1)
-        return kernel
+    def kernel(self, recipe: Recipe, name: str) -> Kernel:
+        if (recipe, name) not in self._kernels:
+            if recipe.arch and not is_built(recipe):
+                raise NeedsBuild(recipe)
+            self._kernels[recipe, name] = self.target.kernel(built(recipe).module, name)
+            if name == "screen":
+                self.kernel(recipe, "prepare")(1)
+        return self._kernels[recipe, name]
 
     def _buffer(self, key: object, size: int) -> Buffer:
         if key not in self._buffers or self._buffers[key].size < size:
@@ -82,15 +93,13 @@ class Rig:
         buffer.write(data)
         return buffer
 
-    def _input(self, n: int) -> Buffer:
-        return self._buffer(
-            ("input", n), max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes
-        )
+    def _input(self, n: int, owner: int | None = None) -> Buffer:
+        size = max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes
+        return self._buffer(("input", n, owner), size)
 
     def _result(self, c: int) -> Buffer:
-        return self._buffer(
-            ("result", c), max(self.capacity, self.count) * self.bench.channels[c].storage_bytes
-        )
+        points = self.count if self.bench.is_called else max(self.capacity, self.count)
+        return self._buffer(("result", c), points * self.bench.channels[c].storage_bytes)
 
     def _launch(self, kernel: Kernel, threads: int, *arguments: int) -> None:
         elapsed = self.target.stopwatch()
@@ -102,53 +111,42 @@ class Rig:
 
     def draw(self, space: Space, first: int, count: int) -> None:
         """Makes the points numbered from `first`."""
-        self.count, self._columns = count, []
+        self.count, self._columns, self._points = count, [], (space, 0, first)
         for n, axis in enumerate(space.axes):
             consecutive = axis.draw is Draw.SEQUENCE and axis.size == space.total
-            self._columns += (
-                [0, axis.origin + first]
-                if consecutive
-                else [self._generate(space, n, axis, 0, first), 0]
-            )
+            self._columns += [0, axis.origin + first] if consecutive else [self._fill(n).address, 0]
 
     def draw_at(self, space: Space, indices: Indices) -> None:
         self.count = len(indices)
-        listed = self._filled("indices", indices.tobytes()).address
-        self._columns = [
-            word
-            for n, axis in enumerate(space.axes)
-            for word in (self._generate(space, n, axis, listed, 0), 0)
-        ]
-
-    def _generate(self, space: Space, n: int, axis: Axis, indices: int, first: int) -> int:
-        if self._tables.get(n) is not axis.table:
-            self._tables[n] = axis.table
-            self._filled(("table", n), axis.table)
-        out, table = self._input(n).address, self._buffers["table", n].address
-        limits = struct.unpack("QQ", struct.pack("dd", *axis.limits))
-        place = (axis.origin, axis.stride, axis.size, space.cells, space.total)
-        kernel = self.kernel(self.bench.generator, f"generate_{axis.format.traits}")
-        self._launch(
-            kernel,
-            self._threads(),
-            out,
-            indices,
-            first,
-            self.count,
-            axis.draw,
-            table,
-            *place,
-            axis.seed,
-            *limits,
-        )
-        return out
+        self._points = (space, self._filled("indices", indices.tobytes()).address, 0)
+        self._fill_all()
 
     def load(self, points: Sequence[Sequence[int]]) -> None:
         """Takes points given by their bits."""
-        self.count, self._columns = len(points), []
-        for n, fmt in enumerate(self.bench.inputs):
-            self._input(n).write(fmt.pack(point[n] for point in points))
-            self._columns += [self._input(n).address, 0]
+        self.count, self._points = len(points), list(points)
+        self._fill_all()
+
+    def _fill_all(self) -> None:
+        inputs = range(len(self.bench.inputs))
+        self._columns = [word for n in inputs for word in (self._fill(n).address, 0)]
+
+    def _fill(self, n: int, owner: int | None = None) -> Buffer:
+        """A buffer with input n of the points: the screen's, or a callable's own."""
+        out = self._input(n, owner)
+        if isinstance(self._points, list):
+            out.write(self.bench.inputs[n].pack(point[n] for point in self._points))
+            return out
+        space, indices, first = self._points
+        axis = space.axes[n]
+        if self._tables.get(n) is not axis.table:
+            self._tables[n] = axis.table
+            self._filled(("table", n), axis.table)
+        which = (indices, first, self.count, axis.draw, self._buffers["table", n].address)
+        place = (axis.origin, axis.stride, axis.size, space.cells, space.total)
+        limits = struct.unpack("QQ", struct.pack("dd", *axis.limits))
+        kernel = self.kernel(self.bench.generator, f"generate_{axis.format.traits}")
+        self._launch(kernel, self._threads(), out.address, *which, *place, axis.seed, *limits)
+        return out
 
     def read_inputs(self) -> list[tuple[int, ...]]:
         """After draw_at or load."""
@@ -169,10 +167,24 @@ class Rig:
         return self._columns + [self._result(variant * outputs + n).address for n in range(outputs)]
 
     def run_subjects(self) -> None:
-        for n, recipe in enumerate(self.bench.subjects):
-            self._launch(
-                self.kernel(recipe, "ulpscope_run"), self._threads(), self.count, *self.arguments(n)
-            )
+        for n, subject in enumerate(self.bench.subjects):
+            if isinstance(subject, Called):
+                seconds = self.call(n, subject)
+                self.seconds += seconds
+            else:
+                kernel = self.kernel(subject, "ulpscope_run")
+                self._launch(kernel, self._threads(), self.count, *self.arguments(n))
+
+    def call(self, variant: int, called: Called) -> float:
+        """Its results are screened where it left them. Gives the seconds that it took."""
+        inputs = [self._fill(n, variant) for n in range(len(self.bench.inputs))]
+        elapsed = self.target.stopwatch()
+        results, seconds = called(inputs, self.count), elapsed()
+        if tuple(fmt for _, fmt in results) != self.bench.outputs:
+            raise Failed("its results are not always as many, or of the same types")
+        for n, (buffer, _) in enumerate(results, variant * len(results)):
+            self._buffers["result", n] = buffer
+        return seconds
 
     def screen(
         self,

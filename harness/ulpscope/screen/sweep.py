@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpscope.build.recipe import Recipe
+from ulpscope.callables.called import Called
 from ulpscope.inputs.space import Indices, Space
 from ulpscope.screen.rig import Bench, Rig
 from ulpscope.screen.tally import Rows, Tally, combined
@@ -22,6 +24,8 @@ _CHEAPER_TO_JUDGE = 2048
 _TIMED_POINTS = {"cuda": 1 << 16, "cpu": 1024}
 _TIMED_SECONDS = {"cuda": 0.001, "cpu": 0.004}
 _TIMINGS = 5
+# A callable is timed on so many times as many, to thin out its overhead.
+_CALLS_TIMED_ON = 64
 
 
 def slices(bench: Bench, total: int) -> Iterator[tuple[int, int]]:
@@ -119,30 +123,39 @@ def evaluate(
 
 def time_variants(bench: Bench, space: Space, others: Sequence[Sequence[int]]) -> list[float]:
     """Nanoseconds for each evaluation, with the target kept full: the median, after warming up."""
-    count = _TIMED_POINTS[bench.target]
+    count = _TIMED_POINTS[bench.target] * (
+        _CALLS_TIMED_ON if bench.is_called and space.total else 1
+    )
     rig = Rig(bench, count)
     if space.total:
-        rig.draw_at(space, np.resize(space.spread(count), count))
+        rig.draw_at(space, np.resize(space.spread(_TIMED_POINTS[bench.target]), count))
     else:
         rig.load([others[n % len(others)] for n in range(count)])
     threads = 4 * rig.target.width
     per_round = threads if bench.target == "cuda" else count
 
-    def seconds(variant: int, rounds: int) -> float:
-        kernel = rig.kernel(bench.subjects[variant], "ulpscope_time")
+    def seconds(variant: int, recipe: Recipe, rounds: int) -> float:
+        kernel = rig.kernel(recipe, "ulpscope_time")
         arguments = rig.arguments(variant)
         elapsed = rig.target.stopwatch()
         kernel(threads, count, rounds, 0, *arguments)
         return elapsed()
 
     times = []
-    for variant in range(len(bench.subjects)):
-        seconds(variant, 1)
+    for variant, subject in enumerate(bench.subjects):
+        if isinstance(subject, Called):
+            calls = [rig.call(variant, subject) for _ in range(1 + _TIMINGS)]
+            times.append(statistics.median(calls[1:]) / count * 1e9)
+            continue
+        seconds(variant, subject, 1)
         rounds = 1
-        while seconds(variant, rounds) < _TIMED_SECONDS[bench.target] / 2 and rounds < 1 << 20:
+        while (
+            seconds(variant, subject, rounds) < _TIMED_SECONDS[bench.target] / 2
+            and rounds < 1 << 20
+        ):
             rounds *= 4
         times.append(
-            statistics.median(seconds(variant, rounds) for _ in range(_TIMINGS))
+            statistics.median(seconds(variant, subject, rounds) for _ in range(_TIMINGS))
             / (rounds * per_round)
             * 1e9
         )

@@ -16,8 +16,9 @@ from ulpscope.targets.interface import Kernel, Launch, Launcher, Packed
 
 
 class HostBuffer:
-    def __init__(self, array: NDArray[np.uint8]) -> None:
+    def __init__(self, array: NDArray[np.uint8], owner: object = None) -> None:
         self.array, self.address, self.size = array, array.ctypes.data, len(array)
+        self._owner = owner
 
     def write(self, data: bytes | memoryview) -> None:
         self.array[: len(data)] = np.frombuffer(data, np.uint8)
@@ -51,6 +52,11 @@ class Cpu:
 
     def allocate(self, size: int) -> HostBuffer:
         return HostBuffer(np.empty(size, np.uint8))
+
+    def borrow(self, owner: object, address: int, size: int) -> HostBuffer:
+        return HostBuffer(
+            np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address)), owner
+        )
 
     def free_memory(self) -> int:
         """Results are screened while they are still in the cache."""

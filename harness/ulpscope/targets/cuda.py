@@ -3,10 +3,12 @@
 import atexit
 import ctypes
 import math
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,10 @@ class Gpu:
     memory_mib: int
     driver_cuda: str
     pycuda: str
+    device: str = "0"  # as CUDA_VISIBLE_DEVICES names it
+
+    def __str__(self) -> str:
+        return f"{self.name} #{self.device}"
 
 
 def has_driver() -> bool:
@@ -52,16 +58,43 @@ def _driver() -> Any:
     return driver
 
 
-def describe_gpu() -> Gpu:
-    driver = _driver()
+def describe_gpus() -> list[Gpu]:
+    """Those that this process is given."""
+    driver, gpus = _driver(), []
     import pycuda
 
-    device = driver.Device(0)
-    major, minor = divmod(driver.get_driver_version() // 10, 100)
-    arch = "sm_{}{}".format(*device.compute_capability())
-    return Gpu(
-        device.name(), arch, device.total_memory() >> 20, f"{major}.{minor}", pycuda.VERSION_TEXT
-    )
+    version = "{}.{}".format(*divmod(driver.get_driver_version() // 10, 100))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    for n in range(driver.Device.count()):
+        device, name = driver.Device(n), visible.split(",")[n].strip() if visible else str(n)
+        arch, memory = "sm_{}{}".format(*device.compute_capability()), device.total_memory() >> 20
+        gpus.append(Gpu(device.name(), arch, memory, version, pycuda.VERSION_TEXT, name))
+    return gpus
+
+
+def of_one_model(gpus: Sequence[Gpu], warnings: list[str]) -> list[Gpu]:
+    """The first one's. Models may round differently, so their results are never merged."""
+    warnings += [
+        f"the {name} is not used beside the {gpus[0].name}, as its results could differ. Choose "
+        "with CUDA_VISIBLE_DEVICES"
+        for name in sorted({each.name for each in gpus} - {gpus[0].name})
+    ]
+    return [each for each in gpus if each.name == gpus[0].name]
+
+
+@cache
+def _primary_context() -> Any:
+    return _driver().Device(0).retain_primary_context()
+
+
+@contextmanager
+def as_guest() -> Iterator[None]:
+    """Leaves the thread's context as another library had it."""
+    _primary_context().push()
+    try:
+        yield
+    finally:
+        _primary_context().pop()
 
 
 class DeviceBuffer:
@@ -93,9 +126,9 @@ class Cuda:
     def __init__(self) -> None:
         self._driver = _driver()
         device = self._driver.Device(0)
-        self._context = device.retain_primary_context()
-        self._context.push()
-        atexit.register(self._context.pop)
+        if self._driver.Context.get_current() is None:
+            _primary_context().push()
+            atexit.register(_primary_context().pop)
         self.width: int = device.multiprocessor_count * device.max_threads_per_multiprocessor
         self._module = lru_cache(maxsize=128)(self._load)
 
@@ -105,6 +138,10 @@ class Cuda:
     def allocate(self, size: int) -> DeviceBuffer:
         allocation = self._driver.mem_alloc(max(size, 1))
         return DeviceBuffer(self._driver, allocation, int(allocation), size)
+
+    def borrow(self, owner: object, address: int, size: int) -> DeviceBuffer:
+        self._driver.Context.synchronize()
+        return DeviceBuffer(self._driver, owner, address, size)
 
     def free_memory(self) -> int:
         return min(int(self._driver.mem_get_info()[0]) // 2, 6 << 30)

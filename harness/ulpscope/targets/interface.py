@@ -67,6 +67,9 @@ class Target(Protocol):
 
     def allocate(self, size: int) -> Buffer: ...
 
+    def borrow(self, owner: object, address: int, size: int) -> Buffer:
+        """Another library's memory, once whatever writes it on any stream is done."""
+
     def free_memory(self) -> int:
         """The bytes that one task should use at most."""
 

@@ -18,12 +18,14 @@ class Variant:
     flags: str
     calls: str
     params: tuple[tuple[str, Param], ...] = ()
+    compiler: str = "nvcc"  # of the cuda target
 
     @property
     def name(self) -> str:
         """Safe as the name of a folder."""
         calls = [self.calls] * (self.calls != "source")
         parts = [self.target, self.precision, self.flags, *calls, *(str(v) for _, v in self.params)]
+        parts += [self.compiler] * (self.compiler != "nvcc")
         return "-".join(
             re.sub(r"[^\w.+=-]+", "_", part, flags=re.ASCII).lstrip("-") for part in parts
         )[:200]
@@ -44,11 +46,14 @@ def variants_of(
     """Every combination that has a meaning."""
     for values, precision, target in product(product(*axes.params.values()), precisions, targets):
         params = tuple(zip(axes.params, values, strict=True))
-        for calls, flags in product(axes.calls, axes.flags or DEFAULT_FLAGS[target]):
+        compilers = axes.compiler if target == "cuda" else ["nvcc"]
+        for calls, flags, compiler in product(
+            axes.calls, axes.flags or DEFAULT_FLAGS[target], compilers
+        ):
             meaningless = (
                 flags_for(flags, target) is None
                 or (target, precision) == ("cuda", "long-double")
                 or (target, calls) == ("cpu", "intrinsic")
             )
             if not meaningless:
-                yield Variant(target, precision, flags, calls, params)
+                yield Variant(target, precision, flags, calls, params, compiler)

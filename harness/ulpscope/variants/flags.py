@@ -42,6 +42,10 @@ def is_raw(label: str) -> bool:
 def flags_for(label: str, target: str) -> tuple[str, ...] | None:
     """The compiler's flags, or None if the set has no meaning on the target."""
     if is_raw(label):
+        if found := re.search(r"[$`]", label):
+            raise BadInput(
+                f"flags {label}: {found[0]} is refused, as nvcc hands its flags to a shell"
+            )
         try:
             return tuple(shlex.split(label))
         except ValueError as error:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
+from ulpscope.callables.called import Called
 from ulpscope.errors import BadInput, Unavailable, suggestion
 from ulpscope.experiment.model import FILE_AND_FUNCTION, Request
+from ulpscope.judge.python_reference import PythonFunction
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.paths import shown
 from ulpscope.source import expression
@@ -43,10 +44,11 @@ class ExactFunction:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlannedFunction(Planned):
-    """A Python reference is its file and its name."""
+    """One that is `called` has no recipe."""
 
     form: Form
-    exact: ExactFunction | tuple[Path, str]
+    exact: ExactFunction | PythonFunction
+    called: Called | None = None
 
 
 class Functions:
@@ -58,7 +60,7 @@ class Functions:
         self._request, self._tools, self._subject = request, tools, request.experiment.subject
         self._texts = Texts(request, tools)
         self._written, self._swapped = cache(self._as_written), cache(self._swap)
-        self._exact = cache(self._reference)
+        self.reference = cache(self._reference)
 
     def plan(self, variant: Variant) -> Planned:
         whole = self._texts.whole(variant)
@@ -66,7 +68,7 @@ class Functions:
         self._texts.check_params(set())
         self._check_inputs(form)
         check_formats(form.signature.formats, variant.target)
-        exact = self._exact(form)
+        exact = self.reference(form)
         planned = PlannedFunction(
             variant,
             identity=(" ".join(form.source.text.split()), str(form.entry), form.signature),
@@ -115,10 +117,12 @@ class Functions:
             raise Unavailable(f"{trick} has no meaning once all is {precision}")
         return replace(_form(source, entry, self._request.given), notes=written.notes)
 
-    def _reference(self, form: Form) -> ExactFunction | tuple[Path, str]:
+    def _reference(self, form: Form) -> ExactFunction | PythonFunction:
         given, place = self._subject.reference, self._request.place("subject", "reference")
         if isinstance(given, dict):
             raise BadInput(f"{place}: a table of expected arrays is for a kernel")
+        if self._request.reference:
+            return PythonFunction(str(given), given=self._request.reference)
         if given is None:
             exact = form
         elif (named := FILE_AND_FUNCTION.fullmatch(given.strip())) is None:
@@ -126,7 +130,7 @@ class Functions:
             source = expression.reference_function(text, origin, form.signature)
             exact = _form(source, Entry(expression.ENTRY), [])
         elif (path := self._request.folder / named[1]).suffix == ".py":
-            return path.resolve(), named[2].strip()
+            return PythonFunction.read(path, named[2])
         else:
             exact = self._cut(self._texts.reference_file(path), Entry.parse(named[2]), shown(path))
             if _shape(exact.signature) != _shape(form.signature):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
-from pathlib import Path
 
 from ulpscope.arrays.files import Saved, is_array_file, read_saved, split_name
 from ulpscope.arrays.reals import Values
@@ -16,6 +15,7 @@ from ulpscope.functions.table import PRIMITIVES
 from ulpscope.inputs.binding import Binder
 from ulpscope.inputs.program import Program
 from ulpscope.judge.kernels import BALLS, HANDLES, ExactKernels
+from ulpscope.judge.python_reference import PythonFunction
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import Pointer
 from ulpscope.paths import shown
@@ -35,8 +35,7 @@ Params = tuple[tuple[str, object], ...]
 
 @dataclass(frozen=True, eq=False)
 class PythonArrays:
-    path: Path
-    name: str
+    function: PythonFunction
     scalars: Mapping[str, Values]
     outputs: tuple[str, ...]
 
@@ -69,6 +68,10 @@ class KernelReferences:
         given, folder = self._given, self._request.folder
         if given is None:
             return replace(self._exact(form, program), derived=True)
+        if self._request.reference:
+            return _by_python(
+                PythonFunction(str(given), given=self._request.reference), form, program
+            )
         if isinstance(given, dict) or is_array_file(split_name(given.removeprefix("@"), folder)):
             files = given if isinstance(given, dict) else {self._only_output(program): given}
             return KernelReference(
@@ -82,10 +85,7 @@ class KernelReferences:
                 self._place,
             )
         elif (path := folder / named[1]).suffix == ".py":
-            outputs = tuple(_likely_outputs(program))
-            return KernelReference(
-                PythonArrays(path.resolve(), named[2].strip(), _scalars(form, program), outputs), ""
-            )
+            return _by_python(PythonFunction.read(path, named[2]), form, program)
         else:
             source, entry, file = (
                 self._texts.reference_file(path),
@@ -217,6 +217,11 @@ class KernelReferences:
             matched[each.name] = name = (outputs if each.name == "result" and outputs else alike)[0]
             left.remove(name)
         return matched
+
+
+def _by_python(function: PythonFunction, form: KernelForm, program: Program) -> KernelReference:
+    outputs = tuple(_likely_outputs(program))
+    return KernelReference(PythonArrays(function, _scalars(form, program), outputs), "")
 
 
 def _kind(parameter: Parameter) -> tuple[bool, bool]:

@@ -179,10 +179,10 @@ def plan_calls(
     request: Request, tools: Tools, targets: Sequence[str], no_gpu: str
 ) -> list[Planned]:
     experiment, calls = request.experiment, Calls(request, no_gpu)
-    if experiment.variants.flags or experiment.variants.calls != ["source"]:
+    if experiment.variants.model_fields_set & {"flags", "calls", "compiler"}:
         raise BadInput(
-            f"{request.place('variants')}: a library is compiled already, so it has no flags or "
-            "calls"
+            f"{request.place('variants')}: a library is compiled already, so it has no flags, "
+            "calls or compiler"
         )
     axes = experiment.variants.model_copy(update={"flags": ["default"]})
     whole = replace(request, experiment=experiment.model_copy(update={"variants": axes}))

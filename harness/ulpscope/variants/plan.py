@@ -130,7 +130,14 @@ def _distinct(planned: list[Planned], by_default: bool) -> list[Planned]:
         # By default "source" and its own type are one variant, which goes by the type's name.
         precision = "" if by_default else variant.precision
         key = (
-            (variant.target, variant.flags, variant.params, precision, each.identity)
+            (
+                variant.target,
+                variant.compiler,
+                variant.flags,
+                variant.params,
+                precision,
+                each.identity,
+            )
             if each.identity
             else variant
         )

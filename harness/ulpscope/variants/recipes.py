@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from ulpscope.build.nvrtc import find_nvrtc
 from ulpscope.build.recipe import Recipe
 from ulpscope.errors import Unavailable
 from ulpscope.numbers.formats import DOUBLE, LONG_DOUBLE, Format
@@ -33,9 +34,10 @@ def with_recipe(
     assert code is not None
     source, entry = code.source, ", ".join(map(str, code.entries))
     target, cuda = planned.variant.target, planned.variant.target == "cuda"
+    at_run_time = planned.variant.compiler == "nvrtc"
     flags = flags_for(planned.variant.flags, target) or ()
     try:
-        compiler = tools.compiler(target)
+        compiler = find_nvrtc() if at_run_time else tools.compiler(target)
         require_support(flags, compiler, target)
     except Unavailable as error:
         return replace(planned, skipped=str(error))
@@ -45,9 +47,9 @@ def with_recipe(
         source = for_host(source)
     own_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
     flags = tuple(f for f in BASE_FLAGS[target] if not (own_standard and "std" in f)) + flags
-    if cuda and "std" in source.text:
+    if cuda and "std" in source.text and not at_run_time:
         flags += ("--expt-relaxed-constexpr",)
-    support = support_for(source, entry, code.headers, target, traced=bool(template))
+    support = support_for(source, entry, code.headers, target, bool(template), at_run_time)
     how = ["--cubin", f"-arch={tools.arch}"] if cuda else ["-shared", "-fPIC", "-x", "c++"]
     command = shlex.join([compiler.name, *how, *flags, "kernel.cu"])
     text = render(

@@ -1,10 +1,9 @@
 """The recipes that evaluate a reference: its screens and its judge."""
 
-from pathlib import Path
-
 from ulpscope.build.recipe import Recipe
 from ulpscope.functions.table import PRIMITIVES
 from ulpscope.judge.exact import Judge
+from ulpscope.judge.python_reference import PythonFunction
 from ulpscope.numbers.formats import Rounding
 from ulpscope.paths import TEMPLATES
 from ulpscope.source.signature import Signature
@@ -29,7 +28,7 @@ def generator_recipe(target: str, tools: Tools) -> Recipe:
 
 
 def judge_for(
-    exact: ExactFunction | tuple[Path, str], subject: Signature, rounding: Rounding, tools: Tools
+    exact: ExactFunction | PythonFunction, subject: Signature, rounding: Rounding, tools: Tools
 ) -> Judge:
     inputs = tuple(each.format for each in subject.inputs)
     outputs = tuple(each.format for each in subject.outputs)

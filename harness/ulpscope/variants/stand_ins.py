@@ -115,7 +115,12 @@ def _constant_text(name: str) -> str:
 
 
 def support_for(
-    source: Source, entry: str, included: tuple[str, ...], target: str, traced: bool = False
+    source: Source,
+    entry: str,
+    included: tuple[str, ...],
+    target: str,
+    traced: bool = False,
+    nvrtc: bool = False,
 ) -> Support:
     words = Words(source.root)
     nodes = list(walk(source.root))
@@ -159,7 +164,7 @@ def support_for(
     constants = [
         (name, _constant_text(name))
         for name in sorted(used)
-        if name.startswith("CUDART_") and name in CONSTANTS
+        if name in CONSTANTS and (nvrtc or name.startswith("CUDART_"))
     ]
     return Support(
         headers,

@@ -79,6 +79,7 @@ class Texts:
         flags = (flags_for(variant.flags, variant.target) or ()) if variant else ()
         if variant and variant.target == "cuda":
             options += device_macros(self._tools.arch, self._tools.nvcc, flags)
+            options += ["-D__CUDACC_RTC__"] * (variant.compiler == "nvrtc")
             flags = tuple(flag for flag in flags if flag.startswith(("-D", "-U", "-I")))
         return (*options, *flags)
 

@@ -1,0 +1,1 @@
+"""The functions that Python callers use."""

@@ -1,0 +1,137 @@
+"""An experiment from the arguments of a Python call."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ulpscope.callables.called import name_of
+from ulpscope.errors import BadInput
+from ulpscope.experiment.command import check_data, overridden, without_blanks
+from ulpscope.experiment.files import validated
+from ulpscope.experiment.model import (
+    Budget,
+    Experiment,
+    Keys,
+    Limits,
+    Request,
+    Subject,
+    Toolchain,
+    Variants,
+)
+
+Callables = Callable[..., Any] | Mapping[str, Callable[..., Any]]
+
+# Each keyword's table in an experiment file, and its key there.
+_KEYWORDS: dict[str, tuple[str, str]] = {
+    **{
+        key: ("", key)
+        for key in Experiment.model_fields.keys() - {"subject", "inputs", "variants", "toolchain"}
+    },
+    **{
+        key: ("subject", key)
+        for key in Subject.model_fields.keys() - {"source", "code", "expr", "library", "python"}
+    },
+    **{key: ("variants", key) for key in Variants.model_fields},
+    **{key: ("toolchain", key) for key in Toolchain.model_fields},
+    **{key: ("budget", key) for key in Budget.model_fields},
+    **{f"max_{key.removeprefix('max_')}": ("budget", key) for key in Limits.model_fields},
+}
+
+
+def _place(keys: Keys) -> str:
+    return next(
+        (key for key in reversed(keys) if isinstance(key, str) and key != "values"), "arguments"
+    )
+
+
+def _number(value: Any) -> object:
+    """A Python float is the decimal that it prints as. NumPy's narrower ones are their bits."""
+    if isinstance(value, np.integer):
+        return int(value)
+    if isinstance(value, np.generic):
+        return float(value.item()) if isinstance(value, float) else float(value.item()).hex()
+    return value
+
+
+def _spec(name: str, value: Any, scratch: Path) -> object:
+    """A pair is a range, a list holds values, and an array is as if from a file."""
+    if isinstance(value, tuple):
+        if len(value) not in (2, 3):
+            raise BadInput(
+                f"{name}: a tuple is a range, as (0, 1) or (1e-9, 1, 'log'). For values, use a list"
+            )
+        return {"range": list(map(_number, value[:2])), "spacing": (*value, None)[2]}
+    if isinstance(value, list | range):
+        return list(map(_number, value))
+    if isinstance(value, Path):
+        return {"file": str(value.resolve())}
+    if hasattr(value, "shape") and not isinstance(value, np.generic):
+        value = value.detach().cpu() if hasattr(value, "detach") else value
+        value = (
+            value.get()
+            if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get")
+            else value
+        )
+        array = np.asarray(value.float() if "torch.bfloat16" in str(value.dtype) else value)
+        path = scratch / f"{len(list(scratch.iterdir()))}.npy"
+        np.save(path, array.astype(np.float32) if array.dtype.name == "bfloat16" else array)
+        return {"file": str(path)}
+    return _number(value)
+
+
+def _sorted_out(arguments: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
+    """Into the tables of an experiment file. What is no option is an input."""
+    data: dict[str, Any] = {"subject": {}, "inputs": dict(arguments.get("inputs") or {})}
+    for keyword, value in arguments.items():
+        if keyword not in _KEYWORDS:
+            data["inputs"] |= {keyword: value} if keyword != "inputs" else {}
+        elif value is not None:
+            table, key = _KEYWORDS[keyword]
+            home = data.setdefault(table, {}) if table else data
+            value = (
+                name_of(value)
+                if callable(value)
+                else str(value)
+                if isinstance(value, Path)
+                else value
+            )
+            home[key] = home.get(key, {}) | value if isinstance(value, dict) else value
+    data["inputs"] = {name: _spec(name, value, scratch) for name, value in data["inputs"].items()}
+    return data
+
+
+def _with_objects(request: Request, arguments: Mapping[str, Any]) -> Request:
+    reference = arguments.get("reference")
+    return replace(request, reference=reference if callable(reference) else None)
+
+
+def subject_request(
+    subject: str | Callables, arrays: str, arguments: Mapping[str, Any], scratch: Path
+) -> Request:
+    data, callables = _sorted_out(arguments, scratch), {}
+    if isinstance(subject, str):
+        title, data["subject"] = (
+            subject,
+            check_data([subject], {"subject": data["subject"]})["subject"],
+        )
+    else:
+        callables = dict(subject) if isinstance(subject, Mapping) else {name_of(subject): subject}
+        if not callables or not all(map(callable, callables.values())):
+            raise BadInput(
+                'the subject is a C expression, "file.cu:entry", a callable, or a dict of callables'
+            )
+        title = data["subject"]["python"] = ", ".join(callables)
+    experiment = validated({"title": title, **data}, _place)
+    request = Request(
+        "check", experiment, Path(), lambda keys: (_place(keys), 1), False, callables, arrays
+    )
+    return _with_objects(request, arguments)
+
+
+def file_request(request: Request, arguments: Mapping[str, Any], scratch: Path) -> Request:
+    data = _sorted_out(arguments, scratch)
+    inputs = data.pop("inputs")
+    return _with_objects(overridden(request, without_blanks(data), inputs, _place), arguments)

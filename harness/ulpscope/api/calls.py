@@ -1,0 +1,116 @@
+"""`check`, `run` and `explain`, as the commands of those names."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ulpscope.api.arguments import Callables, file_request, subject_request
+from ulpscope.experiment.files import find, is_experiment, load
+from ulpscope.experiment.model import Request
+from ulpscope.report.folders import check_destination
+from ulpscope.report.result import Result, result_of
+from ulpscope.runs.pool import Pool, open_pool
+from ulpscope.runs.progress import Progress
+from ulpscope.runs.runner import run_experiment
+
+Subject: TypeAlias = str | Callables
+Folder: TypeAlias = str | Path | None
+
+
+def _carry_out(
+    name: str | None,
+    request: Request,
+    work: Callable[[Pool], Result],
+    out: Folder,
+    scheduler: str | None,
+) -> Result:
+    if out is not None:
+        check_destination(Path(out), name or request.name)
+    with open_pool(
+        scheduler, request.experiment.variants.target, request.stays_here, bool(request.callables)
+    ) as pool:
+        result = work(pool)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _measured(request: Request, out: Folder, scheduler: str | None) -> Result:
+    return _carry_out(
+        None, request, lambda pool: result_of(run_experiment(request, pool)), out, scheduler
+    )
+
+
+def check(
+    subject: Subject,
+    /,
+    *,
+    reference: str | Callable[..., Any] | Mapping[str, str] | None = None,
+    target: str | list[str] | None = None,
+    precision: str | list[str] | None = None,
+    flags: str | list[str] | None = None,
+    samples: int | None = None,
+    max_ulp: float | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    arrays: str = "",
+    out: Folder = None,
+    scheduler: str | None = None,
+    **more: Any,
+) -> Result:
+    """Measures a C expression, "file.cu:entry", a callable on arrays, or a dict of callables.
+
+    Any key of an experiment file is a keyword. Every other keyword is an input, and so is each of
+    `inputs`: a number, a list, a range as a tuple, an array, or text as on the command line.
+    `arrays` names the library whose arrays a callable takes, where that is not plain. Files are
+    written only with `out`. Bad input raises BadInput.
+    """
+    named = {"reference": reference, "target": target, "precision": precision, "flags": flags}
+    named |= {"samples": samples, "max_ulp": max_ulp, "inputs": inputs}  # type: ignore[dict-item]
+    with tempfile.TemporaryDirectory() as scratch:
+        return _measured(
+            subject_request(subject, arrays, more | named, Path(scratch)), out, scheduler
+        )
+
+
+def run(
+    experiment: str | Path, /, *, out: Folder = None, scheduler: str | None = None, **changes: Any
+) -> Result:
+    """Runs an experiment file, or a bundled one by name. Keywords replace its keys and inputs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return _measured(
+            file_request(load(find(str(experiment))), changes, Path(scratch)), out, scheduler
+        )
+
+
+def explain(
+    subject: str | Path,
+    /,
+    *,
+    got: Mapping[str, float | str] | None = None,
+    output: str | None = None,
+    out: Folder = None,
+    scheduler: str | None = None,
+    **more: Any,
+) -> Result:
+    """Names the line and the flag to blame, and tests the fix: see `verdict`, `steps`, `remedies`.
+
+    It takes what `check` or `run` does. `got` holds values of your own to score, by label.
+    """
+    from ulpscope.explanation.tables import explained, folder_name
+
+    held = [f"{label}={value}" for label, value in (got or {}).items()]
+    with tempfile.TemporaryDirectory() as scratch:
+        if is_experiment(str(subject)):
+            request = file_request(load(find(str(subject))), more, Path(scratch))
+        else:
+            request = subject_request(
+                str(subject) if isinstance(subject, Path) else subject, "", more, Path(scratch)
+            )
+        return _carry_out(
+            folder_name(request),
+            request,
+            lambda pool: explained(request, pool, Progress(), held, output).result,
+            out,
+            scheduler,
+        )

@@ -1,0 +1,1 @@
+"""Python callables as subjects. They run in the process that owns them, on its libraries."""

@@ -1,0 +1,209 @@
+"""The results of a run, fresh or stored. Both are read from the same files, and so are the same."""
+
+import html
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ulpscope.errors import BadInput
+from ulpscope.paths import read_bytes, shown
+from ulpscope.report.budget import breaches, exit_status
+from ulpscope.report.console import PlainConsole
+from ulpscope.report.csv_files import read_csv
+from ulpscope.report.folders import manifest_of
+from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
+from ulpscope.report.tables import tables
+from ulpscope.report.terminal import cells_of, columns_for, print_notes, print_table
+from ulpscope.report.verdict import verdict
+from ulpscope.report.wording import records
+from ulpscope.runs.measurement import Run
+
+_TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`files` holds the contents of its folder by path, and `about` those of run.json.
+
+    One that was loaded from a folder of several experiments has them as its `parts`.
+    """
+
+    name: str
+    files: Mapping[str, str | bytes]
+    about: Mapping[str, Any]
+    parts: Sequence["Result"] = field(default=())
+
+    def table(self, file: str) -> pd.DataFrame:
+        """Any of its CSV files. One that it lacks is empty."""
+        if self.parts:
+            own = (each.table(file).assign(experiment=each.name) for each in self.parts)
+            return pd.concat(own, ignore_index=True)
+        text = self.files.get(file)
+        return (
+            read_csv(StringIO(text if isinstance(text, str) else text.decode()))
+            if text
+            else pd.DataFrame()
+        )
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each variant and output."""
+        return self.table("summary.csv")
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """The worst points, and every point of a small run."""
+        return self.table("points.csv")
+
+    @cached_property
+    def bins(self) -> pd.DataFrame:
+        """Error by region of the inputs, and its histogram."""
+        return self.table("bins.csv")
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """From `explain`: every operation, with its share of the error."""
+        return self.table("explain.csv")
+
+    @cached_property
+    def remedies(self) -> pd.DataFrame:
+        """From `explain`: the edits that helped."""
+        return self.table("remedies.csv")
+
+    @property
+    def verdict(self) -> list[str]:
+        if self.parts:
+            return [f"{each.name}: {sentence}" for each in self.parts for sentence in each.verdict]
+        own = "verdict" not in self.about and "points.csv" in self.files
+        return verdict(self.summary, self.points) if own else list(self.about.get("verdict", []))
+
+    @property
+    def over_budget(self) -> list[str]:
+        """A sentence for each limit that was broken, with the input that broke it."""
+        return [s for each in self.parts or [self] for s in each.about.get("over_budget", [])]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [s for each in self.parts or [self] for s in each.about.get("warnings", [])]
+
+    @property
+    def exit_status(self) -> int:
+        """The command's: 3 if a variant failed or none ran, else 1 if over budget, else 0."""
+        return exit_status(self.summary, bool(self.over_budget)) if "status" in self.summary else 0
+
+    def save(self, out: str | Path) -> Path:
+        """Writes the folder `name` in `out`, with its report, and gives its path."""
+        for each in self.parts:
+            each.save(out)
+        return (
+            Path(out) if self.parts else write_results(Path(out), self.name, self.files, self.about)
+        )
+
+    def _sentences(self) -> list[str]:
+        notes = StringIO()
+        if "status" in self.summary:
+            print_notes(PlainConsole(file=notes), self.summary)
+        return [
+            *(f"Over budget: {each}" for each in self.over_budget),
+            *self.verdict,
+            *(f"Warning: {each}" for each in self.warnings),
+            *notes.getvalue().splitlines(),
+        ]
+
+    def _measured(self) -> pd.DataFrame:
+        return (
+            self.summary[self.summary.status == "ok"]
+            if "status" in self.summary
+            else pd.DataFrame()
+        )
+
+    def __repr__(self) -> str:
+        if self.parts:
+            return "\n\n".join(f"{each.name}\n{each!r}" for each in self.parts)
+        text, measured = StringIO(), self._measured()
+        if len(measured):
+            print_table(PlainConsole(file=text), records(measured), columns_for(measured))
+        return "\n".join([*map(str.rstrip, text.getvalue().splitlines()), *self._sentences()])
+
+    def _repr_html_(self) -> str:
+        if self.parts:
+            return "".join(f"<h4>{html.escape(e.name)}</h4>{e._repr_html_()}" for e in self.parts)
+        measured = self._measured()
+        cells = cells_of(records(measured), columns_for(measured)) if len(measured) else {}
+        # The class keeps a notebook from reading a user's dollar signs as mathematics.
+        words = "".join(
+            f'<p class="tex2jax_ignore">{html.escape(e)}</p>' for e in self._sentences()
+        )
+        return words + (pd.DataFrame(cells).to_html(index=False, border=0) if cells else "")
+
+
+def result_of(run: Run) -> Result:
+    found = tables(run)
+    broken = list(breaches(found.summary, found.points, run.request.experiment))
+    return Result(run.request.name, files_of(found), describe(run) | {"over_budget": broken})
+
+
+class _Stored(Mapping[str, bytes]):
+    """The files that a folder's run.json lists, read when they are asked for."""
+
+    def __init__(self, folder: Path, paths: Sequence[str]) -> None:
+        self._folder, self._paths = folder.resolve(), paths
+        # The tables are read at once, since another run may replace the folder.
+        self._tables = {each: read_bytes(folder / each) for each in _TABLES if each in paths}
+
+    def __getitem__(self, path: str) -> bytes:
+        if path not in self._paths:
+            raise KeyError(path)
+        return self._tables.get(path) or read_bytes(self._folder / path)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def stored_results(folder: Path) -> list[Result]:
+    """That of this folder, or those of the folders in it."""
+    homes = [folder] if manifest_of(folder) else sorted(e.parent for e in folder.glob("*/run.json"))
+    results = []
+    for home in filter(manifest_of, homes):
+        about = manifest_of(home)
+        if about.get("format_version", 0) > FORMAT_VERSION:
+            raise BadInput(
+                f"{shown(home)} was written by ulpscope {about['ulpscope']}, in a later format. "
+                "Upgrade to read it"
+            )
+        results.append(Result(home.resolve().name, _Stored(home, about.get("files", [])), about))
+        _check_tables(home, results[-1])
+    if not results:
+        raise BadInput(
+            f"{shown(folder)} holds no results of ulpscope: neither it nor a folder in it has "
+            "their run.json"
+        )
+    return results
+
+
+def _check_tables(home: Path, result: Result) -> None:
+    try:
+        missing = "summary.csv" in result.files and {
+            "variant",
+            "output",
+            "status",
+            "max_ulp",
+        } - set(result.summary)
+    except ValueError as error:
+        raise BadInput(f"{shown(home / 'summary.csv')} is damaged: {str(error).strip()}") from None
+    if missing:
+        raise BadInput(f"{shown(home / 'summary.csv')} has no column {min(missing)}")
+
+
+def load(folder: str | Path) -> Result:
+    """Opens stored results: one experiment's folder, or the folder above several."""
+    results = stored_results(Path(folder))
+    return results[0] if len(results) == 1 else Result(Path(folder).name, {}, {}, results)

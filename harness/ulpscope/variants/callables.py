@@ -1,0 +1,100 @@
+"""Plans the variants of Python callables. Nothing of theirs is built, and they need a reference."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ulpscope.callables import exchange
+from ulpscope.callables.called import Called, library_of
+from ulpscope.errors import BadInput, Failed, Unavailable
+from ulpscope.experiment.model import Request
+from ulpscope.numbers.formats import FORMATS, Format
+from ulpscope.source.signature import Entry, Input, Output, Signature
+from ulpscope.source.syntax import Source
+from ulpscope.source.template import Meaningless
+from ulpscope.variants.axes import Variant
+from ulpscope.variants.functions import Form, Functions, PlannedFunction
+from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.tools import Tools
+
+_TIMED = "ns_per_eval is of a whole call on an array, with its overhead and its memory traffic"
+
+
+class Callables:
+    """`trial` calls one where it will run, and gives the formats of its results."""
+
+    default_precisions = ("float",)
+
+    def __init__(
+        self, request: Request, tools: Tools, trial: Callable[[Called], list[Format]]
+    ) -> None:
+        self._request, self._tools, self._trial = request, tools, trial
+        self._references = Functions(request, tools)
+
+    def plan(self, variant: Variant) -> Planned:
+        request, name = self._request, str(variant.params[0][1])
+        function, fmt = request.callables[name], FORMATS.get(variant.precision)
+        library = library_of(function, request.arrays)
+        if fmt not in exchange.FORMATS or fmt is None:
+            raise BadInput(
+                "precision: a callable's is half, bfloat16, float or double, not "
+                f"{variant.precision}"
+            )
+        homes = exchange.LIBRARIES[library]
+        usual = homes[-1] if self._tools.no_cuda else homes[0]
+        if variant.target not in (homes if request.experiment.variants.target else [usual]):
+            raise Meaningless
+        if variant.target == "cuda" and self._tools.no_cuda:
+            raise Unavailable(self._tools.no_cuda)
+        called = Called(function, library, variant.target, tuple(request.given), fmt)
+        try:
+            formats = self._trial(called)
+        except Failed as error:
+            raise BadInput(
+                f"{name}, on {library} arrays of {fmt.name} on {variant.target}: {error}"
+            ) from error.__cause__
+        outputs = [
+            Output(f"result{n + 1 if len(formats) > 1 else ''}", e) for n, e in enumerate(formats)
+        ]
+        signature = Signature(
+            (), tuple(Input(each, fmt) for each in request.given), tuple(outputs), None
+        )
+        form = Form(Source.from_directives(""), Entry(name), signature)
+        return PlannedFunction(
+            variant,
+            identity=variant,
+            outputs=tuple(each.name for each in outputs),
+            notes=(_TIMED,),
+            form=form,
+            exact=self._references.reference(form),
+            called=called,
+        )
+
+
+def plan_callables(
+    request: Request, tools: Tools, targets: Sequence[str], trial: Callable[[Called], list[Format]]
+) -> list[Planned]:
+    experiment, axes = request.experiment, request.experiment.variants
+    if not experiment.subject.reference or not request.given:
+        raise BadInput(
+            'a callable needs inputs and a reference, as in x="-10:10", reference="exp(x)"'
+        )
+    if axes.model_fields_set - {"target", "precision"} or experiment.has_kernel:
+        raise BadInput(
+            "a callable is compiled already, and works element by element: its only axes are "
+            "target and precision"
+        )
+    changes = {
+        "flags": ["default"],
+        "precision": axes.precision or ["float"],
+        "params": {"callable": list(request.callables)},
+    }
+    whole = replace(
+        request,
+        experiment=experiment.model_copy(update={"variants": axes.model_copy(update=changes)}),
+    )
+    for name, function in request.callables.items():
+        if not set(homes := exchange.LIBRARIES[library_of(function, request.arrays)]) & set(
+            targets
+        ):
+            raise BadInput(f"target: the arrays that {name} takes are on {homes[0]} alone")
+    return plan(whole, tools, targets, Callables(whole, tools, trial))
