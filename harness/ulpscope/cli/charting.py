@@ -17,25 +17,13 @@ from ulpscope.paths import shown
 from ulpscope.report.budget import exit_status
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.folders import check_destination, manifest_of, write_folder
-from ulpscope.report.store import provenance
-from ulpscope.report.terminal import Column, print_table
+from ulpscope.report.folders import check_destination, manifest_of
+from ulpscope.report.store import provenance, write_results
+from ulpscope.report.terminal import ATLAS_COLUMNS, print_table
 from ulpscope.report.wording import figure
 from ulpscope.runs.pool import open_pool
 from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools
-
-_COLUMNS: list[Column] = [
-    ("function", lambda row: row["function"]),
-    ("variant", lambda row: row["variant"]),
-    ("output", lambda row: row["output"].replace("result", "")),
-    ("coverage", lambda row: row["coverage"]),
-    ("max ulp", lambda row: figure(row["max_ulp"])),
-    ("bound", lambda row: row["bound"]),
-    ("measured", lambda row: row["bound_measured"]),
-    ("held", lambda row: row["bound_held"]),
-    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
-]
 
 # More rows than this, and only those with default flags or a broken bound are shown.
 _MOST_ROWS = 60
@@ -119,11 +107,11 @@ def run_atlas(
         }
     )
     whole = _with_earlier_rows(summary, out / "atlas", about)
-    folder = write_folder(out, "atlas", {"summary.csv": csv_text(whole)}, about)
+    folder = write_results(out, "atlas", {"summary.csv": csv_text(whole)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
         rows = rows[(rows["flags"] == "default") | (rows.bound_held == "no")]
-    print_table(console, rows.to_dict("records"), _COLUMNS)
+    print_table(console, rows.to_dict("records"), ATLAS_COLUMNS)
     for row in summary[summary.status != "ok"].to_dict("records"):
         say(console, f"{row['function']}, {row['variant']}: {row['status']}: {row['note']}", "red")
     say(

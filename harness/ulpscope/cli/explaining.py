@@ -19,8 +19,8 @@ from ulpscope.explanation.tables import explained, folder_name
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.csv_files import csv_text
-from ulpscope.report.folders import check_destination, write_folder
-from ulpscope.report.store import provenance
+from ulpscope.report.folders import check_destination
+from ulpscope.report.store import provenance, write_results
 from ulpscope.report.terminal import Column, print_table
 from ulpscope.report.wording import Row, brief, figure
 from ulpscope.runs.pool import Pool
@@ -138,7 +138,7 @@ def scan_files(
     ).drop_duplicates()
     warnings = [each for _, own in found for each in own]
     about = provenance(tools) | {"flags": flags, "warnings": warnings}
-    folder = write_folder(out, "scan", {"scan.csv": csv_text(table)}, about)
+    folder = write_results(out, "scan", {"scan.csv": csv_text(table)}, about)
     for warning in warnings:
         say(plain_console(stderr=True), f"Warning: {warning}", "yellow")
     lines = table.groupby(["file", "line", "source"], sort=False, as_index=False).agg(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ulpscope import __version__
-from ulpscope.cli import libraries, measuring
+from ulpscope.cli import libraries, measuring, reporting
 from ulpscope.cli.arguments import (
     Arch,
     Cxx,
@@ -85,6 +85,7 @@ def scan(
 
 app.command()(libraries.fft)
 app.command()(libraries.solve)
+app.command()(reporting.report)
 
 
 @app.command()

@@ -2,7 +2,9 @@
 
 import platform
 import shlex
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +17,9 @@ from ulpscope import __version__
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import manifest_of, replace_file, write_folder
+from ulpscope.errors import BadInput
+from ulpscope.paths import shown
+from ulpscope.report.pages import writing
 from ulpscope.report.tables import Tables
 from ulpscope.runs.measurement import Run
 from ulpscope.variants.tools import Tools
@@ -84,12 +89,38 @@ def files_of(tables: Tables) -> dict[str, str | bytes]:
     }
 
 
+@contextmanager
+def _sparing_the_tables(page: Path) -> Iterator[None]:
+    """Whatever goes wrong with a page, the measurements are kept."""
+    try:
+        yield
+    except BadInput as error:
+        print(f"Warning: {error}", file=sys.stderr)
+    except Exception as error:
+        print(f"Warning: {shown(page)} could not be drawn: {error!r}", file=sys.stderr)
+
+
 def write_results(
     out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
 ) -> Path:
-    folder = write_folder(out, name, files, _stamp() | dict(about))
+    """Writes a folder of results with its page, and the index above it."""
+    page, pages = out / name / writing.REPORT, {}
+    about = _stamp() | dict(about)
+    with _sparing_the_tables(page):
+        if writing.is_foreign(page) and writing.REPORT in manifest_of(page.parent).get("files", []):
+            # It has taken the place of ours, and would otherwise be removed as ours.
+            pages[writing.REPORT] = page.read_bytes()
+        writing.refuse_foreign(page)
+        pages[writing.REPORT] = writing.report_html(page.parent, files, about)
+    folder = write_folder(out, name, {**files, **pages}, about)
     if "experiment" in about:
         _write_overall_summary(out)
+    plain = out / name.removesuffix("-explained") / writing.REPORT
+    with _sparing_the_tables(plain):
+        if plain != page and writing.is_ours(plain):
+            writing.rewrite_pages(plain.parent)
+    with _sparing_the_tables(out / writing.INDEX):
+        writing.write_index(out)
     return folder
 
 

@@ -1,0 +1,51 @@
+"""`ulpscope report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ulpscope.errors import BadInput
+from ulpscope.paths import LOCAL, shown
+
+
+def report(
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="One experiment's results, or the folder above them."),
+    ] = LOCAL,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Also write README.md and plots, for a git host.")
+    ] = False,
+) -> None:
+    """Write the HTML pages again from the CSV files. It runs nothing."""
+    if not folder.is_dir():
+        state = "is a file" if folder.exists() else "does not exist"
+        raise BadInput(f"{shown(folder)} {state}. Name a folder that --out wrote")
+
+    from ulpscope.report.folders import manifest_of
+    from ulpscope.report.pages import writing
+
+    folder = folder.resolve()
+    is_single = bool(manifest_of(folder))
+    folders = [folder] if is_single else writing.result_folders(folder)
+    if not folders:
+        raise BadInput(
+            f"{shown(folder)} holds no results: neither it nor a folder in it has a run.json of "
+            "ulpscope's. Name a folder that --out wrote"
+        )
+    refusals = []
+    for each in folders:
+        try:
+            print(shown(writing.rewrite_pages(each, markdown)))
+        except BadInput as error:
+            refusals.append(str(error))
+    try:
+        if not is_single:
+            print(shown(writing.write_index(folder, markdown)))
+        elif writing.is_ours(folder.parent / writing.INDEX):
+            writing.write_index(folder.parent)
+    except BadInput as error:
+        refusals.append(str(error))
+    if refusals:
+        raise BadInput("\n".join(refusals))

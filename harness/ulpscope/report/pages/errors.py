@@ -1,0 +1,145 @@
+"""Plots of bins.csv: error against input, and its distribution. Each plot keeps to one format."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ulpscope.report.pages.plots import (
+    MOST_SERIES,
+    Height,
+    Plot,
+    Series,
+    height_of,
+    line_plot,
+    map_plot,
+    shade_limits,
+)
+from ulpscope.report.pages.results import Results, channel
+from ulpscope.report.pages.rows import faults, grouped, joined, output_name
+from ulpscope.report.pages.scales import Span, for_regions, number, powers_of_two
+from ulpscope.report.pages.sections import Section
+from ulpscope.report.wording import Row, figure, names
+
+_NUMBERS = "low high low2 high2 max_ulp special_mismatches unresolved false_nonzeros".split()
+
+
+def _by_format(results: Results, kind: str) -> dict[str, list[Row]]:
+    """The rows that have such bins, by the title of their plot."""
+    rows = [row for row in results.measured if row["samples"] > 1 and results.bins(kind, row)]
+    rows.sort(key=lambda row: row["target"] != "cuda")
+    groups = grouped(rows, lambda row: (*channel(row)[1:], row["format"])).values()
+    return {joined(output_name(results, own[0]), own[0]["format"]): own for own in groups}
+
+
+def _merged(series: Sequence[Series]) -> Iterator[list[Series]]:
+    """Equal curves become one, and what is left is dealt out evenly over plots."""
+    alike = grouped(series, lambda each: (tuple(m[:2] for m in each.marks), tuple(each.steps)))
+    merged = [replace(own[0], label=names(e.label for e in own)) for own in alike.values()]
+    plots = math.ceil(len(merged) / MOST_SERIES)
+    for n in range(plots):
+        yield merged[n * len(merged) // plots : (n + 1) * len(merged) // plots]
+
+
+def _span(region: Row, suffix: str = "") -> Span:
+    """An end that is NaN lies beyond the infinity on its side."""
+    low, high = region[f"low{suffix}"], region[f"high{suffix}"]
+    if region["input"] == "index" and not region["worst_input"]:
+        return low, high + 1
+    return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
+
+
+def _regions(results: Results, row: Row) -> list[Row]:
+    return [
+        each
+        for each in results.bins("region", row)
+        if not all(math.isnan(each[end]) for end in ("low", "high"))
+        and not (each["input2"] and all(math.isnan(each[end]) for end in ("low2", "high2")))
+    ]
+
+
+def _steps(regions: Sequence[Row]) -> Iterator[tuple[float, float, Height]]:
+    for region in regions:
+        errors = [height_of(region["max_ulp"])] * (not math.isnan(region["max_ulp"]))
+        for height in (*errors, *faults(region)):
+            yield *_span(region), height
+
+
+def _curves(title: str, label: str, regions: dict[str, list[Row]]) -> Iterator[Plot]:
+    spans = [_span(each) for own in regions.values() for each in own]
+    x = for_regions(label, spans)
+    for series in _merged([Series(name, steps=list(_steps(own))) for name, own in regions.items()]):
+        yield line_plot(f"Largest error: {title}", x, "error (ulps)", series, ulps=True)
+
+
+def _maps(title: str, regions: dict[str, list[Row]]) -> Iterator[Plot]:
+    errors = [each["max_ulp"] for own in regions.values() for each in own]
+    limits = shade_limits(max(filter(math.isfinite, errors), default=0))
+
+    def look(name: str) -> str:
+        return str([[each[column] for column in _NUMBERS] for each in regions[name]])
+
+    for variants in grouped(regions, look).values():
+        own = regions[variants[0]]
+        cells = [(_span(e), _span(e, "2"), e["max_ulp"], bool(faults(e))) for e in own]
+        scored = [cell[2] for cell in cells if not math.isnan(cell[2])]
+        largest = f"up to {figure(max(scored))} ulp" if scored else "no score"
+        yield map_plot(
+            f"{names(variants)} ({title}): {largest}",
+            for_regions(own[0]["input"], [cell[0] for cell in cells]),
+            for_regions(own[0]["input2"], [cell[1] for cell in cells]),
+            cells,
+            limits,
+        )
+
+
+def against_input(results: Results) -> Section:
+    plots: list[Plot] = []
+    for title, rows in _by_format(results, "region").items():
+        found = {row["variant"]: own for row in rows if (own := _regions(results, row))}
+        axes = grouped(found.items(), lambda pair: (pair[1][0]["input"], pair[1][0]["input2"]))
+        for (first, second), pairs in axes.items():
+            label = first if results.kind == "function" else "element (flat index)"
+            plots += _maps(title, dict(pairs)) if second else _curves(title, label, dict(pairs))
+    is_map = any(plot.is_map for plot in plots)
+    note = (
+        "The largest error in each cell, over any other inputs. Maps of one output and format "
+        "share their colours. A cross marks faults that ulps leave out: NaN or infinity on one "
+        "side, a false nonzero, or an unresolved point."
+        if is_map
+        else "The largest error in each region. A correctly rounded result is within 0.5 ulp. "
+        "Strips above the scale mark faults that ulps leave out, and a gap has no finite result "
+        "to score."
+    )
+    if results.kind != "function":
+        return Section("input", "Error by element", note, plots)
+    note += " Inputs that are NaN, listed points and a search's finds may lie outside the plots."
+    return Section("input", "Error against input", note, plots, shown=6 if is_map else 4)
+
+
+def _tail(row: Row, buckets: Sequence[Row]) -> Series:
+    """At the ends of the buckets the share above is known exactly."""
+    total = sum(each["samples"] for each in buckets)
+    last = max(each["high"] if each["high"] < math.inf else each["low"] for each in buckets)
+    marks: list[tuple[float, Height, str]] = []
+    for power in range(-1, round(math.log2(last)) + 1):
+        count = sum(each["samples"] for each in buckets if each["low"] >= 2.0**power)
+        tip = f"{count:,.0f} of {total:,.0f} above {number(2.0**power)} ulp"
+        marks.append((2.0**power, count / total, tip))
+    left_out = f" (leaves out: {', '.join(faults(row))})" if faults(row) else ""
+    return Series(row["variant"] + left_out, marks)
+
+
+def distribution(results: Results) -> Section:
+    plots = []
+    for title, rows in _by_format(results, "histogram").items():
+        for series in _merged([_tail(row, results.bins("histogram", row)) for row in rows]):
+            last = max(each.marks[-1][0] for each in series)
+            x = powers_of_two("error (ulps)", 0.5, max(last, 2))
+            plots.append(line_plot(f"Distribution: {title}", x, "share above that error", series))
+    note = (
+        "The share of the scored results whose error is above each power of two. A curve that "
+        "reaches 0 has no larger error."
+    )
+    if results.kind != "function":
+        note += " An element near zero can be many ulps off and hardly matter to the norm."
+    return Section("distribution", "Error distribution", note, plots, 2 if results.library else 4)

@@ -1,0 +1,107 @@
+"""The worst points, with the bits of each result above those of the correctly rounded one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from ulpscope.numbers.formats import FORMATS, Format
+from ulpscope.numbers.text import bit_pattern
+from ulpscope.report.pages.results import Results, channel
+from ulpscope.report.pages.rows import grouped, joined, output_name
+from ulpscope.report.pages.sections import Bits, Cell, Section, Table
+from ulpscope.report.wording import Row, brief, figure, records
+
+_MOST_ROWS = 200
+_DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d{1,4})?")
+_FAULTS = {
+    "special_mismatch": "NaN or ∞",
+    "false_nonzero": "not zero",
+    "unresolved": "unresolved",
+}
+
+
+def _fields(bits: int, fmt: Format) -> str:
+    digits = f"{bits:0{fmt.precision + fmt.exponent_bits}b}"
+    return f"{digits[0]} {digits[1 : 1 + fmt.exponent_bits]} {digits[1 + fmt.exponent_bits :]}"
+
+
+def bits_of(point: Row, format_name: str) -> list[Bits]:
+    """The second pattern is rounded from 30 digits, so it is shown only if the judge's count of
+    steps confirms it. That rules out ties and other rounding modes.
+    """
+    fmt, written = FORMATS.get(format_name), point["got_bits"]
+    # A long double is written with its leading bit, which a Format leaves implicit.
+    if fmt is None or fmt.is_integer or fmt.storage_bytes > 8 or not written:
+        return [Bits(written, "", "")]
+    patterns = [int(written, 16)]
+    if point["outcome"] == "scored" and _DECIMAL.fullmatch(point["exact"]):
+        rounded = fmt.round(Fraction(point["exact"]))
+        steps = abs(fmt.steps(patterns[0]) - fmt.steps(rounded))
+        if float(steps) == point["ulp_rounded"]:
+            patterns.append(rounded if steps else patterns[0])
+    fields = [_fields(each, fmt) for each in patterns]
+    pairs = enumerate(zip(fields[0], fields[-1], strict=True))
+    same = next((n for n, (a, b) in pairs if a != b), len(fields[0]))
+    return [
+        Bits(bit_pattern(each, fmt), text[:same], text[same:])
+        for each, text in zip(patterns, fields, strict=True)
+    ]
+
+
+def _input(point: Row) -> str:
+    return str(point["typed_input"] if point["why"] == "listed" else "") or str(point["input"])
+
+
+def _table(results: Results, pairs: Sequence[tuple[Row, Row]], caption: str) -> list[Table]:
+    if len(pairs) > _MOST_ROWS:
+        caption += f" (the first {_MOST_ROWS} of {len(pairs):,}; points.csv has all)"
+    rows = [
+        [
+            Cell(joined(row["variant"], output_name(results, row)), _input(point)),
+            Cell(_FAULTS.get(point["outcome"]) or figure(point["ulp"])),
+            Cell(point["got"], brief(point["exact"])),
+            Cell(point["got_bits"], bits=bits_of(point, row["format"])),
+        ]
+        for row, point in pairs[:_MOST_ROWS]
+    ]
+    other = "other" if results.kind == "diff" else "exact"
+    headings = [
+        ("variant / input", "point"),
+        ("ulp", "number"),
+        (f"got / {other}", "digits"),
+        (f"bits of got / of {other}, rounded", "digits"),
+    ]
+    flagged = [point["outcome"] in _FAULTS for _, point in pairs]
+    return [Table(headings, rows, flagged, caption)] * bool(rows)
+
+
+def _worst(points: Sequence[Row]) -> Iterator[Row]:
+    """The largest error, and an example of each fault."""
+    by_outcome = grouped(points, lambda point: point["outcome"])
+    if scored := [each for each in by_outcome.get("scored", []) if each["ulp"] >= 0]:
+        yield max(scored, key=lambda point: point["ulp"])
+    yield from (by_outcome[each][0] for each in _FAULTS if each in by_outcome)
+
+
+def worst_points(results: Results) -> Section:
+    points = grouped(records(results.points), channel)
+    own = [(row, points.get(channel(row), [])) for row in results.measured]
+    worst = [(row, point) for row, found in own for point in _worst(found)]
+    listed = [
+        (row, point)
+        for row, found in own
+        for point in found
+        if point["why"] == "listed" and results.kind == "function" and row["samples"] > 1
+    ]
+    listed = [
+        pair for same in grouped(listed, lambda p: p[1]["typed_input"]).values() for pair in same
+    ]
+    note = (
+        "Each variant's largest error, and an example of each fault. Bits are parted into sign, "
+        "exponent and fraction, and marked from the first that differs."
+    )
+    note += " Exact is for the input as rounded to the format. An input pastes into check." * (
+        results.kind == "function"
+    )
+    tables = _table(results, worst, "") + _table(results, listed, "At the listed points")
+    return Section("points", "Worst points", note, tables=tables)

@@ -1,0 +1,117 @@
+"""Puts pages beside their tables. It replaces only files that carry the product's mark."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ulpscope.errors import BadInput
+from ulpscope.paths import read_bytes, shown
+from ulpscope.report.folders import manifest_of
+from ulpscope.report.pages.page import Heading, Page, page_of
+from ulpscope.report.pages.rendering import MARK, heading_in, html_page, index_page, markdown_files
+from ulpscope.report.pages.results import Files, Results
+
+REPORT, INDEX, README = "report.html", "index.html", "README.md"
+_SOURCES = ("*.csv", "*.png", "variants/*/kernel.*", "variants/*/*.png")
+
+
+def is_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return MARK.encode() in file.read(400)
+
+
+def is_foreign(path: Path) -> bool:
+    return os.path.lexists(path) and not is_ours(path)
+
+
+def result_folders(out: Path) -> list[Path]:
+    found = (each.parent for each in sorted(out.glob("*/run.json")))
+    return [each for each in found if not each.name.startswith(".") and manifest_of(each)]
+
+
+def _page(folder: Path, files: Files, about: Mapping[str, Any]) -> Page:
+    sibling = folder.with_name(f"{folder.name}-explained")
+    return page_of(Results(folder.name, files, about, sibling.name * bool(manifest_of(sibling))))
+
+
+def report_html(folder: Path, files: Files, about: Mapping[str, Any]) -> bytes:
+    """The page of a folder that is about to be written."""
+    return html_page(_page(folder, files, about))
+
+
+def _put(path: Path, data: bytes) -> None:
+    fresh = path.with_name(f".{path.name}-{os.getpid()}")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        try:
+            fresh.write_bytes(data)
+            fresh.replace(path)
+        finally:
+            fresh.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"{shown(path)} cannot be written: {error.strerror}") from None
+
+
+def refuse_foreign(path: Path) -> None:
+    if is_foreign(path):
+        raise BadInput(
+            f"{shown(path)} was not written by ulpscope, and is left as it is. Move it away to get "
+            "the page"
+        )
+
+
+def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
+    """From the files on disk. run.json lists the pages, so that the next run removes stale ones."""
+    about = manifest_of(folder)
+    files = {
+        path.relative_to(folder).as_posix(): read_bytes(path)
+        for pattern in _SOURCES
+        for path in folder.glob(pattern)
+        if "files" not in about or path.relative_to(folder).as_posix() in about["files"]
+    }
+    lost = [each for each in about.get("files", []) if each.endswith(".csv") and each not in files]
+    if lost or not files.keys() & {"summary.csv", "scan.csv"}:
+        raise BadInput(f"{shown(folder)} has no {(lost or ['summary.csv'])[0]}. Run it again")
+    try:
+        page = _page(folder, files, about)
+        if not page.sections and "scan.csv" not in files:
+            raise ValueError("summary.csv has no rows")
+        pages = {REPORT: html_page(page)} | (markdown_files(page) if markdown else {})
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise BadInput(
+            f"the tables in {shown(folder)} are not as ulpscope writes them ({error!r}). "
+            "Run it again"
+        ) from error
+    for path in pages:
+        refuse_foreign(folder / path)
+    for path, data in pages.items():
+        _put(folder / path, data)
+    listed = {*about.get("files", files), *pages}
+    for path in folder.glob("plots/*.svg") if markdown else ():
+        if (name := f"plots/{path.name}") not in pages and is_ours(path):
+            path.unlink()
+            listed.discard(name)
+    if sorted(listed) != about.get("files"):
+        manifest = json.dumps(about | {"files": sorted(listed)}, indent=1) + "\n"
+        _put(folder / "run.json", manifest.encode())
+    return folder / REPORT
+
+
+def _heading(folder: Path) -> Heading:
+    """One with no verdict stands for a folder with no page."""
+    found = heading_in(read_bytes(folder / REPORT)) if is_ours(folder / REPORT) else None
+    return replace(found, name=folder.name) if found else Heading(folder.name, folder.name)
+
+
+def write_index(out: Path, markdown: bool = False) -> Path:
+    """A Markdown index that is there already is kept up to date too."""
+    headings = list(map(_heading, result_folders(out)))
+    for name in [INDEX, *[README] * (markdown or is_ours(out / README))]:
+        refuse_foreign(out / name)
+        _put(out / name, index_page(out.resolve().name, headings, name == README))
+    return out / INDEX
