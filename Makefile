@@ -16,7 +16,7 @@ READY := $(call needs,ulpscope sass $(HAS_GPU))
 ULPSCOPE := $(PYTHON) -m ulpscope
 export PYTHONPATH := $(CURDIR)/harness$(if $(PYTHONPATH),:$(PYTHONPATH))
 
-.PHONY: run all ptx atlas test lint bench doctor clean help $(EXPERIMENTS)
+.PHONY: run all ptx atlas report test lint bench doctor clean help $(EXPERIMENTS)
 .NOTPARALLEL:
 
 run: $(READY) ## Run the quick experiments, or your own with CONFIG=my.toml
@@ -33,6 +33,9 @@ ptx: $(READY) ## Write the PTX of every experiment, or of CONFIG, and run nothin
 
 atlas: $(READY) ## Chart the CUDA math library against its documented bounds
 	@$(ULPSCOPE) atlas --out "$(OUT)" $(ARGS)
+
+report: $(READY) ## Write the HTML pages of OUT again; ARGS=--markdown adds Markdown
+	@$(ULPSCOPE) report "$(OUT)" $(ARGS)
 
 test: $(READY) $(call needs,test) ## Run the tests; those that need a GPU or nvcc skip without
 	$(PYTHON) -m pytest -q -n auto $(ARGS)

@@ -14,11 +14,12 @@ from ulpscope.report.pages.plots import (
     map_plot,
     shade_limits,
 )
+from ulpscope.report.pages.points import FAULTS
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import faults, grouped, joined, output_name
-from ulpscope.report.pages.scales import Span, for_regions, number, powers_of_two
+from ulpscope.report.pages.scales import Span, for_regions, number, powers_of_two, ranked
 from ulpscope.report.pages.sections import Section
-from ulpscope.report.wording import Row, figure, names
+from ulpscope.report.wording import Row, figure, names, records
 
 _NUMBERS = "low high low2 high2 max_ulp special_mismatches unresolved false_nonzeros".split()
 
@@ -33,7 +34,9 @@ def _by_format(results: Results, kind: str) -> dict[str, list[Row]]:
 
 def _merged(series: Sequence[Series]) -> Iterator[list[Series]]:
     """Equal curves become one, and what is left is dealt out evenly over plots."""
-    alike = grouped(series, lambda each: (tuple(m[:2] for m in each.marks), tuple(each.steps)))
+    alike = grouped(
+        series, lambda each: (tuple(m[:2] for m in each.marks), tuple(each.steps), each.caveat)
+    )
     merged = [replace(own[0], label=names(e.label for e in own)) for own in alike.values()]
     plots = math.ceil(len(merged) / MOST_SERIES)
     for n in range(plots):
@@ -43,12 +46,12 @@ def _merged(series: Sequence[Series]) -> Iterator[list[Series]]:
 def _span(region: Row, suffix: str = "") -> Span:
     """An end that is NaN lies beyond the infinity on its side."""
     low, high = region[f"low{suffix}"], region[f"high{suffix}"]
-    if region["input"] == "index" and not region["worst_input"]:
-        return low, high + 1
     return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
 
 
 def _regions(results: Results, row: Row) -> list[Row]:
+    if results.kind != "function":
+        return [each | {"high": each["high"] + 1} for each in results.bins("region", row)]
     return [
         each
         for each in results.bins("region", row)
@@ -92,6 +95,41 @@ def _maps(title: str, regions: dict[str, list[Row]]) -> Iterator[Plot]:
         )
 
 
+def _value(text: str) -> float:
+    try:
+        return float.fromhex(text) if "0x" in text else float(text)
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def _listed(results: Results) -> Iterator[Plot]:
+    """A run over a short list of values of one input has no regions, but has every point."""
+    listed = grouped((p for p in records(results.points) if p["why"] == "listed"), channel)
+    rows = [
+        row
+        for row in results.measured
+        if len(listed.get(channel(row), [])) == row["samples"] > 1
+        and not results.bins("region", row)
+    ]
+    for own in grouped(rows, lambda row: (row["output"], row["format"])).values():
+        points = [point for row in own for point in listed[channel(row)]]
+        inputs = [dict(pair.partition("=")[::2] for pair in p["input"].split()) for p in points]
+        varying = [name for name in inputs[0] if len({each.get(name) for each in inputs}) > 1]
+        if len(varying) != 1:
+            continue
+        steps: dict[str, list[tuple[float, float, Height]]] = {}
+        for point, given in zip(points, inputs, strict=True):
+            at = _value(given[varying[0]])
+            if not math.isnan(at) and point["outcome"] != "special_match":
+                height = FAULTS.get(point["outcome"]) or height_of(point["ulp"])
+                steps.setdefault(point["variant"], []).append((at, at, height))
+        ordered = {name: sorted(each, key=lambda step: step[0]) for name, each in steps.items()}
+        if spans := [step[:2] for each in steps.values() for step in each]:
+            title = f"Error: {joined(output_name(results, own[0]), own[0]['format'])}"
+            for series in _merged([Series(name, steps=each) for name, each in ordered.items()]):
+                yield line_plot(title, ranked(varying[0], spans), "error (ulps)", series, ulps=True)
+
+
 def against_input(results: Results) -> Section:
     plots: list[Plot] = []
     for title, rows in _by_format(results, "region").items():
@@ -100,11 +138,12 @@ def against_input(results: Results) -> Section:
         for (first, second), pairs in axes.items():
             label = first if results.kind == "function" else "element (flat index)"
             plots += _maps(title, dict(pairs)) if second else _curves(title, label, dict(pairs))
+    plots += _listed(results) if results.kind == "function" else ()
     is_map = any(plot.is_map for plot in plots)
     note = (
         "The largest error in each cell, over any other inputs. Maps of one output and format "
         "share their colours. A cross marks faults that ulps leave out: NaN or infinity on one "
-        "side, a false nonzero, or an unresolved point."
+        "side, a false nonzero, or an unresolved point. Grey has no finite result to score."
         if is_map
         else "The largest error in each region. A correctly rounded result is within 0.5 ulp. "
         "Strips above the scale mark faults that ulps leave out, and a gap has no finite result "
@@ -126,7 +165,7 @@ def _tail(row: Row, buckets: Sequence[Row]) -> Series:
         tip = f"{count:,.0f} of {total:,.0f} above {number(2.0**power)} ulp"
         marks.append((2.0**power, count / total, tip))
     left_out = f" (leaves out: {', '.join(faults(row))})" if faults(row) else ""
-    return Series(row["variant"] + left_out, marks)
+    return Series(row["variant"], marks, caveat=left_out)
 
 
 def distribution(results: Results) -> Section:
@@ -142,4 +181,6 @@ def distribution(results: Results) -> Section:
     )
     if results.kind != "function":
         note += " An element near zero can be many ulps off and hardly matter to the norm."
+    if not all(results.bins("histogram", row) for row in results.measured):
+        note += " Variants with no result scored by itself are left out."
     return Section("distribution", "Error distribution", note, plots, 2 if results.library else 4)

@@ -15,9 +15,9 @@ from ulpscope.report.terminal import Column
 _MOST_LINES = 4000
 
 
-def _capped(listing: str, path: str) -> str:
+def _capped(listing: str) -> str:
     lines = listing.rstrip().split("\n")
-    cut = [f"// {len(lines) - _MOST_LINES:,} more lines are not compared here: see {path}"]
+    cut = [f"// {len(lines) - _MOST_LINES:,} more lines are not compared here: see variants/"]
     return "\n".join(lines[:_MOST_LINES] + cut * (len(lines) > _MOST_LINES))
 
 
@@ -35,7 +35,7 @@ def listings(results: Results) -> Section:
         for variant in rows:
             path = f"variants/{variant}/kernel.{kind}"
             if listing := results.text(path):
-                number = texts.setdefault(_capped(listing, path), len(texts))
+                number = texts.setdefault(_capped(listing), len(texts))
                 kinds.setdefault(kind.upper(), []).append((variant, number))
     if not texts:
         return Section("listings", "PTX and SASS")

@@ -21,13 +21,14 @@ _MOST_PLOTS = 48
 
 @dataclass(frozen=True)
 class Heading:
-    """All that the index needs of a page. `alarms` go before the verdict."""
+    """All that the index needs of a page. `picture` is the path of its first plot."""
 
     name: str
     title: str
     facts: Sequence[str] = ()
     alarms: Sequence[str] = ()
     verdict: Sequence[str] = ()
+    picture: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def _atlas_verdict(results: Results) -> Iterator[str]:
             yield f"Under the default flags, {words} {listed}."
     if held := standings.get("yes"):
         total = sum(map(len, standings.values()))
-        yield f"The bound held at every point tried in {len(held):,} of {total:,} such rows."
+        yield (
+            f"Of {_counted(total, 'row')} with a bound and the default flags, {len(held):,} kept "
+            "to it at every point tried."
+        )
 
 
 def _scan_verdict(results: Results) -> Iterator[str]:
@@ -103,11 +107,12 @@ def _heading(results: Results) -> Heading:
         status: len({(row.get("function"), row["variant"]) for row in own})
         for status, own in grouped(results.rows, lambda row: row["status"]).items()
     }
-    counts = [f"{n:,} {'measured' if status == 'ok' else status}" for status, n in statuses.items()]
+    counts = [f"{_counted(statuses.pop('ok', 0), 'variant')} measured"]
+    counts += [f"{n:,} {status}" for status, n in statuses.items()]
     facts = [
         (about.get("gpu") or {}).get("name", "") * ("cuda" in targets),
         (about.get("cpu") or {}).get("name", "") * ("cpu" in targets),
-        f"variants: {joined(*counts)}" * (results.kind not in ("diff", "scan")),
+        joined(*counts) * (results.kind not in ("diff", "scan")),
         about.get("date", "")[:10],
     ]
     alarms = [f"Over budget: {each}" for each in about.get("over_budget") or []]
@@ -161,4 +166,10 @@ def _capped(section: Section) -> Section:
 
 def page_of(results: Results) -> Page:
     sections = list(map(_capped, filter(None, _sections(results))))
-    return Page(_heading(results), list(_notes(results)), sections, _provenance(results))
+    first = next((f"plots/{each.name}-1.svg" for each in sections if each.plots), "")
+    return Page(
+        replace(_heading(results), picture=first),
+        list(_notes(results)),
+        sections,
+        _provenance(results),
+    )

@@ -42,4 +42,4 @@ def pictures(results: Results) -> Section:
         "its own scale."
     )
     note += f" {len(alike) - len(kept)} more are in variants/." * (len(kept) < len(alike))
-    return Section("pictures", "Difference pictures", note, pictures=kept)
+    return Section("pictures", "Difference pictures", note, shown=6, pictures=kept)

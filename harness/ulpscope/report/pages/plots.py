@@ -41,6 +41,7 @@ class Series:
     marks: Sequence[tuple[float, Height, str]] = ()
     steps: Sequence[tuple[float, float, Height]] = ()
     style: str = "line"
+    caveat: str = ""
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ def line_plot(
         is_guide = each.style == "guide"
         inks.append(
             Ink(
-                _wrapped(each.label, 68),
+                _wrapped(each.label + each.caveat, 68),
                 "#777777" if is_guide else _COLOURS[n % len(_COLOURS)],
                 each.style,
                 "3 3" if is_guide else _DASHES[n % len(_DASHES)],

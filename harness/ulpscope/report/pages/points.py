@@ -13,7 +13,7 @@ from ulpscope.report.wording import Row, brief, figure, records
 
 _MOST_ROWS = 200
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d{1,4})?")
-_FAULTS = {
+FAULTS = {
     "special_mismatch": "NaN or ∞",
     "false_nonzero": "not zero",
     "unresolved": "unresolved",
@@ -58,7 +58,7 @@ def _table(results: Results, pairs: Sequence[tuple[Row, Row]], caption: str) -> 
     rows = [
         [
             Cell(joined(row["variant"], output_name(results, row)), _input(point)),
-            Cell(_FAULTS.get(point["outcome"]) or figure(point["ulp"])),
+            Cell(FAULTS.get(point["outcome"]) or figure(point["ulp"])),
             Cell(point["got"], brief(point["exact"])),
             Cell(point["got_bits"], bits=bits_of(point, row["format"])),
         ]
@@ -71,7 +71,7 @@ def _table(results: Results, pairs: Sequence[tuple[Row, Row]], caption: str) -> 
         (f"got / {other}", "digits"),
         (f"bits of got / of {other}, rounded", "digits"),
     ]
-    flagged = [point["outcome"] in _FAULTS for _, point in pairs]
+    flagged = [point["outcome"] in FAULTS for _, point in pairs]
     return [Table(headings, rows, flagged, caption)] * bool(rows)
 
 
@@ -80,7 +80,7 @@ def _worst(points: Sequence[Row]) -> Iterator[Row]:
     by_outcome = grouped(points, lambda point: point["outcome"])
     if scored := [each for each in by_outcome.get("scored", []) if each["ulp"] >= 0]:
         yield max(scored, key=lambda point: point["ulp"])
-    yield from (by_outcome[each][0] for each in _FAULTS if each in by_outcome)
+    yield from (by_outcome[each][0] for each in FAULTS if each in by_outcome)
 
 
 def worst_points(results: Results) -> Section:
@@ -96,10 +96,7 @@ def worst_points(results: Results) -> Section:
     listed = [
         pair for same in grouped(listed, lambda p: p[1]["typed_input"]).values() for pair in same
     ]
-    note = (
-        "Each variant's largest error, and an example of each fault. Bits are parted into sign, "
-        "exponent and fraction, and marked from the first that differs."
-    )
+    note = "Each variant's largest error, and an example of each fault."
     note += " Exact is for the input as rounded to the format. An input pastes into check." * (
         results.kind == "function"
     )

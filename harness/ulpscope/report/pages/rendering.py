@@ -17,13 +17,14 @@ from ulpscope.report.pages.plots import WIDTH
 MARK = "Written by ulpscope, which may replace this file."
 
 _HEADING = re.compile(rb'id="heading">(.*?)</script')
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]|^[-+=](?=\s|$|[-+=])|(?<=\d)[.)](?= )|:(?=//|\w+:)")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]|^[-+=](?=\s|$|[-+=])|:(?=//|\w+:)")
 
 
 def _as_markdown(value: object) -> str:
     if isinstance(value, Markup):
         return value
-    return _MARKDOWN.sub(r"\\\g<0>", " ".join(str(value).split()))
+    text = _MARKDOWN.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)
 
 
 def _fenced(lines: Sequence[str], language: str) -> Markup:

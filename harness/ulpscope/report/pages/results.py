@@ -73,7 +73,7 @@ class Results:
             "library": f"rel_l2 rel_linf seconds {libraries.COLUMNS.get(self.library, '')}".split(),
         }
         table = self.table("summary.csv", SUMMARY_COLUMNS + further.get(self.kind, []))
-        return frame(table.to_dict("records"), list(table.columns))
+        return frame(records(table), list(table.columns))
 
     @cached_property
     def points(self) -> pd.DataFrame:

@@ -57,16 +57,20 @@ def _ticks(
 
 
 def linear(label: str, low: float, high: float) -> Scale:
-    rough = (high - low) / _MOST_TICKS
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * n for n in (1, 2, 5, 10, 20) if unit * n >= rough)
-    first, last = math.ceil(low / step - 0.01), math.floor(high / step + 0.01)
-    values = [n * step for n in range(first, last + 1)]
+    values = _round_values(low, high)
 
     def place(value: float) -> float:
         return (value - low) / (high - low)
 
-    return Scale(label, _ticks(values, _labels(values, step / 100), place), place)
+    return Scale(label, _ticks(values, _labels(values, (high - low) / 1000), place), place)
+
+
+def _round_values(low: float, high: float) -> list[float]:
+    rough = (high - low) / _MOST_TICKS
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * n for n in (1, 2, 5, 10, 20) if unit * n >= rough)
+    first, last = math.ceil(low / step - 0.01), math.floor(high / step + 0.01)
+    return [n * step for n in range(first, last + 1)]
 
 
 def logarithmic(label: str, low: float, high: float, margin: float = 0.06) -> Scale:
@@ -79,11 +83,14 @@ def logarithmic(label: str, low: float, high: float, margin: float = 0.06) -> Sc
 
     stride = math.ceil((end - start) / _MOST_TICKS)
     decades = [n for n in range(math.floor(start), math.ceil(end) + 1) if n % stride == 0]
-    for leads in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), range(1, 10)):
+    for leads in ((1,), (1, 3), (1, 2, 5)):
         values = [float(f"{lead}e{n}") for n in decades for lead in leads]
         values = [each for each in values if 0 < each < math.inf and -0.001 < place(each) < 1.001]
         if len(values) >= 3:
             break
+    else:
+        is_ordinary = start > -306 and end < 308
+        values = [v for v in _round_values(10**start, 10**end) if v > 0] if is_ordinary else values
     return Scale(f"{label}, log scale", _ticks(values, _labels(values), place), place)
 
 
@@ -108,7 +115,13 @@ def ranked(label: str, spans: Sequence[Span]) -> Scale:
     # Where each region is one value, its label belongs under its middle.
     shift = 0.5 / len(starts) * all(low == high for low, high in spans)
     ticks = _ticks(values, _labels(values), lambda value: place(value) + shift)
-    return Scale(f"{label}, by region, not to scale", ticks, place, place_end)
+    return Scale(f"{label}, in order, not to scale", ticks, place, place_end)
+
+
+def _gapless(scale: Scale, spans: Sequence[Span]) -> Scale:
+    """No value lies between a region's last and the next one's first, so they are drawn to meet."""
+    edges = [*sorted({low for low, _ in spans}), max(high for _, high in spans)]
+    return replace(scale, place_end=lambda value: scale.place(edges[bisect_left(edges, value)]))
 
 
 def for_regions(label: str, spans: Sequence[Span]) -> Scale:
@@ -121,7 +134,7 @@ def for_regions(label: str, spans: Sequence[Span]) -> Scale:
     if max(abs(low), abs(high)) * 1e-13 + 1e-300 < high - low < 1e300 and are_even(
         [b - a for a, b in spans]
     ):
-        return linear(label, low, high)
+        return _gapless(linear(label, low, high), spans)
     if 0 < 10 * low < high < math.inf and are_even([math.log(b) - math.log(a) for a, b in spans]):
-        return logarithmic(label, low, high, margin=0)
+        return _gapless(logarithmic(label, low, high, margin=0), spans)
     return ranked(label, spans)

@@ -74,7 +74,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Section:
-    """The first `shown` plots are in view, and the rest folded. `link` is a folder beside this."""
+    """The first `shown` plots or pictures are in view. `link` is a folder beside this one."""
 
     name: str
     title: str

@@ -62,7 +62,8 @@ def _plots(results: Results, name: str, problem: Sequence[str], timed: bool) -> 
     def curve(row: Row) -> str:
         methods = [v for k, v in params(row).items() if k not in problem and k in varying]
         axes = [row[axis] for axis in ("precision", "flags", "calls") if axis in differing]
-        return " ".join([row["target"], *axes, *methods])
+        primes = ", a prime factor above 7" * bool(row.get("faster_size"))
+        return " ".join([row["target"], *axes, *methods]) + primes
 
     rows = sorted((row for row in results.measured if 0 < x_of(row) < math.inf), key=x_of)
     order = list(dict.fromkeys(map(facet, results.measured)))

@@ -14,7 +14,7 @@ _STYLES = {
     "prose": ("reason", "hazard", "domain", "variants"),
     "word": (
         *"variant output stage format compiler gpu function coverage status place change".split(),
-        *"runs held bound faults event best rounding likeness".split(),
+        *"runs held bound measure faults event best rounding likeness".split(),
     ),
 }
 
@@ -76,7 +76,8 @@ _DIFF: list[Column] = [
 
 
 def _samples(rows: Sequence[Row]) -> str:
-    least, most = (pick(row["samples"] for row in rows) for pick in (min, max))
+    counts = [int(row["samples"]) for row in rows]
+    least, most = min(counts), max(counts)
     return f"{least:,} to " * (least < most) + f"{most:,} point{'s' * (most != 1)}"
 
 
@@ -100,8 +101,12 @@ def variants(results: Results) -> Section:
             f"{kind}, {_samples(own)}"
             for kind, own in grouped(rows, lambda row: row["coverage"]).items()
         )
-        note = "" if is_diff else f"Against {references}. Coverage: {coverage}. "
-        note += "Ulps are those of each output's own format. "
+        note = (
+            "Error here is the distance from the second array named. "
+            if is_diff
+            else f"Against {references}. Coverage: {coverage}. "
+        )
+        note += "Ulps are those of each output's own format. " * (not results.library)
         note += "★ marks a best trade-off of accuracy and time. " * bool(best)
 
     def has_faults(row: Row) -> bool:
@@ -116,6 +121,7 @@ def atlas(results: Results) -> list[Section]:
     further: list[Column] = [
         ("special", lambda row: f"{row['special_mismatches']:,}" * (row["special_mismatches"] > 0)),
         ("unresolved", lambda row: f"{row['unresolved']:,}" * (row["unresolved"] > 0)),
+        text_column("bound_measure", "measure"),
         text_column("worst_input", "worst input"),
     ]
     brief = [
@@ -124,6 +130,7 @@ def atlas(results: Results) -> list[Section]:
             for each in ATLAS_COLUMNS
             if each[0] in ("function", "variant", "output", "bound", "measured")
         ),
+        text_column("bound_measure", "measure"),
         text_column("bound_domain", "domain"),
         text_column("bound_broken_at", "broken at"),
     ]
@@ -131,15 +138,16 @@ def atlas(results: Results) -> list[Section]:
     def is_broken(row: Row) -> bool:
         return bool(row["bound_held"] == "no")
 
-    broken = sorted(filter(is_broken, results.measured), key=lambda row: row["flags"] != "default")
+    broken = [row for row in results.measured if is_broken(row) and row["flags"] == "default"]
     note = (
-        "The bound is NVIDIA's, and measured is the largest error in its domain by its measure. "
+        "The bound is NVIDIA's, and measured is the largest error in its domain by its measure: "
+        "mostly ulp_rounded, the steps from the correctly rounded result. "
         "Held is yes; specials, if only for finite results; flushed, if broken at subnormals "
         "alone; unsure; no; or no bound. Only exhaustive rows are sure to hold the true maximum."
     )
     whole = table_of(results.measured, [*ATLAS_COLUMNS, *further], is_broken)
     return [
-        Section("broken", "Bounds that do not hold", tables=table_of(broken, brief)),
+        Section("broken", "Bounds broken under the default flags", tables=table_of(broken, brief)),
         Section("atlas", "Every function", note, tables=whole + _unmeasured(results)),
     ]
 

@@ -20,6 +20,9 @@ from ulpscope.report.pages.scales import logarithmic
 from ulpscope.report.pages.sections import Section
 from ulpscope.report.wording import Row
 
+# Times within this factor count as equal, or chance would choose among equal programs.
+_NOISE = 1.03
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -47,7 +50,7 @@ def _entrants(results: Results) -> Iterator[Entrant]:
 
 
 def contests(results: Results) -> dict[str, list[Entrant]]:
-    """By title. The GPU's come first."""
+    """By title. The GPU's come first, and of several problems the longest."""
     problem = problem_params(results)
 
     def title(entrant: Entrant) -> str:
@@ -57,20 +60,22 @@ def contests(results: Results) -> dict[str, list[Entrant]]:
         return joined(row["target"], output_name(results, row), given, meaning)
 
     entrants = sorted(_entrants(results), key=lambda each: each.row["target"] != "cuda")
-    return {name: own for name, own in grouped(entrants, title).items() if len(own) > 1}
+    found = [pair for pair in grouped(entrants, title).items() if len(pair[1]) > 1]
+    if problem:
+        found.sort(key=lambda p: (p[1][0].row["target"] != "cuda", -max(e.time for e in p[1])))
+    return dict(found)
 
 
 def best_of(entrants: Sequence[Entrant]) -> list[Entrant]:
     """Those that no other matches in both time and error while beating it in one."""
+
+    def beats(a: Entrant, b: Entrant) -> bool:
+        if a.error == b.error:
+            return a.time * _NOISE < b.time
+        return a.error < b.error and a.time <= b.time * _NOISE
+
     sound = sorted((each for each in entrants if each.counts), key=lambda e: (e.time, e.error))
-    return [
-        each
-        for each in sound
-        if not any(
-            other.error <= each.error and (other.time, other.error) < (each.time, each.error)
-            for other in sound
-        )
-    ]
+    return [each for each in sound if not any(beats(other, each) for other in sound)]
 
 
 def _plot(title: str, entrants: Sequence[Entrant], unit: str, measure: str) -> Plot:
@@ -95,11 +100,14 @@ def against_time(results: Results) -> Section:
     measure = norm_of(results)[1]
     note = (
         "Down and left is better. A ringed variant (★) is a best trade-off: no other in its plot "
-        "is both as fast and as accurate. A hollow one has faults that its figure leaves out, "
-        "and cannot be best. Times a few percent apart may be noise."
+        "beats it in time or error and matches it in the other, times within 3% being equal. A "
+        "hollow one has faults that its figure leaves out, and cannot be best. Errors are for the "
+        "inputs as rounded to each format."
     )
     if results.kind == "function":
         note += " A GPU's time is with the whole device busy, and a CPU's is for one core."
+        if any(row["max_rel"] == 1 for row in results.measured):
+            note += " A result of 0 has a relative error of 1, even where it rightly underflows."
     elif len({row.get("stage") for row in results.measured}) > 1:
         note += " The error is the last stage's, and the time is that of all stages."
     plots = [_plot(title, own, unit, measure) for title, own in contests(results).items()]

@@ -87,10 +87,10 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
             f"the tables in {shown(folder)} are not as ulpscope writes them ({error!r}). "
             "Run it again"
         ) from error
-    for path in pages:
-        refuse_foreign(folder / path)
-    for path, data in pages.items():
-        _put(folder / path, data)
+    for name in pages:
+        refuse_foreign(folder / name)
+    for name, data in pages.items():
+        _put(folder / name, data)
     listed = {*about.get("files", files), *pages}
     for path in folder.glob("plots/*.svg") if markdown else ():
         if (name := f"plots/{path.name}") not in pages and is_ours(path):
@@ -105,7 +105,11 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
 def _heading(folder: Path) -> Heading:
     """One with no verdict stands for a folder with no page."""
     found = heading_in(read_bytes(folder / REPORT)) if is_ours(folder / REPORT) else None
-    return replace(found, name=folder.name) if found else Heading(folder.name, folder.name)
+    if found is None:
+        return Heading(folder.name, folder.name)
+    return replace(
+        found, name=folder.name, picture=found.picture * (folder / found.picture).is_file()
+    )
 
 
 def write_index(out: Path, markdown: bool = False) -> Path:
