@@ -1,5 +1,6 @@
 """A worker process. It runs one task at a time, so a fault costs that task alone."""
 
+import importlib
 import os
 import resource
 import signal
@@ -28,6 +29,10 @@ def serve(descriptor: int, parent: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    # gmpy2 handles this signal when it is imported, and would disguise a division by zero.
+    with suppress(ImportError):
+        importlib.import_module("gmpy2")
+    signal.signal(signal.SIGFPE, signal.SIG_DFL)
     connection = Connection(descriptor)
     while True:
         try:
