@@ -218,6 +218,7 @@ def test_best_trade_offs_go_by_relative_error_and_leave_out_faulty_variants():
         {"variant": "double", "format": "double", "max_rel": 1e-16, "ns_per_eval": 5},
         {"variant": "nan", "max_rel": 0, "ns_per_eval": 0.1, "special_mismatches": 1},
         {"variant": "unsure", "max_rel": 0, "ns_per_eval": 0.1, "unresolved": 1},
+        {"variant": "wrong", "max_rel": 120, "ns_per_eval": 0.1},
         {"variant": "unscored", "max_rel": math.nan, "ns_per_eval": 0.1},
         {"variant": "host", "target": "cpu", "max_rel": 0, "ns_per_eval": 0.1},
     ]

@@ -35,7 +35,8 @@ class Entrant:
 
     @property
     def counts(self) -> bool:
-        return not self.faults and math.isfinite(self.error)
+        """An answer with no correct bit is no trade-off, however fast."""
+        return not self.faults and self.error < 0.5
 
 
 def _entrants(results: Results) -> Iterator[Entrant]:
@@ -101,8 +102,8 @@ def against_time(results: Results) -> Section:
     note = (
         "Down and left is better. A ringed variant (★) is a best trade-off: no other in its plot "
         "beats it in time or error and matches it in the other, times within 3% being equal. A "
-        "hollow one has faults that its figure leaves out, and cannot be best. Errors are for the "
-        "inputs as rounded to each format."
+        "hollow one cannot be best: it is off by half or more, or has faults that its figure "
+        "leaves out. Errors are for the inputs as rounded to each format."
     )
     if results.kind == "function":
         note += " A GPU's time is with the whole device busy, and a CPU's is for one core."
