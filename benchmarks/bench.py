@@ -1,16 +1,20 @@
 """Measures ulpscope beside its peers, in one run. Arguments choose sections; the default is all."""
 
 import importlib.util
+import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import peers
 import processes
 
+import ulpscope
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.experiment.command import check_data, check_request
 from ulpscope.numbers.measures import ULP
@@ -211,6 +215,30 @@ def references(pool: Pool) -> Iterator[Line]:
             )
 
 
+def callables(pool: Pool) -> Iterator[Line]:
+    if not all(map(importlib.util.find_spec, ("torch", "triton", "cupy"))):
+        yield "callables", "skipped", "needs PyTorch, Triton and CuPy"
+        return
+    import cupy
+    import torch
+    import triton_exp
+
+    torch.exp(torch.ones(1, device="cuda"))
+    subjects = {"torch.exp": torch.exp, "a Triton kernel": triton_exp.exp, "cupy.exp": cupy.exp}
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, ULPSCOPE_CACHE=cache):
+        for name, subject in subjects.items():
+            for label in (f"{name}, every float, first call", "  again"):
+                start = time.perf_counter()
+                row = ulpscope.check(subject, x="all", reference="exp(x)").summary.iloc[0]
+                worst = f"max_ulp {row.max_ulp:.6g}: {row.worst_got} at {row.worst_input}"
+                yield label, f"{time.perf_counter() - start:.1f} s", f"goal 3 s; {worst}"
+
+
+def start(pool: Pool) -> Iterator[Line]:
+    seconds = min(processes.seconds(["--help"], Path()) for _ in range(3))
+    yield "ulpscope --help", f"{seconds:.2f} s", "goal 0.5 s"
+
+
 def cpu(pool: Pool) -> Iterator[Line]:
     for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
         seconds, points, _ = _sweep(pool, ["expf(x)", spec], "cpu", _FOUR[:1], samples)
@@ -239,9 +267,9 @@ def cpu(pool: Pool) -> Iterator[Line]:
             yield _memory(f"  host memory, {count} samples", [*arguments, count], Path(scratch))
 
 
-_ON_GPU = (float_sweep, double_sweep, search, command, atlas)
+_ON_GPU = (float_sweep, double_sweep, search, command, atlas, callables)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
-    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline, explain, references)
+    each.__name__: each for each in (*_ON_GPU, cpu, reduction, pipeline, explain, references, start)
 }
 
 

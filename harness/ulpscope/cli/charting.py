@@ -20,7 +20,6 @@ from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import check_destination, manifest_of
 from ulpscope.report.store import provenance, write_results
 from ulpscope.report.terminal import ATLAS_COLUMNS, print_table
-from ulpscope.report.wording import figure
 from ulpscope.runs.pool import open_pool
 from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools

@@ -23,12 +23,12 @@ def report(
         state = "is a file" if folder.exists() else "does not exist"
         raise BadInput(f"{shown(folder)} {state}. Name a folder that --out wrote")
 
-    from ulpscope.report.folders import manifest_of
+    from ulpscope.report.folders import manifest_of, result_folders
     from ulpscope.report.pages import writing
 
     folder = folder.resolve()
     is_single = bool(manifest_of(folder))
-    folders = [folder] if is_single else writing.result_folders(folder)
+    folders = [folder] if is_single else result_folders(folder)
     if not folders:
         raise BadInput(
             f"{shown(folder)} holds no results: neither it nor a folder in it has a run.json of "

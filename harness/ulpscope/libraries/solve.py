@@ -98,7 +98,9 @@ def _standing(case: Case, a: Values, b: Values, x: Values, exact: Solution) -> R
             m > n
         )
         residual = np.linalg.norm(b - a.astype(np.longdouble) @ x) / np.linalg.norm(b)
-    squared = exact.condition**2 * (1 if case.params.get("method") == "normal" else misfit)
+    squared = exact.condition**2 if exact.rank == n else 0
+    possible = case.roundoff * (2 * exact.condition + squared * misfit)
+    is_normal = case.params.get("method") == "normal"
     backward, rank = backward_error(a, b, x), int(np.count_nonzero(s > s[0] * n * case.roundoff))
     mistake = likely_mistake(a, b, x, allowed) if allowed < backward < math.inf else None
     words = ""
@@ -117,9 +119,10 @@ def _standing(case: Case, a: Values, b: Values, x: Values, exact: Solution) -> R
         "backward_error": backward,
         "condition": exact.condition,
         "rank": min(rank, exact.rank),
-        "expected_error": case.roundoff
-        * (2 * exact.condition + (squared if exact.rank == n else 0)),
-        "stable": backward <= allowed,
+        "expected_error": possible + case.roundoff * squared * is_normal,
+        "stable": bool(
+            backward <= allowed and forward <= max(_STABLE / 2, math.sqrt(n)) * possible
+        ),
         "diagnosis": words,
     }
 

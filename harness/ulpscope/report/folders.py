@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -26,6 +26,11 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return manifest if isinstance(manifest, dict) and "ulpscope" in manifest else {}
+
+
+def result_folders(out: Path) -> list[Path]:
+    found = (each.parent for each in sorted(out.glob("*/run.json")))
+    return [each for each in found if not each.name.startswith(".") and manifest_of(each)]
 
 
 def _ours(folder: Path) -> set[str]:
@@ -103,9 +108,11 @@ def write_folder(
     return folder
 
 
-def replace_file(path: Path, text: str | bytes) -> None:
+def replace_file(path: Path, contents: str | bytes | Callable[[], str]) -> None:
+    """A function is called in this writer's turn, so that what it reads is not overtaken."""
     try:
         with _workshop(path.parent) as scratch:
+            text = contents() if callable(contents) else contents
             (scratch / "new").write_bytes(text.encode() if isinstance(text, str) else text)
             (scratch / "new").replace(path)
     except OSError as error:

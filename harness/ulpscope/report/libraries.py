@@ -127,7 +127,7 @@ def _solve(rows: list[Row]) -> Iterator[str]:
         yield {
             "stable": f"As good as their precision and the condition number allow: {who}.",
             "failed": f"No answer, as the factorisation broke down (see info): {who}.",
-            "": f"Less accurate than a stable method, with a larger backward error: {who}.",
+            "": f"Less accurate than a stable method such as QR would be: {who}.",
         }.get(kind, f"Off by up to {worst:.0%} in {who}: {kind}. The library is not at fault.")
     if any("rank deficient" in diagnosis(row) for row in rows if row["target"] != "user"):
         yield "Where rank is below the number of unknowns, very different answers are equally good."

@@ -15,7 +15,7 @@ from ulpscope.paths import read_bytes, shown
 from ulpscope.report.budget import breaches, exit_status
 from ulpscope.report.console import PlainConsole
 from ulpscope.report.csv_files import read_csv
-from ulpscope.report.folders import manifest_of
+from ulpscope.report.folders import manifest_of, result_folders
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
 from ulpscope.report.tables import tables
 from ulpscope.report.terminal import cells_of, columns_for, print_notes, print_table
@@ -170,9 +170,9 @@ class _Stored(Mapping[str, bytes]):
 
 def stored_results(folder: Path) -> list[Result]:
     """That of this folder, or those of the folders in it."""
-    homes = [folder] if manifest_of(folder) else sorted(e.parent for e in folder.glob("*/run.json"))
+    homes = [folder] if manifest_of(folder) else result_folders(folder)
     results = []
-    for home in filter(manifest_of, homes):
+    for home in homes:
         about = manifest_of(home)
         if about.get("format_version", 0) > FORMAT_VERSION:
             raise BadInput(

@@ -4,7 +4,7 @@ import platform
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,10 +15,10 @@ import pandas as pd
 
 from ulpscope import __version__
 from ulpscope.build.toolchain import cores, processor
-from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.folders import manifest_of, replace_file, write_folder
 from ulpscope.errors import BadInput
 from ulpscope.paths import shown
+from ulpscope.report.csv_files import csv_text, read_csv
+from ulpscope.report.folders import manifest_of, replace_file, result_folders, write_folder
 from ulpscope.report.pages import writing
 from ulpscope.report.tables import Tables
 from ulpscope.runs.measurement import Run
@@ -114,7 +114,7 @@ def write_results(
         pages[writing.REPORT] = writing.report_html(page.parent, files, about)
     folder = write_folder(out, name, {**files, **pages}, about)
     if "experiment" in about:
-        _write_overall_summary(out)
+        replace_file(out / "summary.csv", lambda: _overall_summary(out))
     plain = out / name.removesuffix("-explained") / writing.REPORT
     with _sparing_the_tables(plain):
         if plain != page and writing.is_ours(plain):
@@ -124,13 +124,12 @@ def write_results(
     return folder
 
 
-def _write_overall_summary(out: Path) -> None:
-    folders = [
-        each.parent
-        for each in sorted(out.glob("*/summary.csv"))
-        if "experiment" in manifest_of(each.parent)
-    ]
-    parts = [read_csv(folder / "summary.csv", as_text=True) for folder in folders]
-    for folder, part in zip(folders, parts, strict=True):
-        part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
-    replace_file(out / "summary.csv", csv_text(pd.concat(parts, ignore_index=True)))
+def _overall_summary(out: Path) -> str:
+    parts = []
+    for folder in result_folders(out):
+        if "experiment" in manifest_of(folder):
+            # One that was damaged by hand must not cost this run its results.
+            with suppress(OSError, ValueError, KeyError):
+                part = read_csv(folder / "summary.csv", as_text=True)
+                parts.append(part.assign(ptx=[f"{folder.name}/{e}" * bool(e) for e in part["ptx"]]))
+    return csv_text(pd.concat(parts, ignore_index=True))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ulpscope.errors import BadInput
 from ulpscope.paths import read_bytes, shown
-from ulpscope.report.folders import manifest_of
+from ulpscope.report.folders import manifest_of, replace_file, result_folders
 from ulpscope.report.pages.page import Heading, Page, page_of
 from ulpscope.report.pages.rendering import MARK, heading_in, html_page, index_page, markdown_files
 from ulpscope.report.pages.results import Files, Results
@@ -29,11 +29,6 @@ def is_foreign(path: Path) -> bool:
     return os.path.lexists(path) and not is_ours(path)
 
 
-def result_folders(out: Path) -> list[Path]:
-    found = (each.parent for each in sorted(out.glob("*/run.json")))
-    return [each for each in found if not each.name.startswith(".") and manifest_of(each)]
-
-
 def _page(folder: Path, files: Files, about: Mapping[str, Any]) -> Page:
     sibling = folder.with_name(f"{folder.name}-explained")
     return page_of(Results(folder.name, files, about, sibling.name * bool(manifest_of(sibling))))
@@ -42,19 +37,6 @@ def _page(folder: Path, files: Files, about: Mapping[str, Any]) -> Page:
 def report_html(folder: Path, files: Files, about: Mapping[str, Any]) -> bytes:
     """The page of a folder that is about to be written."""
     return html_page(_page(folder, files, about))
-
-
-def _put(path: Path, data: bytes) -> None:
-    fresh = path.with_name(f".{path.name}-{os.getpid()}")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        try:
-            fresh.write_bytes(data)
-            fresh.replace(path)
-        finally:
-            fresh.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInput(f"{shown(path)} cannot be written: {error.strerror}") from None
 
 
 def refuse_foreign(path: Path) -> None:
@@ -90,7 +72,7 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
     for name in pages:
         refuse_foreign(folder / name)
     for name, data in pages.items():
-        _put(folder / name, data)
+        replace_file(folder / name, data)
     listed = {*about.get("files", files), *pages}
     for path in folder.glob("plots/*.svg") if markdown else ():
         if (name := f"plots/{path.name}") not in pages and is_ours(path):
@@ -98,7 +80,7 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
             listed.discard(name)
     if sorted(listed) != about.get("files"):
         manifest = json.dumps(about | {"files": sorted(listed)}, indent=1) + "\n"
-        _put(folder / "run.json", manifest.encode())
+        replace_file(folder / "run.json", manifest.encode())
     return folder / REPORT
 
 
@@ -117,5 +99,5 @@ def write_index(out: Path, markdown: bool = False) -> Path:
     headings = list(map(_heading, result_folders(out)))
     for name in [INDEX, *[README] * (markdown or is_ours(out / README))]:
         refuse_foreign(out / name)
-        _put(out / name, index_page(out.resolve().name, headings, name == README))
+        replace_file(out / name, index_page(out.resolve().name, headings, name == README))
     return out / INDEX
