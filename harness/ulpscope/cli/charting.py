@@ -10,31 +10,19 @@ import pandas as pd
 from ulpscope.atlas.chart import chart
 from ulpscope.atlas.subjects import PARTS, Charted, charted_functions
 from ulpscope.cli.options import split_list
+from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment.model import Toolchain
 from ulpscope.paths import shown
 from ulpscope.report.budget import exit_status
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.folders import check_destination, manifest_of, write_folder
-from ulpscope.report.store import provenance
-from ulpscope.report.terminal import Column, print_table
-from ulpscope.report.wording import figure
-from ulpscope.run.pool import Pool
-from ulpscope.run.progress import Progress
+from ulpscope.report.folders import check_destination, manifest_of
+from ulpscope.report.store import provenance, write_results
+from ulpscope.report.terminal import ATLAS_COLUMNS, print_table
+from ulpscope.runs.pool import open_pool
+from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools
-
-_COLUMNS: list[Column] = [
-    ("function", lambda row: row["function"]),
-    ("variant", lambda row: row["variant"]),
-    ("output", lambda row: row["output"].replace("result", "")),
-    ("coverage", lambda row: row["coverage"]),
-    ("max ulp", lambda row: figure(row["max_ulp"])),
-    ("bound", lambda row: row["bound"]),
-    ("measured", lambda row: row["bound_measured"]),
-    ("held", lambda row: row["bound_held"]),
-    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
-]
 
 # More rows than this, and only those with default flags or a broken bound are shown.
 _MOST_ROWS = 60
@@ -88,13 +76,14 @@ def run_atlas(
     part: list[str] | None,
     search_seconds: float,
     out: Path,
-) -> int:
+    scheduler: str | None,
+) -> Outcome:
     functions = _chosen(names, split_list(target) or ["cuda", "cpu"], split_list(part) or PARTS)
     if not search_seconds > 0:
         raise BadInput("--search takes a number of seconds above 0")
     check_destination(out, "atlas")
     console = plain_console()
-    with Pool() as pool, showing_progress("atlas") as listener:
+    with open_pool(scheduler, split_list(target)) as pool, showing_progress("atlas") as listener:
         tools, progress = find_tools(Toolchain(), pool.gpu()), Progress(listener)
         runnable = [each for each in functions if each.target == "cpu" or not tools.no_cuda]
         if len(runnable) < len(functions):
@@ -106,18 +95,22 @@ def run_atlas(
         with progress.phase("functions", len(runnable)) as done:
             summary = chart(runnable, pool, search_seconds, done)
     if summary.empty:
-        return exit_status(summary, over_budget=False)
+        return Outcome(exit_status(summary, over_budget=False), summary)
 
-    about = provenance(tools) | {
-        "search_seconds": search_seconds,
-        "seconds": round(progress.seconds["functions"], 1),
-    }
+    about = (
+        provenance(tools)
+        | pool.about()
+        | {
+            "search_seconds": search_seconds,
+            "seconds": round(progress.seconds["functions"], 1),
+        }
+    )
     whole = _with_earlier_rows(summary, out / "atlas", about)
-    folder = write_folder(out, "atlas", {"summary.csv": csv_text(whole)}, about)
+    folder = write_results(out, "atlas", {"summary.csv": csv_text(whole)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
         rows = rows[(rows["flags"] == "default") | (rows.bound_held == "no")]
-    print_table(console, rows.to_dict("records"), _COLUMNS)
+    print_table(console, rows.to_dict("records"), ATLAS_COLUMNS)
     for row in summary[summary.status != "ok"].to_dict("records"):
         say(console, f"{row['function']}, {row['variant']}: {row['status']}: {row['note']}", "red")
     say(
@@ -125,4 +118,4 @@ def run_atlas(
         f"\n{len(summary)} rows in {about['seconds']} s: {shown(folder / 'summary.csv')}",
         "dim",
     )
-    return exit_status(summary, over_budget=False)
+    return Outcome(exit_status(summary, over_budget=False), summary)

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 
 from ulpscope import limits
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.experiment.model import Experiment, Keys, Launched, Request, Table
+from ulpscope.experiment.model import Experiment, Keys, Launched, Limits, Request, Table
 from ulpscope.paths import EXPERIMENTS, read_text, shown
 
 _HEADER = re.compile(r"\s*\[\[?([^\]=,]+)\]\]?\s*(#.*)?")
@@ -28,11 +28,15 @@ _QUOTED = re.compile(
 _DEEP_KEY = re.compile(rf"""(\. *[\w"-]+ *){{{limits.TOML_DEPTH}}}""")
 _LONG_NUMBER = re.compile(rf"(?<!\w)\w{{{limits.DIGITS + 1}}}")
 
-_TABLES = [*Table.__subclasses__(), *Launched.__subclasses__()]
+_TABLES = [*Table.__subclasses__(), *Launched.__subclasses__(), *Limits.__subclasses__()]
 
 
 def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(EXPERIMENTS.glob("*.toml"))}
+
+
+def is_experiment(word: str) -> bool:
+    return word in bundled() or word.lower().endswith(".toml")
 
 
 def find(name: str) -> Path:

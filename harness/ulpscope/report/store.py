@@ -1,8 +1,10 @@
 """The files of a run."""
 
-import os
 import platform
 import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,9 +18,10 @@ from ulpscope.build.toolchain import cores, processor
 from ulpscope.errors import BadInput
 from ulpscope.paths import shown
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.folders import manifest_of, write_folder
+from ulpscope.report.folders import manifest_of, replace_file, result_folders, write_folder
+from ulpscope.report.pages import writing
 from ulpscope.report.tables import Tables
-from ulpscope.run.measurement import Run
+from ulpscope.runs.measurement import Run
 from ulpscope.variants.tools import Tools
 
 FORMAT_VERSION = 1
@@ -55,6 +58,9 @@ def describe(run: Run) -> dict[str, Any]:
         for each in run.planned
         if (r := each.recipe)
     }
+    used = {each.recipe.compiler for each in run.planned if each.recipe}
+    about = provenance(run.tools) | run.where
+    about["compilers"] |= {each.kind: each.version for each in used}
     groups = [
         {
             "variants": [planned.variant.name for planned in each.variants],
@@ -63,7 +69,7 @@ def describe(run: Run) -> dict[str, Any]:
         }
         for each in run.measurements
     ]
-    return provenance(run.tools) | {
+    return about | {
         "name": run.request.name,
         "experiment": run.request.experiment.model_dump(mode="json", exclude_none=True),
         "seed": run.request.experiment.seed,
@@ -74,35 +80,56 @@ def describe(run: Run) -> dict[str, Any]:
     }
 
 
-def write_run(out: Path, run: Run, tables: Tables) -> Path:
-    return write_tables(out, run.request.name, tables, describe(run))
-
-
-def write_tables(out: Path, name: str, tables: Tables, about: dict[str, Any]) -> Path:
+def files_of(tables: Tables) -> dict[str, str | bytes]:
     frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
-    files = (
-        {file: csv_text(table) for file, table in frames.items()} | tables.files | tables.pictures
-    )
-    folder = write_folder(out, name, files, _stamp() | about)
-    _write_overall_summary(out)
+    return {
+        **{file: csv_text(table) for file, table in frames.items()},
+        **tables.files,
+        **tables.pictures,
+    }
+
+
+@contextmanager
+def _sparing_the_tables(page: Path) -> Iterator[None]:
+    """Whatever goes wrong with a page, the measurements are kept."""
+    try:
+        yield
+    except BadInput as error:
+        print(f"Warning: {error}", file=sys.stderr)
+    except Exception as error:
+        print(f"Warning: {shown(page)} could not be drawn: {error!r}", file=sys.stderr)
+
+
+def write_results(
+    out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
+) -> Path:
+    """Writes a folder of results with its page, and the index above it."""
+    page, pages = out / name / writing.REPORT, {}
+    about = _stamp() | dict(about)
+    with _sparing_the_tables(page):
+        if writing.is_foreign(page) and writing.REPORT in manifest_of(page.parent).get("files", []):
+            # It has taken the place of ours, and would otherwise be removed as ours.
+            pages[writing.REPORT] = page.read_bytes()
+        writing.refuse_foreign(page)
+        pages[writing.REPORT] = writing.report_html(page.parent, files, about)
+    folder = write_folder(out, name, {**files, **pages}, about)
+    if "experiment" in about:
+        replace_file(out / "summary.csv", lambda: _overall_summary(out))
+    plain = out / name.removesuffix("-explained") / writing.REPORT
+    with _sparing_the_tables(plain):
+        if plain != page and writing.is_ours(plain):
+            writing.rewrite_pages(plain.parent)
+    with _sparing_the_tables(out / writing.INDEX):
+        writing.write_index(out)
     return folder
 
 
-def _write_overall_summary(out: Path) -> None:
-    folders = [
-        each.parent
-        for each in sorted(out.glob("*/summary.csv"))
-        if "experiment" in manifest_of(each.parent)
-    ]
-    parts = [read_csv(folder / "summary.csv", as_text=True) for folder in folders]
-    for folder, part in zip(folders, parts, strict=True):
-        part["ptx"] = [f"{folder.name}/{path}" if path else "" for path in part["ptx"]]
-    fresh = out / f".summary-{os.getpid()}.csv"
-    try:
-        fresh.write_text(csv_text(pd.concat(parts, ignore_index=True)), encoding="utf-8")
-        fresh.replace(out / "summary.csv")
-    except OSError as error:
-        fresh.unlink(missing_ok=True)
-        raise BadInput(
-            f"{shown(out / 'summary.csv')} cannot be written: {error.strerror}"
-        ) from None
+def _overall_summary(out: Path) -> str:
+    parts = []
+    for folder in result_folders(out):
+        if "experiment" in manifest_of(folder):
+            # One that was damaged by hand must not cost this run its results.
+            with suppress(OSError, ValueError, KeyError):
+                part = read_csv(folder / "summary.csv", as_text=True)
+                parts.append(part.assign(ptx=[f"{folder.name}/{e}" * bool(e) for e in part["ptx"]]))
+    return csv_text(pd.concat(parts, ignore_index=True))
