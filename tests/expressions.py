@@ -60,9 +60,11 @@ class Tree:
         if not self.operands:
             return g.mpfr(variables.get(self.name, self.name))
         operands = [each.value(variables) for each in self.operands]
-        # The sign of a NaN is not specified, and MPFR is slow far out.
+        # MPFR is slow far out. C specifies neither the sign of a NaN nor that of fmin(0, -0).
         far = self.name in SLOW and g.is_finite(operands[0]) and abs(operands[0]) > 1000
         if far or (self.name == "copysign" and g.is_nan(operands[1])):
+            raise Unsure
+        if self.name in ("fmin", "fmax") and not any(operands):
             raise Unsure
         if self.name in STEPS and is_nearly_short(operands[0] / operands[1], self.has_decimal()):
             raise Unsure

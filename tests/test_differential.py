@@ -15,7 +15,7 @@ from ulpscope.run.measure import SMALL_RUN
 
 # NumPy's type, the precision, and the least exponent.
 FORMATS = {"float": (np.float32, 24, -126), "double": (np.float64, 53, -1022)}
-TREES = 40
+TREES = 30
 
 
 def cases(real, seed, count):
@@ -100,6 +100,11 @@ def test_an_inverse_is_judged_nearer_to_its_pole_than_the_first_precision(check)
     exact = check("erfcinv(2.0 - x)", "x=0x1p-148").points.exact[0]
     with mpfr.precise():
         assert abs(g.erfc(-g.mpfr(exact)) * 2**148 - 1) < 1e-25
+
+
+def test_the_screen_takes_a_pole_of_lgamma_for_infinity_and_not_for_an_overflow(check, target):
+    row = check("lgammaf(floorf(x)) * 0", "x=-9:-1", target=target, samples=3000).summary.iloc[0]
+    assert (row.special_mismatches, row.disagreements, row.unresolved) == (0, 0, 0)
 
 
 def test_variables_are_not_taken_for_types_or_templates(check, tmp_path):

@@ -30,7 +30,7 @@ def check_file_size(path: Path, size: int, limit: int) -> None:
         )
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int = limits.ARRAY_BYTES) -> bytes:
     try:
         if path.is_file():
             check_file_size(path, path.stat().st_size, limit)

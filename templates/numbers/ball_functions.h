@@ -5,6 +5,7 @@
 //   at(x), slack(x)   the function, and its absolute error near its zeros
 //   ulps              the relative error of the double version
 //   grows, decays     whether an infinite or zero result at a regular point is over- or underflow
+//   poles             whether an infinite result at a negative point is exact
 //   oscillates        whether it turns more than once across a wide ball
 //   curvature         c, if near zero it is within x^4 of 1 + c x^2
 //   sinusoid          whether its slope is sqrt(1 - f^2), which spares evaluating the ends
@@ -63,7 +64,8 @@ ULP_INLINE Number at_point(Value x, Order... n) {
     }
   }
 #endif
-  return rounded<Rule>(Rule::at(n..., x), is_regular(x), Rule::slack(x, n...));
+  bool regular = is_regular(x) && !(Rule::poles && math::negative(x));
+  return rounded<Rule>(Rule::at(n..., x), regular, Rule::slack(x, n...));
 }
 
 // Unless it oscillates, a function is monotonic far out, so it lies between its value at the
