@@ -157,6 +157,11 @@ def test_a_source_beyond_a_limit_is_refused(refused, name, text, message):
     assert message in refused("check", f"{name}:f", "x=1")
 
 
+def test_explain_refuses_a_sum_too_long_to_follow(refused):
+    words = ("x" + "+x" * 400, "x=0.1", "--precision=source", "--flags=default")
+    assert "nested too deeply to follow" in refused("explain", *words)
+
+
 def test_a_source_at_the_limits_is_measured(check):
     nested = "fmaxf(0.5f, " * 190 + "x" + ")" * 190
     pieces = "".join(f"x < {-n} ? {n}.5{'f' * (n % 2)} : " for n in range(30))

@@ -164,7 +164,13 @@ class Deriver:
         } - self._words.own
 
     def reference(self, entries: Sequence[Entry]) -> Reference:
-        source = self._source.rewritten(self._rule)
+        try:
+            source = self._source.rewritten(self._rule)
+        except RecursionError:
+            raise BadInput(
+                f"{self._source.origins[0][0]}: operations are nested too deeply to follow one by "
+                "one. The limit is about 200, so keep parts in variables"
+            ) from None
         called = tuple(
             rewrite(parse(f"{each}();"), self._rule).removesuffix("();") for each in entries
         )
