@@ -107,6 +107,18 @@ def test_the_screen_takes_a_pole_of_lgamma_for_infinity_and_not_for_an_overflow(
     assert (row.special_mismatches, row.disagreements, row.unresolved) == (0, 0, 0)
 
 
+def test_the_screen_does_not_take_a_large_inexact_exponent_for_an_integer(check, target):
+    """The subject's exponent is whole and the exact one is not, so only the latter gives NaN."""
+    words = ("powf(-2.0f, x * sqrtf(2.0f))", "x=1e25:1e30")
+    row = check(*words, target=target, samples=2200).summary.iloc[0]
+    assert (row.special_mismatches, row.disagreements) == (row.samples, 0)
+
+
+def test_the_screen_does_not_take_lgamma_beside_one_for_zero(check, target):
+    row = check("lgamma(1.0 + x)", "x=1e-32:1e-30", target=target, samples=2200).summary.iloc[0]
+    assert (row.misrounded, row.disagreements) == (row.samples, 0)
+
+
 def test_variables_are_not_taken_for_types_or_templates(check, tmp_path):
     body = "(y * (y * y)) + (x < y && y > (x) ? 0.5f : x)"
     (tmp_path / "f.cu").write_text(f"__device__ float f(float x, float y) {{ return {body}; }}")

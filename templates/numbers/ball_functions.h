@@ -5,7 +5,7 @@
 //   at(x), slack(x)   the function, and its absolute error near its zeros
 //   ulps              the relative error of the double version
 //   grows, decays     whether an infinite or zero result at a regular point is over- or underflow
-//   poles             whether an infinite result at a negative point is exact
+//   log_gamma         whether it is lgamma, with poles below zero and exact zeros at 1 and 2 alone
 //   oscillates        whether it turns more than once across a wide ball
 //   curvature         c, if near zero it is within x^4 of 1 + c x^2
 //   sinusoid          whether its slope is sqrt(1 - f^2), which spares evaluating the ends
@@ -64,8 +64,12 @@ ULP_INLINE Number at_point(Value x, Order... n) {
     }
   }
 #endif
-  bool regular = is_regular(x) && !(Rule::poles && math::negative(x));
-  return rounded<Rule>(Rule::at(n..., x), regular, Rule::slack(x, n...));
+  bool regular = is_regular(x) && !(Rule::log_gamma && math::negative(x));
+  Number result = rounded<Rule>(Rule::at(n..., x), regular, Rule::slack(x, n...));
+  if constexpr (Rule::log_gamma) {
+    if (result.exactly_zero() && !(x == 1.0) && !(x == 2.0)) result.radius = Rule::slack(x);
+  }
+  return result;
 }
 
 // Unless it oscillates, a function is monotonic far out, so it lies between its value at the
@@ -109,7 +113,9 @@ ULP_OUTLINE Number binary(Number x, Number y) {
   };
   Number result = at(x.value, y.value);
   // Between the ends of an inexact exponent lie the integers, where pow of a negative base is real.
-  if (isnan(result) && !y.exact() && !isnan(x)) return doubt();
+  // A large exponent's centre and ends are all integers, though it need not be one.
+  bool negative_base = Rule::grows && is_regular(x.value) && math::negative(x.value);
+  if ((isnan(result) || negative_base) && !y.exact() && !isnan(x)) return doubt();
   if (!x.exact()) result = widened(result, x, [=](Value a) { return at(a, y.value); });
   if (!y.exact()) result = widened(result, y, [=](Value b) { return at(x.value, b); });
   return result;
