@@ -44,7 +44,11 @@ class Results:
 
     def text_rows(self, path: str) -> list[Row]:
         text = self.text(path)
-        return records(read_csv(StringIO(text), as_text=True).astype(object).fillna("")) if text else []
+        return (
+            records(read_csv(StringIO(text), as_text=True).astype(object).fillna(""))
+            if text
+            else []
+        )
 
     @cached_property
     def _header(self) -> list[str]:
