@@ -93,8 +93,9 @@ def test_a_slip_is_named(arguments, message):
 
 
 def test_an_assertion_needs_a_limit_and_a_measurement():
-    with pytest.raises(ulpscope.BadInput, match="needs a limit"):
-        assert_accurate("expf(x)", x=1)
+    for no_limit in ({}, {"budget": {"require": []}}):
+        with pytest.raises(ulpscope.BadInput, match="needs a limit"):
+            assert_accurate("expf(x)", x=1, **no_limit)
     with pytest.raises(AssertionError, match="nvcc was not found"):
         assert_accurate("expf(x)", x=1, max_ulp=9, target="cuda", nvcc="none")
 

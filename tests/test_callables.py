@@ -68,6 +68,13 @@ def test_what_cannot_be_measured_is_named(function, message):
         ulpscope.check(function, **SWEEP)
 
 
+def test_a_misspelt_option_is_not_taken_for_an_input():
+    with pytest.raises(ulpscope.BadInput, match='"max_rell" is no option'):
+        ulpscope.check(np.square, **SWEEP, max_rell=1e-9)
+    absorbed = ulpscope.check(lambda x, y: np.add(x, y) - y, x=1, y=1e30, reference="x")
+    assert absorbed.points.got.tolist() == ["0.0"]
+
+
 def test_a_callable_that_raises_later_costs_its_own_row():
     forms = {"picky": lambda x: np.square(x) if x.max() < 2 else 1 / 0, "fine": np.square}
     summary = ulpscope.check(forms, **SWEEP).summary

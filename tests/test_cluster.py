@@ -109,6 +109,22 @@ def test_two_workers_give_the_local_errors_even_if_one_is_killed_midway(
                 remote.submit("cpu", int).result()
 
 
+def test_a_scheduler_without_ulpscope_is_named(tmp_path):
+    (tmp_path / "ulpscope.py").write_text("raise ImportError('not installed here')")
+    note = tmp_path / "scheduler.json"
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", f"--scheduler-file={note}"]
+    command += "--host 127.0.0.1 --port 0 --no-dashboard --dashboard-address 127.0.0.1:0".split()
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            with (
+                distributed.Client(scheduler_file=str(note), set_as_default=False) as client,
+                pytest.raises(ulpscope.BadInput, match="the scheduler lacks ulpscope"),
+            ):
+                cluster.Cluster(client.scheduler.address)
+        finally:
+            scheduler.kill()
+
+
 @pytest.mark.gpu
 def test_a_gpu_worker_gives_the_local_errors_and_is_recorded(pool, tmp_path):
     request = request_for("cuda", 1 << 24)

@@ -59,6 +59,60 @@ def test_twiddle_factors_spoiled_in_the_tenth_digit_are_flagged(table):
     assert "divided by N" in rows.note[2]
 
 
+def test_several_conventions_at_once_are_named_and_a_small_answer_is_not_taken_for_scaled(table):
+    x = RANDOM.normal(size=4096) + 1j * RANDOM.normal(size=4096)
+    for name, values in {"x": x, "other": np.fft.fftshift(np.fft.ifft(x)), "tiny": x / 1e6}.items():
+        np.save(name, values)
+    answers = ("--answer=other.npy", "--answer=tiny.npy")
+    notes = table("fft", "4096", "--input=x.npy", *answers, "--target=cpu")[0].note.fillna("")
+    assert "other sign in the exponent, and divided by N, and with its zero" in notes[0]
+    assert not notes[1]
+
+
+def test_few_printed_digits_excuse_their_own_rounding_and_no_more(table):
+    x = RANDOM.normal(size=512)
+    np.save("x", x)
+    exact = np.fft.fft(x).view(float).reshape(-1, 2)
+    np.savetxt("noisy.txt", exact * RANDOM.normal(1, 2e-3, exact.shape), "%.4g")
+    np.savetxt("short.txt", exact, "%.4g")
+    np.savetxt("fixed.txt", exact, "%.3f")
+    np.savetxt("floats.txt", exact.astype(np.float32))
+    answers = [f"--answer={name}.txt" for name in ("noisy", "short", "fixed", "floats")]
+    rows, text = table("fft", "512", "--input=x.npy", *answers, "--target=cpu")
+    assert rows.loses_digits[:4].tolist() == [True, False, False, False]
+    assert text.count("as good as float allows cannot be told") == 2
+    assert "Your answer floats is as accurate as float allows" in text
+
+
+def test_a_wrong_solution_is_not_excused_by_its_few_digits(table):
+    t = np.linspace(0, 1, 40)
+    a, b = np.vander(t, 6), np.sin(3 * t) + np.cos(99 * t) / 100
+    np.save("a", a)
+    np.save("b", b)
+    np.savetxt("wrong.txt", np.linalg.lstsq(a[:36], b[:36])[0], "%.4g")
+    np.savetxt("right.txt", np.linalg.lstsq(a, b)[0], "%.4g")
+    answers = ("--answer=wrong.txt", "--answer=right.txt", "--precision=double")
+    rows, text = table("solve", "a.npy", "b.npy", *answers, "--target=cpu", "--method=qr")
+    assert (rows.stable[:2].tolist(), set(rows["rank"])) == ([False, True], {6})
+    assert "Your answer wrong is not as good as double allows" in text
+    assert "its 4 saved digits account for" in text
+
+
+@pytest.mark.parametrize(
+    ("size", "saved", "words"),
+    [
+        ("8x6", np.ones((6, 8)), "has the shape [6, 8]"),
+        ("16", np.ones(8, complex), "has the shape [8, 2]"),
+        ("8", np.ones((2, 8)), "has the shape [2, 8]"),
+        ("8", np.ones(5, complex), "add --kind real"),
+    ],
+)
+def test_a_file_of_another_shape_is_refused(cli, size, saved, words):
+    np.save("x", saved)
+    status, text = cli("fft", size, "--input=x.npy", "--target=cpu")
+    assert (status, words in text) == (2, True), text
+
+
 def test_an_input_that_is_not_hermitian_is_warned_of(table):
     np.save("x.npy", np.array([1 + 1j, 2, 3]))
     assert (
@@ -119,7 +173,7 @@ def without_transposing_q(a, b):
             "the leading dimension was 3, not 12",
         ),
         (lambda: without_transposing_q(A, B), "Q was applied in place of its transpose"),
-        (lambda: np.ones((3, 2)), "none of the usual mistakes"),
+        (lambda: np.ones((3, 2)), "None of the usual mistakes"),
     ],
 )
 def test_the_users_answer_is_judged_and_its_mistake_named(table, answer, words):

@@ -16,8 +16,10 @@ def assert_accurate(subject: Subject, /, **arguments: Any) -> Result:
     not pass.
     """
     __tracebackhide__ = True
-    limits = {"budget", *(f"max_{name.removeprefix('max_')}" for name in Limits.model_fields)}
-    if all(arguments.get(name) in (None, {}) for name in limits):
+    limits = {each for name in Limits.model_fields for each in (name, f"max_{name}")}
+    budget = arguments.get("budget") or {}
+    tables = [arguments, budget, *(arguments.get("where") or budget.get("where") or [])]
+    if all(table.get(name) is None for table in tables for name in limits):
         raise BadInput("assert_accurate needs a limit, such as max_ulp=2")
     result = check(subject, **arguments)
     if result.exit_status:

@@ -53,6 +53,10 @@ def _format_of(values: Values) -> Format:
     return next(fmt for fmt in FORMATS.values() if dtype_of(fmt) == values.dtype)
 
 
+def printed_digits(number: str) -> int:
+    return len(re.sub(r"\D", "", re.sub("(?i)[ed].*", "", number)).lstrip("0"))
+
+
 def side_of(label: str, saved: Saved, other: Saved, asked: Format | None) -> Side:
     """Text has the format asked for; failing that, its digits or the other side tell."""
     if not saved.is_text:
@@ -66,9 +70,7 @@ def side_of(label: str, saved: Saved, other: Saved, asked: Format | None) -> Sid
     ):
         return Side(label, saved.in_format(integer("int64", 64, True)), integer("int64", 64, True))
     in_hex = any("x" in each.lower() for each in cells)
-    digits = max(
-        len(re.sub(r"\D", "", re.sub("(?i)[ed].*", "", each)).lstrip("0")) for each in cells
-    )
+    digits = max(map(printed_digits, cells))
     short = (
         (beside if beside and not beside.is_integer else FLOAT)
         if digits <= _FLOAT_DIGITS

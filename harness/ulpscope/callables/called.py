@@ -70,14 +70,14 @@ class Called:
         arrays = [lend(self.library, self.target, e.address, count, self.format) for e in inputs]
         try:
             with np.errstate(all="ignore"):
-                by_name = dict(zip(self.names, arrays, strict=True)) if self._takes_names() else {}
+                by_name = dict(zip(self.names, arrays, strict=True)) if self.takes_names() else {}
                 returned = self.function(**by_name) if by_name else self.function(*arrays)
         except Exception as error:
             raise Failed(f"it raised {type(error).__name__}: {error}") from error
         results = returned if isinstance(returned, tuple | list) else [returned]
         return [self._result(each, count) for each in results]
 
-    def _takes_names(self) -> bool:
+    def takes_names(self) -> bool:
         try:
             parameters = inspect.signature(self.function).parameters.values()
         except (TypeError, ValueError):

@@ -147,18 +147,19 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ou
     no_gpu = bool(run.tools.no_cuda) and "cuda" in set(result.summary.target)
     print_run(
         console,
-        f"{request.name}: {title}" if request.from_file else title,
+        ": ".join(filter(None, [request.name * request.from_file, title])),
         result.summary,
         result.points,
         _recorded(request) if no_gpu else None,
     )
     for sentence in result.over_budget:
         say(console, f"Over budget: {sentence}", "red")
+    kept = "report and tables" + ", with sources and PTX" * any(
+        path.endswith(".ptx") for path in result.files
+    )
     say(
         console,
-        f"Tables, sources and PTX: {shown(folder)}\n"
-        if folder
-        else "Add --out DIR for the CSV files, sources and PTX.",
+        f"The {kept}: {shown(folder)}\n" if folder else f"Add --out DIR for the {kept}.",
         "dim",
     )
     return Outcome(result.exit_status, result.summary)

@@ -13,6 +13,7 @@ from ulpscope.arrays.files import Saved
 from ulpscope.arrays.measures import errors_of
 from ulpscope.arrays.reals import Reals, Values, pattern_of
 from ulpscope.arrays.rows import ArrayResult, Row, array_result, digest
+from ulpscope.libraries.answers import Answer
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.text import shortest
 
@@ -22,9 +23,7 @@ _CHUNK = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """With an `answer`, nothing is called, and that is judged. `digits` is how many it was
-    saved with.
-    """
+    """With an `answer`, nothing is called, and that is judged."""
 
     variant: str
     target: str
@@ -32,12 +31,11 @@ class Case:
     params: Mapping[str, Any]
     files: Mapping[str, Saved]
     seed: int
-    answer: Values | None = None
-    digits: int = 0
+    answer: Answer | None = None
 
     @property
     def roundoff(self) -> float:
-        return max(2.0**-self.format.precision, 5 * 10.0**-self.digits if self.digits else 0)
+        return 2.0**-self.format.precision
 
     @property
     def wide(self) -> type:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 
@@ -62,17 +62,24 @@ def _pairs(values: Values) -> Values:
     )
 
 
+def _fits(saved: Size, wanted: Size) -> bool:
+    """Neighbouring axes may have been run together, as in a text file or a raw one."""
+    own, whole = (np.cumprod([1, *each]).tolist() for each in (saved, wanted))
+    return own[-1] == whole[-1] and set(own) <= set(whole)
+
+
 def shaped(values: Values, shape: Size, is_complex: bool, place: str) -> Values:
     """Saved values, in which a complex number is a pair."""
     dtype = np.result_type(values.dtype, np.complex64) if is_complex else values.dtype
-    if values.size == math.prod(shape):
+    if _fits(values.shape, shape):
         return values.reshape(shape).astype(dtype)
-    if is_complex and values.size == 2 * math.prod(shape):
+    if is_complex and _fits(values.shape, (*shape, 2)):
         return np.ascontiguousarray(values).reshape(*shape, 2).view(dtype)[..., 0]
-    kind = "real or complex" if is_complex else "real"
+    is_half = is_complex and _fits(values.shape, (*shape[:-1], shape[-1] // 2 + 1, 2))
     raise BadInput(
-        f"{place} holds {values.size:,} numbers, and {' x '.join(map(str, shape))} {kind} values "
-        "are needed"
+        f"{place} has the shape {list(values.shape)}, in which a complex number is a last axis of "
+        f"2. It needs {' x '.join(map(str, shape))} {'real or complex' if is_complex else 'real'} "
+        "values" + ". For the half spectrum of a real signal, add --kind real" * is_half
     )
 
 
@@ -152,22 +159,20 @@ def _on_gpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, R
 
 def _convention(got: Values, exact: Values, points: int) -> Iterator[str]:
     """Whether the user's transform is right under another convention."""
-    guesses = {
-        "divided by N": exact / points,
-        "divided by the root of N": exact / math.sqrt(points),
-    }
+    scales = {"": 1, "divided by N": points, "divided by the root of N": math.sqrt(points)}
+    signs = {"": exact}
     if exact.dtype.kind == "c":
-        guesses |= {
+        signs |= {
             "conjugated": np.conj(exact),
             "with the other sign in the exponent": np.conj(mirrored(exact)),
         }
-    guesses["with its zero frequency moved to the middle"] = np.fft.fftshift(exact)
+    orders = {"": got, "with its zero frequency moved to the middle": np.fft.ifftshift(got)}
     apart = np.linalg.norm(got - exact)
-    return (
-        f"it is the transform {words}"
-        for words, guess in guesses.items()
-        if np.linalg.norm(got - guess) < apart / 1000
-    )
+    for sign, scale, order in product(signs, scales, orders):
+        guess = signs[sign] / scales[scale]
+        if np.linalg.norm(orders[order] - guess) < min(apart, np.linalg.norm(guess)) / 300:
+            yield "it is the transform " + ", and ".join(filter(None, (sign, scale, order)))
+            return
 
 
 def measure(case: Case) -> ArrayResult:
@@ -191,8 +196,8 @@ def measure(case: Case) -> ArrayResult:
         times["gigabytes_per_second"] = (x.nbytes + got.nbytes) / times["seconds"] / 1e9
         got = run(got, size, real, True)[0] if there_and_back else got
     else:
-        got = shaped(case.answer, wide.shape, wide.dtype.kind == "c", "the answer")
-        notes += _convention(got, wide, points)
+        got = shaped(case.answer.values, wide.shape, wide.dtype.kind == "c", case.answer.place)
+        notes += [*filter(None, [case.answer.note]), *_convention(got, wide, points)]
     if (
         real
         and inverse
@@ -230,6 +235,11 @@ def measure(case: Case) -> ArrayResult:
         result.summary["rel_l2"],
         case.roundoff * math.sqrt(math.log2(points) * (1 + there_and_back)),
     )
+    if case.answer and largest:
+        blur = float(np.linalg.norm(case.answer.blur) / np.linalg.norm(wide))
+        result.summary |= {"saved_digits": case.answer.digits} if blur > expected else {}
+    else:
+        blur = 0
     smooth = tuple(map(_smooth, size))
     result.summary |= {name: float(f"{value:.4g}") for name, value in times.items()} | {
         "note": "; ".join(notes),
@@ -240,7 +250,7 @@ def measure(case: Case) -> ArrayResult:
         "expected_error": expected,
         "over_expected": error / expected,
         "loses_digits": bool(
-            error > _LOSES_DIGITS * expected or result.summary["special_mismatches"]
+            error > _LOSES_DIGITS * expected + blur or result.summary["special_mismatches"]
         ),
         "faster_size": "x".join(map(str, smooth)) * (smooth != size),
     }

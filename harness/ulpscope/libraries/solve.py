@@ -11,7 +11,7 @@ import pandas as pd
 from ulpscope.arrays.files import Saved
 from ulpscope.arrays.reals import Reals, Values, rounded
 from ulpscope.arrays.rows import ArrayResult, Row
-from ulpscope.errors import BadInput
+from ulpscope.errors import BadInput, Failed
 from ulpscope.libraries.case import Case, against_mpmath, median_seconds
 from ulpscope.libraries.exact_solve import Rational, Solution, rational, solve_exactly
 from ulpscope.libraries.mistakes import backward_error, likely_mistake
@@ -83,9 +83,10 @@ def _rounded_system(case: Case) -> tuple[Values, Values]:
     return rounded(matrix, case.format), rounded(matrix @ random.normal(size=(n, k)), case.format)
 
 
-def _standing(case: Case, a: Values, b: Values, x: Values, exact: Solution) -> Row:
+def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: Solution) -> Row:
+    """`blur` is how far printing may have moved each unknown."""
     (m, n), s = a.shape, np.linalg.svd(a, compute_uv=False)
-    best, allowed = exact.x.astype(float), _STABLE * math.sqrt(n) * case.roundoff
+    best = exact.x.astype(float)
     with np.errstate(all="ignore"):
         sizes = np.linalg.norm(best, axis=0)
         forward = np.nanmax(
@@ -94,19 +95,23 @@ def _standing(case: Case, a: Values, b: Values, x: Values, exact: Solution) -> R
                 0,
             )
         )
+        printed = float(np.nan_to_num(np.linalg.norm(blur, axis=0) / sizes, posinf=0).max())
         misfit = np.nan_to_num(np.linalg.norm(b - a @ best, axis=0) / (s[0] * sizes)).max() * (
             m > n
         )
         residual = np.linalg.norm(b - a.astype(np.longdouble) @ x) / np.linalg.norm(b)
     squared = exact.condition**2 if exact.rank == n else 0
     possible = case.roundoff * (2 * exact.condition + squared * misfit)
+    allowed = _STABLE * math.sqrt(n) * case.roundoff + printed
     is_normal = case.params.get("method") == "normal"
     backward, rank = backward_error(a, b, x), int(np.count_nonzero(s > s[0] * n * case.roundoff))
     mistake = likely_mistake(a, b, x, allowed) if allowed < backward < math.inf else None
     words = ""
     if mistake:
         used = solve_exactly(rational(mistake[1]), rational(mistake[1][:, :1])).condition
-        words = mistake[0] + f", whose condition number is {used:.2g}" * ("rows" in mistake[0])
+        rounding = "" if case.answer else f" as rounded to {case.format.name}"
+        words = mistake[0]
+        words += f", whose condition number is {used:.2g}{rounding}" * ("rows" in words)
     elif rank < n:
         words = (
             f"A is rank deficient in this precision (rank {rank} of {n}), so very different "
@@ -121,10 +126,10 @@ def _standing(case: Case, a: Values, b: Values, x: Values, exact: Solution) -> R
         "rank": min(rank, exact.rank),
         "expected_error": possible + case.roundoff * squared * is_normal,
         "stable": bool(
-            backward <= allowed and forward <= max(_STABLE / 2, math.sqrt(n)) * possible
+            backward <= allowed and forward <= max(_STABLE / 2, math.sqrt(n)) * possible + printed
         ),
         "diagnosis": words,
-    }
+    } | ({"saved_digits": case.answer.digits} if case.answer and printed > possible else {})
 
 
 def measure(case: Case) -> ArrayResult:
@@ -139,29 +144,33 @@ def measure(case: Case) -> ArrayResult:
             status["seconds"] = float(
                 f"{median_seconds(open_target(case.target).stopwatch, solver):.4g}"
             )
+        if status["info"] < 0:
+            raise Failed(f"the library refused its argument number {-status['info']}")
         # After a failure the library leaves no answer.
         x = np.full_like(x, np.nan) if status["info"] else x
+        blur = np.zeros(x.shape)
     else:
-        system, status = _as_saved(case.files), {}
-        x = as_columns(case.answer, len(system[0][0]), "the answer")
+        system, status = _as_saved(case.files), {"note": case.answer.note}
+        x, blur = (
+            as_columns(each, len(system[0][0]), case.answer.place)
+            for each in (case.answer.values, case.answer.blur)
+        )
         if x.shape[1] != len(system[1][0]):
             raise BadInput(
-                f"the answer has {x.shape[1]} column(s), and there are {len(system[1][0])} "
+                f"{case.answer.place} has {x.shape[1]} column(s), and there are "
+                f"{len(system[1][0])} "
                 "right-hand sides"
             )
     exact, (a, b) = solve_exactly(*system), (np.array(each, float) for each in system)
-    standing = _standing(case, a, b, x.astype(float), exact)
+    standing = _standing(case, a, b, x.astype(float), blur, exact)
     if case.answer is not None and len(x) == x.shape[1] > 1:
-        turned = _standing(case, a, b, x.T.astype(float), exact)
+        turned = _standing(case, a, b, x.T.astype(float), blur.T, exact)
         keys = [
             (e["stable"], bool(e["diagnosis"]), -e["backward_error"]) for e in (standing, turned)
         ]
         if keys[1] > keys[0]:
-            x, standing, status = (
-                x.T,
-                turned,
-                {"note": "the answer is taken to have a row for each right-hand side"},
-            )
+            notes = (case.answer.note, "it is taken to have a row for each right-hand side")
+            x, standing, status = x.T, turned, {"note": "; ".join(filter(None, notes))}
     result = against_mpmath(
         case, "x", np.ascontiguousarray(x), Reals.of_numbers(exact.x.flat, x.shape)
     )

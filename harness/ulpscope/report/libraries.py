@@ -8,9 +8,10 @@ from ulpscope.report.wording import Row, names
 
 COLUMNS = {
     "fft": "size factors correct_digits expected_error over_expected loses_digits faster_size "
-    "plan_seconds copy_in_seconds copy_out_seconds all_cores_seconds gigabytes_per_second",
+    "plan_seconds copy_in_seconds copy_out_seconds all_cores_seconds gigabytes_per_second "
+    "saved_digits",
     "solve": "method size forward_error residual backward_error condition rank expected_error "
-    "stable diagnosis info iterations fell_back",
+    "stable diagnosis info iterations fell_back saved_digits",
     "gemm": "method size scaled_error gigaflops",
 }
 _MOST_SENTENCES = 4
@@ -71,15 +72,31 @@ def _who(row: Row) -> str:
     )
 
 
+def _too_few_digits(row: Row, error: float) -> str:
+    """Of an answer whose printing hides whether it is as good as its format allows."""
+    return (
+        f"{_who(row)} is off by {error:.2g}, which its {row['saved_digits']:g} saved digits "
+        f"account for. Whether it is as good as {row['format']} allows cannot be told: save it "
+        f"with {9 if row['format'] == 'float' else 17}."
+        if row["saved_digits"] > 0
+        else ""
+    )
+
+
 def _fft(rows: list[Row]) -> Iterator[str]:
     flagged = [row for row in rows if _said(row["loses_digits"])]
     for row in flagged[:_MOST_SENTENCES]:
         yield (
-            f"{_who(row)} loses digits: its error of {row['rel_l2']:.2g} is "
-            f"{row['over_expected']:.2g} times what is expected at size {row['size']}."
+            f"{_who(row)} has NaN or infinity in {row['special_mismatches']:,.0f} place(s)."
+            if row["special_mismatches"]
+            else f"{_who(row)} loses digits: its error of {row['rel_l2']:.2g} is "
+            f"{row['over_expected']:.2g} times what is expected of {row['format']} at size "
+            f"{row['size']}."
         )
+    if more := flagged[_MOST_SENTENCES:]:
+        yield f"Digits are also lost by {names(map(_who, more))}."
     for row in (row for row in rows if row["target"] == "user" and row not in flagged):
-        yield (
+        yield _too_few_digits(row, row["rel_l2"]) or (
             f"{_who(row)} is as accurate as {row['format']} allows: a relative L2 error of "
             f"{row['rel_l2']:.2g}."
         )
@@ -108,13 +125,16 @@ def _solve(rows: list[Row]) -> Iterator[str]:
         return row["diagnosis"] if isinstance(row["diagnosis"], str) else ""
 
     for row in (row for row in rows if row["target"] == "user"):
-        standing = "is" if _said(row["stable"]) else "is not"
-        cause = diagnosis(row) or "none of the usual mistakes accounts for it" * (standing != "is")
-        yield (
-            f"{_who(row)} {standing} as good as {row['format']} allows: it is off by "
-            f"{row['forward_error']:.2g}, where "
-            f"{row['expected_error']:.2g} is possible at a condition number of "
-            f"{row['condition']:.2g}" + (f". The cause: {cause}." if cause else ".")
+        stable = _said(row["stable"])
+        yield _too_few_digits(row, row["forward_error"]) * stable or (
+            f"{_who(row)} {'is' if stable else 'is not'} as good as {row['format']} allows: it is "
+            f"off by {row['forward_error']:.2g}, where {row['expected_error']:.2g} is possible at "
+            f"a condition number of {row['condition']:.2g}."
+            + (
+                f" The cause: {diagnosis(row)}."
+                if diagnosis(row)
+                else " None of the usual mistakes accounts for it." * (not stable)
+            )
         )
     groups = defaultdict(list)
     for row in (row for row in rows if row["target"] != "user"):

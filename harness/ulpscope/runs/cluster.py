@@ -109,6 +109,13 @@ class Cluster(Pool):
 
     def _survey(self, address: str) -> dict[str, Machine]:
         try:
+            # The scheduler unpickles each task, and so imports its function.
+            self._client.run_on_scheduler(_code)
+        except ImportError as error:
+            raise BadInput(
+                f"--scheduler: the scheduler lacks ulpscope or what it needs: {error}"
+            ) from None
+        try:
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             raise BadInput(

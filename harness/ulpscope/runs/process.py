@@ -16,7 +16,7 @@ from ulpscope.errors import Failed
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LOOKS = 0.1
-_CAUSES = {
+_CAUSES: dict[int, str] = {
     signal.SIGSEGV: "an index out of range, a bad pointer or too deep a recursion",
     signal.SIGBUS: "an index out of range or a bad pointer",
     signal.SIGFPE: "an integer division by zero",
@@ -78,7 +78,7 @@ class Process:
         code = self._process.wait()
         if code >= 0:
             return f"crashed: it exited with status {code}"
-        usual = _CAUSES.get(signal.Signals(-code))
+        usual = _CAUSES.get(-code)
         return f"crashed: {signal.strsignal(-code)}" + f". The usual cause is {usual}" * bool(usual)
 
     def resident_bytes(self) -> int:

@@ -1,5 +1,6 @@
 """Plans the variants of Python callables. Nothing of theirs is built, and they need a reference."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -46,6 +47,7 @@ class Callables:
         if variant.target == "cuda" and self._tools.no_cuda:
             raise Unavailable(self._tools.no_cuda)
         called = Called(function, library, variant.target, tuple(request.given), fmt)
+        _check_inputs(request, called)
         try:
             formats = self._trial(called)
         except Failed as error:
@@ -67,6 +69,17 @@ class Callables:
             form=form,
             exact=self._references.reference(form),
             called=called,
+        )
+
+
+def _check_inputs(request: Request, called: Called) -> None:
+    """A misspelt option is taken for an input, and NumPy would take that for its output."""
+    reference = str(request.experiment.subject.reference)
+    if request.reference or re.search(r"\.[a-z]+:", reference) or called.takes_names():
+        return
+    for name in (name for name in called.names if name not in re.findall(r"\w+", reference)):
+        raise BadInput(
+            f'"{name}" is no option, no parameter of the callable, and not in the reference'
         )
 
 

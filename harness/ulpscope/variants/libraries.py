@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ulpscope.arrays.compare import side_of
 from ulpscope.arrays.files import read_saved, split_name
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment.model import Request
 from ulpscope.libraries import fft, solve
+from ulpscope.libraries.answers import answer_of
 from ulpscope.libraries.case import Case
 from ulpscope.libraries.solvers import SOLVERS, SQUARE_ONLY
-from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS
+from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.template import Meaningless
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, plan
@@ -34,8 +34,6 @@ _PARAMS: dict[str, dict[str, Any]] = {
         "matrices": ("normal", "identity"),
     },
 }
-# An answer saved with fewer digits is taken to be a round number, not a rounded one.
-_FEWEST_DIGITS = 4
 _INPUTS = {"fft": "x", "solve": "AB", "gemm": "AB"}
 _LARGEST = {
     "rows": 100_000,
@@ -137,7 +135,8 @@ class Calls:
 
     def answer(self, number: int, spec: str) -> Planned:
         """The user's own result, for the first of each param. Its file tells its precision."""
-        axes, saved = self._experiment.variants, read_saved(*split_name(spec, self._request.folder))
+        axes, subject = self._experiment.variants, self._experiment.subject
+        saved = read_saved(*split_name(spec, self._request.folder))
         if not self.files or self._library == "gemm":
             raise BadInput(
                 f"{saved.place}: an answer is judged for fft or solve, and needs the input files "
@@ -146,24 +145,16 @@ class Calls:
         asked = (
             FORMATS.get(axes.precision[0]) if axes.precision and len(axes.precision) == 1 else None
         )
-        side = side_of(spec, saved, saved, asked)
-        fmt = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE
+        answer, stems = answer_of(saved, asked), [Path(e).stem for e in subject.answers]
+        label = Path(spec).stem if stems.count(Path(spec).stem) == 1 else Path(spec).name
         variant = Variant(
-            "user", fmt.name, "default", "source", (("answer", f"{number}-{Path(spec).stem}"),)
+            "user", answer.format.name, "default", "source", (("answer", f"{number}-{label}"),)
         )
         params = self._params(
             {name: values[0] for name, values in axes.params.items() if name != "method"}
         )
-        digits = side.digits * (side.digits >= _FEWEST_DIGITS)
         case = Case(
-            variant.name,
-            "user",
-            fmt,
-            params | {"method": ""},
-            self.files,
-            0,
-            saved.in_format(fmt),
-            digits,
+            variant.name, "user", answer.format, params | {"method": ""}, self.files, 0, answer
         )
         return PlannedCall(variant, identity=variant, case=case)
 

@@ -1,0 +1,51 @@
+"""A result of the user's own, and what its file tells of its precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpscope.arrays.compare import printed_digits, side_of
+from ulpscope.arrays.files import Saved
+from ulpscope.arrays.reals import Values
+from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
+
+# An answer saved with fewer digits is taken to be a round number, not a rounded one.
+_FEWEST_DIGITS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """`blur` is the most that printing it with so many `digits` can have moved each value."""
+
+    place: str
+    values: Values
+    format: Format
+    digits: int
+    blur: Values
+    note: str
+
+
+def answer_of(saved: Saved, asked: Format | None) -> Answer:
+    side = side_of("", saved, saved, asked)
+    fmt, note = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE, ""
+    values = saved.in_format(fmt)
+    with np.errstate(over="ignore"):
+        are_floats = np.array_equal(values, values.astype(np.float32), equal_nan=True)
+    if fmt == DOUBLE and asked != DOUBLE and are_floats:
+        fmt, note = FLOAT, "every value is a float, so it is judged as one"
+    elif fmt == FLOAT and saved.is_text and not asked:
+        note = "its few digits suggest float. If it was computed in double, say --precision double"
+    digits = side.digits * (side.digits >= _FEWEST_DIGITS)
+    blur = _blur(saved, values.astype(float), digits) if digits else np.zeros(values.shape)
+    return Answer(saved.place, saved.in_format(fmt), fmt, digits, blur, note)
+
+
+def _blur(saved: Saved, values: Values, digits: int) -> Values:
+    """Half a unit in the last place, whether the digits were counted from the first or from the
+    point. A value's own text cannot tell, as it may have lost its trailing zeros.
+    """
+    counted = np.isfinite(values) & (values != 0)
+    first = np.floor(np.log10(np.abs(np.where(counted, values, 1))))
+    own = np.vectorize(printed_digits)(saved.values)
+    finest = np.min((first + 1 - own)[counted], initial=0)
+    return np.asarray(0.5 * 10 ** np.where(counted, np.maximum(first + 1 - digits, finest), finest))
