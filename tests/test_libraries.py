@@ -141,6 +141,14 @@ def test_every_method_solves_a_square_system(table, target):
     assert rows.stable.all()
 
 
+def test_stable_methods_are_never_called_unstable(table):
+    Path("s.toml").write_text(
+        '[subject]\nlibrary = "solve"\n[variants]\ntarget = "cpu"\nparams.method = ["qr", "svd"]\n'
+        "params.rows = 60\nparams.columns = [2, 8, 12]\nparams.condition = [1, 3, 10, 100]\n"
+    )
+    assert table("run", "s.toml")[0].stable.all()
+
+
 def test_decimals_are_solved_exactly(table):
     """A polynomial of degree 10 through its own values, which no double can fit."""
     coefficients = [Fraction(n, 8) for n in range(1, 12)]

@@ -44,10 +44,15 @@ def case(n, function):
 def probed(pool, target, which, points):
     tools = find_tools(Toolchain(), pool.gpu() if target == "cuda" else "")
     source = PROBE % "".join(case(*each) for each in enumerate(PRIMITIVES))
+    module = built(strict_recipe(source, target, tools)).module
+    return pool.submit(target, launched, target, module, which, points, here=True).result()
+
+
+def launched(target, module, which, points):
     device = open_target(target)
     given, results = device.allocate(16 * len(points)), device.allocate(40 * len(points))
     given.write(b"".join(struct.pack("dd", *point) for point in points))
-    kernel = device.kernel(built(strict_recipe(source, target, tools)).module, "probe")
+    kernel = device.kernel(module, "probe")
     kernel(len(points), which, len(points), given.address, results.address)
     return struct.iter_unpack("5d", results.read(results.size))
 

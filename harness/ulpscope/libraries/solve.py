@@ -23,6 +23,9 @@ from ulpscope.targets.interface import open_target
 MOST_UNKNOWNS = 256
 # A stable method's backward error is within this many roundoffs, times the root of the unknowns.
 _STABLE = 16
+# Its forward error is within this many times the first-order bound, beside a part that the
+# condition number does not magnify: an SVD stops iterating at some tens of roundoffs.
+_LEEWAY = 4
 
 
 def as_columns(values: Values, rows: int, place: str) -> Values:
@@ -102,7 +105,8 @@ def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: 
         residual = np.linalg.norm(b - a.astype(np.longdouble) @ x) / np.linalg.norm(b)
     squared = exact.condition**2 if exact.rank == n else 0
     possible = case.roundoff * (2 * exact.condition + squared * misfit)
-    allowed = _STABLE * math.sqrt(n) * case.roundoff + printed
+    own = _STABLE * math.sqrt(n) * case.roundoff
+    allowed, forward_allowed = own + printed, _LEEWAY * possible + 2 * own + printed
     is_normal = case.params.get("method") == "normal"
     backward, rank = backward_error(a, b, x), int(np.count_nonzero(s > s[0] * n * case.roundoff))
     mistake = likely_mistake(a, b, x, allowed) if allowed < backward < math.inf else None
@@ -125,9 +129,7 @@ def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: 
         "condition": exact.condition,
         "rank": min(rank, exact.rank),
         "expected_error": possible + case.roundoff * squared * is_normal,
-        "stable": bool(
-            backward <= allowed and forward <= max(_STABLE / 2, math.sqrt(n)) * possible + printed
-        ),
+        "stable": bool(backward <= allowed and forward <= forward_allowed),
         "diagnosis": words,
     } | ({"saved_digits": case.answer.digits} if case.answer and printed > possible else {})
 
