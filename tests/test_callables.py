@@ -117,12 +117,17 @@ def test_a_numba_kernel_is_given_device_arrays():
 
     @cuda.jit
     def square(x):
-        if (i := cuda.grid(1)) < len(x):
+        i = cuda.grid(1)
+        if i < len(x):
             x[i] *= x[i]
 
     def launch(x):
         square[len(x) // 256 + 1, 256](x)
         return x
 
+    try:
+        launch(cuda.device_array(1, np.float32))
+    except AttributeError as error:
+        pytest.skip(f"this Numba does not work with this NumPy: {error}")
     row = ulpscope.check(launch, **SWEEP).summary.iloc[0]
     assert (row.target, row.misrounded, 0.4 < row.max_ulp <= 0.5) == ("cuda", 0, True)

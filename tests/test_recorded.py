@@ -22,6 +22,9 @@ from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 FUNCTIONS = ["exp", "fma", "direction-cosines", "haversine"]
+# These have no H100 results yet. Recording one fails its test until it is taken off this list.
+UNRECORDED = {"conditioning", "fft-3d", "fft-accuracy", "gemm", "least-squares"}
+MISSING = pytest.mark.xfail(raises=FileNotFoundError, strict=True, reason="not recorded yet")
 
 
 def is_within(written, resolved):
@@ -32,7 +35,9 @@ def is_within(written, resolved):
     return written == resolved
 
 
-@pytest.mark.parametrize("name", bundled())
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[MISSING] * (name in UNRECORDED)) for name in bundled()]
+)
 def test_each_experiment_was_recorded_as_it_now_stands(name):
     about = json.loads((RECORDED / name / "run.json").read_text())
     assert "H100" in about["gpu"]["name"]

@@ -37,15 +37,15 @@ def room(size: int) -> Buffer:
     return open_target("cuda").allocate(size)
 
 
-def put(values: Values, order: str = "F") -> Buffer:
+def put(values: Values) -> Buffer:
     buffer = room(values.nbytes)
-    buffer.write(values.tobytes(order))  # type: ignore[arg-type]
+    buffer.write(values.tobytes("F"))
     return buffer
 
 
-def get(buffer: Buffer, shape: tuple[int, ...], dtype: Any, order: str = "F") -> Values:
+def get(buffer: Buffer, shape: tuple[int, ...], dtype: Any) -> Values:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    return np.frombuffer(buffer.read(size), dtype).reshape(shape, order=order)  # type: ignore[call-overload,no-any-return]
+    return np.frombuffer(buffer.read(size), dtype).reshape(shape, order="F")
 
 
 _SCALARS = {

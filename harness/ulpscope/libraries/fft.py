@@ -150,8 +150,10 @@ def _on_gpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, R
         given.write(data)
         times["copy_in_seconds"] = elapsed()
         run()
+        # Its pages are touched first, or the copy's time would be mostly theirs.
+        got = np.full(shape, np.nan, dtype)
         elapsed = stopwatch()
-        got = device.get(result, shape, dtype, "C")
+        result.read_into(got.reshape(-1).view(np.uint8).data)
         return got, times | {"copy_out_seconds": elapsed()}
     finally:
         cufft.destroy(plan)

@@ -26,6 +26,9 @@ class HostBuffer:
     def read(self, size: int, offset: int = 0) -> bytes:
         return self.array[offset : offset + size].tobytes()
 
+    def read_into(self, room: memoryview) -> None:
+        room[:] = self.array[: len(room)].data
+
     def clear(self, size: int) -> None:
         self.array[:size] = 0
 

@@ -111,6 +111,9 @@ class DeviceBuffer:
             self._driver.memcpy_dtoh(data, self.address + offset)
         return bytes(data)
 
+    def read_into(self, room: memoryview) -> None:
+        self._driver.memcpy_dtoh(room, self.address)
+
     def clear(self, size: int) -> None:
         self._driver.memset_d8(self.address, 0, size)
 
