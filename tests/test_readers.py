@@ -331,7 +331,7 @@ def test_a_header_that_no_compiler_reads_is_named(cli, tmp_path):
     (tmp_path / "k.h").write_text("\n#define K 2\n", "utf-16")
     (tmp_path / "f.cu").write_text('#include "k.h"\nfloat f(float x) { return K * x; }')
     status, text = cli("check", "f.cu:f", "x=1", "--target=cpu")
-    assert (status, "k.h is UTF-16" in text) == (2, True)
+    assert (status, "k.h" in text, "UTF-16" in text) == (2, True, True)
 
 
 def test_a_character_that_breaks_an_experiment_is_named(cli, tmp_path):

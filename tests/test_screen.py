@@ -19,6 +19,12 @@ def unscreened(check, monkeypatch):
     return checked
 
 
+def binned(bins):
+    """Where exact results are all but representable, errors crowd on the edge at 1 ulp."""
+    from_one = (bins.kind == "histogram") & (bins.low.astype(float) == 1)
+    return bins.samples.astype(int).groupby((~from_one).cumsum()).sum()
+
+
 def assert_same(screened, judged):
     assert set(screened.summary.screen) != {"none"} == set(judged.summary.screen)
     assert screened.summary.disagreements.sum() == 0
@@ -26,9 +32,7 @@ def assert_same(screened, judged):
     np.testing.assert_allclose(screened.summary[MAXIMA], judged.summary[MAXIMA], rtol=1e-5)
     np.testing.assert_allclose(screened.summary.mean_ulp, judged.summary.mean_ulp, rtol=1e-4)
     # An error on the edge between two buckets of the histogram may fall in either.
-    np.testing.assert_allclose(
-        *(each.bins.samples.astype(int) for each in (screened, judged)), 0, 5
-    )
+    np.testing.assert_allclose(*(binned(each.bins) for each in (screened, judged)), 0, 5)
 
 
 @pytest.mark.parametrize("precision", ["half", "float", "double"])

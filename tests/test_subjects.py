@@ -110,8 +110,9 @@ def every_name(tmp_path):
         operand = f"({name.operand or real})"
         words = {"r": operand + "x", "i": "1", "p": "&r", "q": "&q", "v": "&r", "s": '""'}
         made = f"{name.spelling}({', '.join(words[kind] for kind in name.function.arguments)})"
+        made = made.replace("&r, &r", "&s, &r")
         used = f"({made}, r)" if name.result == "void" else made
-        return f"{{ {real} r = 1; int q; double y = (float){used}; if (isfinite(y)) sum += y; }}"
+        return f"{{ {real} r = 1, s; int q; double y = (float){used}; if (isfinite(y)) sum += y; }}"
 
     names = [
         name

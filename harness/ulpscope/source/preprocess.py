@@ -2,15 +2,16 @@
 
 import os
 import re
+import resource
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ulpscope import limits
 from ulpscope.build.compile import first_error
 from ulpscope.build.recipe import Compiler
-from ulpscope.build.toolchain import call
 from ulpscope.errors import BadInput
 from ulpscope.functions.constants import CONSTANTS
 from ulpscope.paths import read_bytes, shown
@@ -40,6 +41,8 @@ STANDARD_HEADERS = {
 
 # Absent headers may be named as ../../x.h, and their stubs must stay inside the scratch folder.
 _STUB_DEPTH = 8
+# Several times what a source of the largest size needs.
+_MEMORY = 1024 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -82,27 +85,32 @@ def _cause(errors: str, file: str) -> str:
     return error
 
 
-def _expanded(command: tuple[str, ...], file: str) -> str:
-    """A few lines of macros can expand without end, so the output is read only up to the limit."""
+def _bounded(command: tuple[str, ...], file: str, scratch: str) -> tuple[str, str | None]:
+    """The output, and the messages if it failed.
+
+    A few lines of macros can expand without end: in the output, or under clang in its memory.
+    """
     with tempfile.TemporaryFile() as errors:
         with subprocess.Popen(
-            (*command, "-E", "-C"),
+            command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
-            env=os.environ | {"LC_ALL": "C"},
+            env=os.environ | {"LC_ALL": "C", "TMPDIR": scratch},
         ) as process:
+            with suppress(OSError, ValueError):
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
             assert process.stdout is not None
             output = process.stdout.read(limits.SOURCE_BYTES + 1)
-        if len(output) > limits.SOURCE_BYTES:
-            raise BadInput(
-                f"{file}: with its headers and macros expanded, it is larger than the limit of "
-                f"{limits.in_bytes(limits.SOURCE_BYTES)}"
-            )
-        if process.returncode:
-            errors.seek(0)
-            raise BadInput(_cause(errors.read(limits.MIB).decode(errors="replace"), file))
-    return re.sub(r"\r\n?", "\n", output.decode(errors="replace"))
+        errors.seek(0)
+        messages = errors.read(limits.MIB).decode(errors="replace")
+    if len(output) > limits.SOURCE_BYTES or "LLVM ERROR: out of memory" in messages:
+        raise BadInput(
+            f"{file}: with its headers and macros expanded, it is larger than the limit of "
+            f"{limits.in_bytes(limits.SOURCE_BYTES)}"
+        )
+    text = re.sub(r"\r\n?", "\n", output.decode(errors="replace"))
+    return text, messages if process.returncode else None
 
 
 def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...]) -> Preprocessed:
@@ -126,7 +134,9 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
         command = (cxx.path, "-std=gnu++17", "-nostdinc", "-w", *kept, "-iquote", shown(folder))
         command += (*options, "-idirafter", str(stubs), str(main))
 
-        rule = call(*command, "-M", "-MG", "-MT", "main").stdout.replace("\\\n", " ")
+        file = Source.from_directives(text.partition("\n")[0] + "\n").origins[0][0]
+        rule = _bounded((*command, "-M", "-MG", "-MT", "main"), file, scratch)[0]
+        rule = rule.replace("\\\n", " ")
         named = [re.sub(r"\\(.)", r"\1", each) for each in re.findall(r"(?:\\.|\S)+", rule)[1:]]
         headers = tuple(dict.fromkeys(name for name in named if not Path(name).is_file()))
         for header in headers:
@@ -134,7 +144,9 @@ def preprocess(text: str, folder: Path, cxx: Compiler, options: tuple[str, ...])
             if stub.is_relative_to(Path(scratch).resolve()):
                 stub.parent.mkdir(parents=True, exist_ok=True)
                 stub.touch()
-        first_line = Source.from_directives(text.partition("\n")[0] + "\n").origins[0]
-        source = parsable(_expanded(command, first_line[0]))
+        expanded, errors = _bounded((*command, "-E", "-C"), file, scratch)
+    if errors is not None:
+        raise BadInput(_cause(errors, file))
+    source = parsable(expanded)
     origins = tuple((file.removeprefix("./"), line) for file, line in source.origins)
     return Preprocessed(Source(source.text, origins), headers)
