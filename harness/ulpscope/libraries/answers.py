@@ -6,7 +6,7 @@ import numpy as np
 
 from ulpscope.arrays.compare import printed_digits, side_of
 from ulpscope.arrays.files import Saved
-from ulpscope.arrays.reals import Values
+from ulpscope.arrays.reals import Values, rounded
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 
 # An answer saved with fewer digits is taken to be a round number, not a rounded one.
@@ -28,7 +28,7 @@ class Answer:
 def answer_of(saved: Saved, asked: Format | None) -> Answer:
     side = side_of("", saved, saved, asked)
     fmt, note = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE, ""
-    values = saved.in_format(fmt)
+    values = side.values if side.format == fmt else saved.in_format(fmt)
     with np.errstate(over="ignore"):
         are_floats = np.array_equal(values, values.astype(np.float32), equal_nan=True)
     if fmt == DOUBLE and asked != DOUBLE and are_floats:
@@ -37,7 +37,7 @@ def answer_of(saved: Saved, asked: Format | None) -> Answer:
         note = "its few digits suggest float. If it was computed in double, say --precision double"
     digits = side.digits * (side.digits >= _FEWEST_DIGITS)
     blur = _blur(saved, values.astype(float), digits) if digits else np.zeros(values.shape)
-    return Answer(saved.place, saved.in_format(fmt), fmt, digits, blur, note)
+    return Answer(saved.place, rounded(values, fmt), fmt, digits, blur, note)
 
 
 def _blur(saved: Saved, values: Values, digits: int) -> Values:

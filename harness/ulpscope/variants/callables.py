@@ -7,7 +7,7 @@ from dataclasses import replace
 from ulpscope.callables import exchange
 from ulpscope.callables.called import Called, library_of
 from ulpscope.errors import BadInput, Failed, Unavailable
-from ulpscope.experiment.model import Request
+from ulpscope.experiment.model import FILE_AND_FUNCTION, Request
 from ulpscope.numbers.formats import FORMATS, Format
 from ulpscope.source.signature import Entry, Input, Output, Signature
 from ulpscope.source.syntax import Source
@@ -75,7 +75,7 @@ class Callables:
 def _check_inputs(request: Request, called: Called) -> None:
     """A misspelt option is taken for an input, and NumPy would take that for its output."""
     reference = str(request.experiment.subject.reference)
-    if request.reference or re.search(r"\.[a-z]+:", reference) or called.takes_names():
+    if request.reference or FILE_AND_FUNCTION.fullmatch(reference.strip()) or called.takes_names():
         return
     for name in (name for name in called.names if name not in re.findall(r"\w+", reference)):
         raise BadInput(
