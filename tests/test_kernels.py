@@ -242,3 +242,13 @@ def test_a_bare_kernel_gives_a_file_that_runs(cli):
 def test_a_slip_in_a_kernels_inputs_is_named(kernel, launch, inputs, message):
     with pytest.raises(BadInput, match=message):
         kernel("atomic_sum", launch, inputs)
+
+
+@pytest.mark.parametrize("size", ["010", "0x8u", "0b1000", "1'6 / 2", "8UL"])
+def test_the_size_of_an_array_is_read_as_c_reads_it(check, tmp_path, size):
+    (tmp_path / "k.cu").write_text(
+        f"__constant__ float w[{size}];\n__global__ void k(float* y) {{ y[0] = w[7]; }}"
+    )
+    launch = {"grid": ["1"], "block": ["1"]}
+    result = check(f"{tmp_path}/k.cu:k", "w=0,1,2,3,4,5,6,7", "y=[1]", subject=launch)
+    assert set(result.summary.worst_got) == {"7.0"}

@@ -14,8 +14,8 @@ from ulpscope.arrays.pictures import difference_picture, is_picture
 from ulpscope.arrays.reals import Doubles, Reals, Values
 from ulpscope.arrays.rows import ArrayResult, Row, array_result
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS, Format, integer
-from ulpscope.numbers.storage import dtype_of
+from ulpscope.numbers.formats import DOUBLE, FLOAT, Format, integer
+from ulpscope.numbers.storage import format_of_dtype
 
 # Text with no more digits than this was printed from floats.
 _FLOAT_DIGITS = 9
@@ -47,12 +47,6 @@ class Comparison:
     sentences: list[str]
 
 
-def _format_of(values: Values) -> Format:
-    if values.dtype.kind in "iu":
-        return integer(values.dtype.name, 8 * values.itemsize, signed=values.dtype.kind == "i")
-    return next(fmt for fmt in FORMATS.values() if dtype_of(fmt) == values.dtype)
-
-
 def printed_digits(number: str) -> int:
     return len(re.sub(r"\D", "", re.sub("(?i)[ed].*", "", number)).lstrip("0"))
 
@@ -60,9 +54,9 @@ def printed_digits(number: str) -> int:
 def side_of(label: str, saved: Saved, other: Saved, asked: Format | None) -> Side:
     """Text has the format asked for; failing that, its digits or the other side tell."""
     if not saved.is_text:
-        return Side(label, saved.values, _format_of(saved.values))
+        return Side(label, saved.values, format_of_dtype(saved.values.dtype))
     cells = saved.values.ravel().tolist()
-    beside = None if other.is_text else _format_of(other.values)
+    beside = None if other.is_text else format_of_dtype(other.values.dtype)
     if (
         not asked
         and all(re.fullmatch(r"[-+]?\d{1,18}", each) for each in cells)

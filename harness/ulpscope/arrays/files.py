@@ -18,8 +18,8 @@ from ulpscope.arrays import binary, opencv
 from ulpscope.arrays.reals import Reals, Values, rounded
 from ulpscope.arrays.text_table import TextTable, read_table
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import FORMATS, Format, integer
-from ulpscope.numbers.storage import dtype_of
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.storage import dtype_of, format_of_dtype
 from ulpscope.numbers.text import Typed, parse_number
 from ulpscope.paths import check_file_size, decoded, read_bytes, shown
 
@@ -166,9 +166,5 @@ def _stored_matrix(matrices: Mapping[str, opencv.Fields], name: str) -> Values:
     numbers, shape, kind = opencv.contents(matrices[name])
     if math.prod(shape) != len(numbers):
         raise BadInput(f"{name} has the shape {shape}, but {len(numbers):,} values")
-    dtype = np.dtype(kind)
-    if dtype.kind == "f":
-        fmt = next(each for each in FORMATS.values() if dtype_of(each) == dtype)
-    else:
-        fmt = integer(dtype.name, 8 * dtype.itemsize, signed=dtype.kind == "i")
+    fmt = format_of_dtype(np.dtype(kind))
     return Saved(np.array(numbers, object), name).in_format(fmt).reshape(shape)

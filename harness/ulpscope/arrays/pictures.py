@@ -1,6 +1,7 @@
 """Pictures of signed differences, and a picture to test with."""
 
 import io
+import re
 
 import numpy as np
 
@@ -15,6 +16,12 @@ _BELOW, _SAME, _ABOVE = (33, 102, 172), (255, 255, 255), (200, 90, 0)
 
 def is_picture(shape: tuple[int, ...]) -> bool:
     return (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)) and min(shape[:2]) > 4
+
+
+def picture_path(variant: str, stage: str, output: str, other: str) -> str:
+    """In a folder of results, that of an output minus the `other`."""
+    stem = re.sub(r"[^\w.-]+", "_", f"{stage}-{output}", flags=re.ASCII)
+    return f"variants/{variant}/{stem}-minus-{other}.png"
 
 
 def _extreme(values: Doubles, axes: tuple[int, ...]) -> Doubles:

@@ -20,6 +20,7 @@ Row = dict[str, Any]
 _WORST_POINTS = 8
 _LISTED_POINTS = 16
 _REGIONS = 32
+_HASHED_AT_ONCE = 1 << 16
 
 
 @dataclass
@@ -38,12 +39,15 @@ class ArrayResult:
 
 def digest(values: Values) -> str:
     """Equal for equal bits, all NaNs being alike."""
-    plain = values if values.dtype.kind in "iu" else Reals.of(values).doubles()
-    tail = Reals.of(values).low.tobytes() if values.dtype == np.longdouble else b""
-    hashed = hashlib.blake2b(
-        np.where(plain == plain, plain, np.nan if plain.dtype.kind == "f" else 0).tobytes() + tail,
-        digest_size=8,
-    )
+    hashed, flat = hashlib.blake2b(digest_size=8), values.ravel()
+    for first in range(0, flat.size, _HASHED_AT_ONCE):
+        part = flat[first : first + _HASHED_AT_ONCE]
+        if part.dtype.kind not in "iu":
+            with np.errstate(all="ignore"):
+                part = np.where(part == part, part.astype(np.float64), np.nan)
+        hashed.update(part.tobytes())
+    if values.dtype == np.longdouble:
+        hashed.update(Reals.of(values).low.tobytes())
     return f"x{hashed.hexdigest()}"
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from ulpscope.functions.bounds import Bound
 from ulpscope.numbers.formats import Format, Real
 from ulpscope.numbers.measures import ABS, MEASURES, to_real
-from ulpscope.report.tables import Channel, Row
+from ulpscope.report.tables import Channel
+from ulpscope.report.wording import Row
 from ulpscope.runs.measurement import Inspected
 
 BOUND_COLUMNS = [

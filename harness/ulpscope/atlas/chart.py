@@ -9,12 +9,12 @@ from ulpscope.atlas.bounds import BOUND_COLUMNS, bound_columns
 from ulpscope.atlas.subjects import Charted, request_for
 from ulpscope.report.tables import (
     SUMMARY_COLUMNS,
-    Row,
     channels_of,
     frame,
     summary_rows,
     variant_files,
 )
+from ulpscope.report.wording import Row
 from ulpscope.runs.pool import Pool
 from ulpscope.runs.runner import run_experiment
 

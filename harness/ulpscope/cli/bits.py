@@ -9,6 +9,7 @@ from ulpscope.cli.options import one_format, split_list
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 from ulpscope.numbers.text import (
     Typed,
+    bit_fields,
     bit_pattern,
     hex_float,
     parse_number,
@@ -43,11 +44,6 @@ def show_bits(words: Sequence[str], precision: list[str] | None) -> None:
     )
 
 
-def _fields(bits: int, fmt: Format) -> str:
-    digits = f"{bits:0{fmt.precision + fmt.exponent_bits}b}"
-    return f"{digits[0]} {digits[1 : 1 + fmt.exponent_bits]} {digits[1 + fmt.exponent_bits :]}"
-
-
 def _in_full(value: Fraction) -> str:
     """Every digit of a dyadic number."""
     digits = value.numerator.bit_length() + value.denominator.bit_length()
@@ -57,7 +53,7 @@ def _in_full(value: Fraction) -> str:
 def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     bits = typed.pattern(fmt)
     value, field, fraction = fmt.value(bits), bits % fmt.sign // fmt.hidden, bits % fmt.hidden
-    yield "bits", f"{bit_pattern(bits, fmt)} = {_fields(bits, fmt)}"
+    yield "bits", f"{bit_pattern(bits, fmt)} = {bit_fields(bits, fmt)}"
     yield "sign", "-" if bits & fmt.sign else "+"
     kind = "subnormal" if fraction else "zero"
     special = "NaN" if fraction else "infinite"
@@ -99,9 +95,10 @@ def _difference(a: int, b: int, fmt: Format) -> Iterator[tuple[str, str]]:
     )
     if fmt.is_finite(a) and fmt.is_finite(b):
         yield "distance", significant(to_mpf(Fraction(fmt.value(b)) - Fraction(fmt.value(a))), 8)
-    yield "first", _fields(a, fmt)
-    yield "second", _fields(b, fmt)
+    yield "first", bit_fields(a, fmt)
+    yield "second", bit_fields(b, fmt)
     yield (
         "differ",
-        _fields(a ^ b, fmt).replace("0", ".").replace("1", "^") + f"  {(a ^ b).bit_count()} bit(s)",
+        bit_fields(a ^ b, fmt).replace("0", ".").replace("1", "^")
+        + f"  {(a ^ b).bit_count()} bit(s)",
     )

@@ -17,7 +17,7 @@ from ulpscope.explanation import scan
 from ulpscope.explanation.inquiry import Findings
 from ulpscope.explanation.tables import explained, folder_name
 from ulpscope.paths import shown
-from ulpscope.report.console import plain_console, say, showing_progress
+from ulpscope.report.console import plain_console, say, showing_progress, warn
 from ulpscope.report.csv_files import csv_text
 from ulpscope.report.folders import check_destination
 from ulpscope.report.store import provenance, write_results
@@ -87,8 +87,7 @@ def explain(
         found = explained(request, pool, Progress(listener), got, output)
     result, run = found.result, found.findings.run
     folder = result.save(out)
-    for warning in run.warnings:
-        say(plain_console(stderr=True), f"Warning: {warning}", "yellow")
+    warn(run.warnings)
     say(console, "\n".join(result.verdict))
     for note in dict.fromkeys(note for _, note in run.missing.values()):
         say(console, f"Not every variant ran: {note}", "yellow")
@@ -139,8 +138,7 @@ def scan_files(
     warnings = [each for _, own in found for each in own]
     about = provenance(tools) | {"flags": flags, "warnings": warnings}
     folder = write_results(out, "scan", {"scan.csv": csv_text(table)}, about)
-    for warning in warnings:
-        say(plain_console(stderr=True), f"Warning: {warning}", "yellow")
+    warn(warnings)
     lines = table.groupby(["file", "line", "source"], sort=False, as_index=False).agg(
         {"change": ", ".join}
     )

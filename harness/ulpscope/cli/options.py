@@ -1,4 +1,4 @@
-"""Options that several commands have."""
+"""Reads the values of options: lists and formats."""
 
 from collections.abc import Iterable
 

@@ -23,17 +23,11 @@ def report(
         state = "is a file" if folder.exists() else "does not exist"
         raise BadInput(f"{shown(folder)} {state}. Name a folder that --out wrote")
 
-    from ulpscope.report.folders import manifest_of, result_folders
+    from ulpscope.report.folders import folders_to_read
     from ulpscope.report.pages import writing
 
     folder = folder.resolve()
-    is_single = bool(manifest_of(folder))
-    folders = [folder] if is_single else result_folders(folder)
-    if not folders:
-        raise BadInput(
-            f"{shown(folder)} holds no results: neither it nor a folder in it has a run.json of "
-            "ulpscope's. Name a folder that --out wrote"
-        )
+    folders = folders_to_read(folder)
     refusals = []
     for each in folders:
         try:
@@ -41,7 +35,7 @@ def report(
         except BadInput as error:
             refusals.append(str(error))
     try:
-        if not is_single:
+        if folders != [folder]:
             print(shown(writing.write_index(folder, markdown)))
         elif writing.is_ours(folder.parent / writing.INDEX):
             writing.write_index(folder.parent)

@@ -116,7 +116,7 @@ def run_check(
 
 
 def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Outcome:
-    from ulpscope.report.console import plain_console, say, showing_progress
+    from ulpscope.report.console import plain_console, say, showing_progress, warn
     from ulpscope.report.folders import check_destination
     from ulpscope.runs.progress import Progress
     from ulpscope.runs.runner import run_experiment
@@ -132,10 +132,9 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ou
     from ulpscope.report.result import result_of
     from ulpscope.report.terminal import print_notes, print_run
 
-    console, errors, result = plain_console(), plain_console(stderr=True), result_of(run)
+    console, result = plain_console(), result_of(run)
     folder = result.save(out) if out else None
-    for warning in run.warnings:
-        say(errors, f"Warning: {warning}", "yellow")
+    warn(run.warnings)
     if ptx_only:
         listings = [path for path in result.files if path.endswith(".ptx")]
         print_notes(console, result.summary[result.summary.ptx == ""])

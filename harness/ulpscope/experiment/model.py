@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -315,6 +315,13 @@ class Request:
     def stays_here(self) -> bool:
         """Whether some tasks hold the caller's own objects, which cannot go to a worker."""
         return bool(self.callables or self.reference)
+
+    def changed(self, **keys: object) -> "Request":
+        """With these top-level keys, unchecked."""
+        return replace(self, experiment=self.experiment.model_copy(update=keys))
+
+    def with_axes(self, **axes: object) -> "Request":
+        return self.changed(variants=self.experiment.variants.model_copy(update=axes))
 
     def place(self, *keys: str | int) -> str:
         file, line = self.origin(keys)

@@ -9,14 +9,24 @@ from itertools import combinations
 from tree_sitter import Node
 
 from ulpscope.explanation.blame import Step
-from ulpscope.explanation.identities import IDENTITIES, bare, call, grouped, sides
+from ulpscope.explanation.identities import IDENTITIES, call, grouped, sides
 from ulpscope.explanation.record import Operation
 from ulpscope.functions.names import NAMES, Kind, library_name
 from ulpscope.numbers.formats import DOUBLE, FORMATS
 from ulpscope.source.declarations import REAL_TYPES, callee, declarators, function_name, name_of
 from ulpscope.source.literals import real_literal
 from ulpscope.source.swap import swap_precision
-from ulpscope.source.syntax import Source, enclosing, field, one_line, operands, rewrite, text, walk
+from ulpscope.source.syntax import (
+    Source,
+    enclosing,
+    field,
+    one_line,
+    operands,
+    rewrite,
+    text,
+    unwrapped,
+    walk,
+)
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.flags import flags_for
 from ulpscope.variants.plan import Code
@@ -229,7 +239,7 @@ def _in_double(source: Source, steps: Sequence[Step]) -> Source:
         literal = real_literal(node)
         if literal or node.type == "number_literal":
             return literal.sign + literal.digits if literal else text(node)
-        return rewrite(node, rule) if bare(node).id in inside else f"(double){grouped(node)}"
+        return rewrite(node, rule) if unwrapped(node).id in inside else f"(double){grouped(node)}"
 
     def rule(node: Node) -> str | None:
         if node.id not in inside:

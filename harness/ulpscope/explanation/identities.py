@@ -4,33 +4,29 @@ from collections.abc import Callable, Iterator
 
 from tree_sitter import Node
 
-from ulpscope.functions.constants import CONSTANTS, digits_of_pi
+from ulpscope.functions.constants import CONSTANTS, DIGITS_THAT_MEAN_PI, digits_of_pi
 from ulpscope.functions.names import NAMES, library_name
 from ulpscope.functions.table import FUNCTIONS
 from ulpscope.numbers.formats import Format
 from ulpscope.source.declarations import callee
 from ulpscope.source.literals import real_literal
-from ulpscope.source.syntax import field, one_line, operands, text
+from ulpscope.source.syntax import field, one_line, operands, text, unwrapped
 
 Identity = Callable[[Node, Format], str | None]
 
 
-def bare(node: Node) -> Node:
-    return bare(operands(node)[0]) if node.type == "parenthesized_expression" else node
-
-
 def sides(node: Node, symbol: str) -> list[Node]:
-    node = bare(node)
+    node = unwrapped(node)
     is_it = node.type == "binary_expression" and text(field(node, "operator")) == symbol
-    return [bare(each) for each in operands(node)] if is_it else []
+    return [unwrapped(each) for each in operands(node)] if is_it else []
 
 
 def argument(node: Node, function: str) -> Node | None:
     """If `node` calls that function of one argument, by any of its names."""
-    node = bare(node)
+    node = unwrapped(node)
     name = NAMES.get(callee(node)) if node.type == "call_expression" else None
     return (
-        bare(operands(field(node, "arguments"))[0])
+        unwrapped(operands(field(node, "arguments"))[0])
         if name and name.function.name == function
         else None
     )
@@ -123,7 +119,11 @@ def _conjugate(node: Node, fmt: Format) -> str | None:
 
 def _factors(node: Node, above: bool = True) -> Iterator[tuple[Node, bool]]:
     """Each with whether it is above the line."""
-    node = bare(field(node, "value") or node) if node.type == "cast_expression" else bare(node)
+    node = (
+        unwrapped(field(node, "value") or node)
+        if node.type == "cast_expression"
+        else unwrapped(node)
+    )
     product, quotient = sides(node, "*"), sides(node, "/")
     if not (product or quotient):
         yield node, above
@@ -134,7 +134,7 @@ def _factors(node: Node, above: bool = True) -> Iterator[tuple[Node, bool]]:
 def _is_pi(node: Node) -> bool:
     literal, constant = real_literal(node), CONSTANTS.get(text(node))
     return bool(constant and constant.meaning == "pi") or bool(
-        literal and not literal.sign and digits_of_pi(literal.digits.lower()) >= 7
+        literal and not literal.sign and digits_of_pi(literal.digits.lower()) >= DIGITS_THAT_MEAN_PI
     )
 
 

@@ -87,12 +87,9 @@ def _widened(request: Request, wide: bool) -> Request:
     axes, asked = experiment.variants, experiment.variants.flags or _USUAL_FLAGS
     flags = list(dict.fromkeys([*asked, *_USUAL_FLAGS[: 4 if wide else 2]]))
     precision = axes.precision or ["source", "double"][: 1 + wide]
-    changes: dict[str, object] = {
-        "variants": axes.model_copy(update={"flags": flags, "precision": precision})
-    }
     if experiment.samples is None and not experiment.has_kernel:
-        changes["samples"] = SMALL_RUN
-    return replace(request, experiment=experiment.model_copy(update=changes))
+        request = request.changed(samples=SMALL_RUN)
+    return request.with_axes(flags=flags, precision=precision)
 
 
 def inquire(
@@ -139,11 +136,10 @@ def _at(run: Run, focus: Focus, planned: list[Planned], alone: bool) -> Run:
     """A run of these variants that lists the point first, beside the other inputs unless
     `alone`.
     """
-    changes = {} if focus.point is None else {"points": [dict(focus.point)], "search": None}
-    experiment = run.request.experiment.model_copy(
-        update=changes | ({"inputs": {}} if alone else {})
-    )
-    return Run(replace(run.request, experiment=experiment), run.tools, planned)
+    request = run.request.changed(inputs={}) if alone else run.request
+    if focus.point is not None:
+        request = request.changed(points=[dict(focus.point)], search=None)
+    return Run(request, run.tools, planned)
 
 
 def _account(job: Job, focus: Focus, sight: Sight) -> Account | str:

@@ -60,9 +60,7 @@ class Sight:
         return badness(self.score, ULP)
 
     def agrees(self, other: "Sight") -> bool:
-        return self.bits == other.bits or (
-            self.format.is_nan(self.bits) and other.format.is_nan(other.bits)
-        )
+        return self.format.same(self.bits, other.bits)
 
 
 def badness(found: Score, measure: int) -> float:

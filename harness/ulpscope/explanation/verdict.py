@@ -320,11 +320,7 @@ def _doubts(findings: Findings) -> Iterator[str]:
         yield f"No steps for {names(n for n in reasons if reasons[n] == reason)}: {reason}."
     for sight in findings.sights:
         account = findings.account(sight)
-        if (
-            account
-            and account.bits != sight.bits
-            and not (sight.format.is_nan(account.bits) and sight.format.is_nan(sight.bits))
-        ):
+        if account and not sight.format.same(account.bits, sight.bits):
             yield (
                 f"Looking changed the result of {sight.name}: with logging it gives "
                 f"{shortest(account.bits, sight.format)}, and without {sight.value}. Its steps "

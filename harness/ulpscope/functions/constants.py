@@ -35,6 +35,8 @@ FORMULAS: dict[str, Callable[[Any], mpmath.mpf]] = {
 
 # A number, or the key of a formula.
 Meaning = Real | str
+# From this many digits on, a literal that matches pi can hardly mean anything else.
+DIGITS_THAT_MEAN_PI = 7
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from ulpscope.arrays.files import Saved
 from ulpscope.arrays.reals import Values
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.experiment import model
+from ulpscope.experiment.files import toml_key
 from ulpscope.experiment.model import Keys, Request
 from ulpscope.inputs.formulas import Extent, whole_numbers
 from ulpscope.inputs.program import Argument, Drawn, Memory, Program, Stage
@@ -170,10 +171,9 @@ class Binder:
     def _missing(self, name: str, example: str) -> BadInput:
         unused = [each for each in self._inputs if each not in self.used]
         if self._request.from_file:
-            key = f'"{name}"' if re.search(r"\W", name) else name
             problem = (
                 f'{self._request.place("inputs")}: [inputs] has no "{name}". Add, for example, '
-                f"{key} = {example}"
+                f"{toml_key(name)} = {example}"
             )
         else:
             problem = (

@@ -28,7 +28,7 @@ from ulpscope.numbers.formats import Format, Real, Rounding
 _PRECISIONS = (112, 320, 1024, 2304, 4608, 8192)
 
 # The lower precision must be right to this many bits. The answer is the higher one's.
-_AGREED_BITS = 73
+AGREED_BITS = 73
 
 
 class Evaluator(Protocol):
@@ -83,7 +83,7 @@ def exact_at(
 def certain(a: Arithmetic, x: Value) -> Value:
     """`x`, if it is known well enough to score with."""
     x = a.settle(x)
-    if not isinstance(x, float) and agreement(x) < _AGREED_BITS:
+    if not isinstance(x, float) and agreement(x) < AGREED_BITS:
         raise TooCoarse
     return x
 

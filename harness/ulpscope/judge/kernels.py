@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -28,6 +28,7 @@ from ulpscope.judge.machine import Machine, OutOfOperations
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import layout_of
 from ulpscope.targets.cpu import Cpu, launch_arguments
+from ulpscope.targets.interface import as_compiled
 
 # A whole kernel is too dear to try at each precision. The second is the least that settles ties.
 _PRECISIONS = (112, 1024, 2304, 4608)
@@ -85,11 +86,6 @@ class Part:
     order: int = 0
 
 
-@cache
-def _compiled(recipe: Recipe, variable: int, size: int) -> bytes:
-    return Cpu().variable(built(recipe), variable, size).read(size)
-
-
 def _run(
     recipe: Recipe, program: Program, part: Part, numbers: Numbers, call: Callable[..., None]
 ) -> Iterator[dict[str, Values]]:
@@ -102,7 +98,7 @@ def _run(
         if m.variable is not None
     }
     for variable, size in sizes.items():
-        Cpu().variable(build, variable, size).write(_compiled(recipe, variable, size))
+        Cpu().variable(build, variable, size).write(as_compiled("cpu", build, variable, size))
     call(library.ulpscope_begin)
     stages = [program.stages[n] for n in part.stages]
     used = {leaf for s in stages for a in s.arguments for leaf in a.leaves if isinstance(leaf, str)}

@@ -9,12 +9,13 @@ import numpy as np
 from ulpscope.arrays.reals import Reals, Values
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.inputs.program import Program
+from ulpscope.judge.exact import AGREED_BITS
 from ulpscope.judge.kernels import ExactRun
 from ulpscope.judge.python_reference import PythonFunction
 
 # It is called at both, and a value counts as known if they agree to a double's and 20 more bits.
 _PRECISIONS = (256, 512)
-_AGREED = 2.0**-73
+_AGREED = 2.0**-AGREED_BITS
 
 
 def by_python(

@@ -77,6 +77,10 @@ class Format:
     def is_nan(self, bits: int) -> bool:
         return bits & self.sign - 1 > self.infinity
 
+    def same(self, a: int, b: int) -> bool:
+        """All NaNs are alike."""
+        return a == b or (self.is_nan(a) and self.is_nan(b))
+
     def steps(self, bits: int) -> int:
         """The signed number of steps from zero."""
         return self.sign - bits if bits & self.sign else bits

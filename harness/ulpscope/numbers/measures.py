@@ -68,7 +68,7 @@ def score(
     # Rounded towards zero, an overflow is the largest finite value, and has no error in ulps.
     overflows = not isinstance(exact, float) and binade(exact) > fmt.emax
     if overflows or not (fmt.is_finite(got) and fmt.is_finite(nearest)):
-        agree = got == nearest or (fmt.is_nan(got) and fmt.is_nan(nearest))
+        agree = fmt.same(got, nearest)
         return Score(Outcome.SPECIAL_MATCH if agree else Outcome.SPECIAL_MISMATCH)
     m, e = fmt.parts(got)
     if isinstance(exact, float):

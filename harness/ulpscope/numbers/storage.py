@@ -8,7 +8,7 @@ import numpy as np
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import BFLOAT16, Format, IntegerFormat
+from ulpscope.numbers.formats import BFLOAT16, FORMATS, Format, IntegerFormat, integer
 
 _POINTER_BYTES = 8
 
@@ -67,6 +67,12 @@ def dtype_of(fmt: Format) -> np.dtype[Any]:
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
     return np.dtype(f"f{fmt.storage_bytes}")
+
+
+def format_of_dtype(dtype: np.dtype[Any]) -> Format:
+    if dtype.kind in "iu":
+        return integer(dtype.name, 8 * dtype.itemsize, signed=dtype.kind == "i")
+    return next(fmt for fmt in FORMATS.values() if dtype_of(fmt) == dtype)
 
 
 def aligned(offset: int, align: int) -> int:

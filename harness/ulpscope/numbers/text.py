@@ -131,6 +131,12 @@ def bit_pattern(bits: int, fmt: Format) -> str:
     return f"0x{fmt.stored(bits):0{digits}x}"
 
 
+def bit_fields(bits: int, fmt: Format) -> str:
+    """The sign, the exponent and the fraction, in binary."""
+    digits = f"{bits:0{fmt.precision + fmt.exponent_bits}b}"
+    return f"{digits[0]} {digits[1 : 1 + fmt.exponent_bits]} {digits[1 + fmt.exponent_bits :]}"
+
+
 def shortest(bits: int, fmt: Format) -> str:
     """The shortest decimal that rounds back to the same value."""
     value = fmt.value(bits)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -37,6 +37,11 @@ def print_whole(text: str) -> None:
 def say(console: Console, text: str, style: str = "") -> None:
     """A terminal gets wrapped lines; a pipe gets whole ones."""
     console.print(text, style=style, soft_wrap=not console.is_terminal)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for each in warnings:
+        say(plain_console(stderr=True), f"Warning: {each}", "yellow")
 
 
 @contextmanager

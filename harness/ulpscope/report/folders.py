@@ -33,6 +33,17 @@ def result_folders(out: Path) -> list[Path]:
     return [each for each in found if not each.name.startswith(".") and manifest_of(each)]
 
 
+def folders_to_read(folder: Path) -> list[Path]:
+    """This folder if it holds results, or else those in it that do."""
+    found = [folder] if manifest_of(folder) else result_folders(folder)
+    if not found:
+        raise BadInput(
+            f"{shown(folder)} holds no results of ulpscope: neither it nor a folder in it has "
+            "their run.json. Name a folder that --out wrote"
+        )
+    return found
+
+
 def _ours(folder: Path) -> set[str]:
     manifest = manifest_of(folder)
     return {*manifest.get("files", []), "run.json"} if manifest else set()

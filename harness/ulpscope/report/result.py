@@ -15,7 +15,7 @@ from ulpscope.paths import read_bytes, shown
 from ulpscope.report.budget import breaches, exit_status
 from ulpscope.report.console import PlainConsole
 from ulpscope.report.csv_files import read_csv
-from ulpscope.report.folders import manifest_of, result_folders
+from ulpscope.report.folders import folders_to_read, manifest_of
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
 from ulpscope.report.tables import tables
 from ulpscope.report.terminal import cells_of, columns_for, print_notes, print_table
@@ -24,6 +24,7 @@ from ulpscope.report.wording import records
 from ulpscope.runs.measurement import Run
 
 _TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
+_NEEDED_COLUMNS = {"variant", "output", "status", "max_ulp"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,9 +171,8 @@ class _Stored(Mapping[str, bytes]):
 
 def stored_results(folder: Path) -> list[Result]:
     """That of this folder, or those of the folders in it."""
-    homes = [folder] if manifest_of(folder) else result_folders(folder)
     results = []
-    for home in homes:
+    for home in folders_to_read(folder):
         about = manifest_of(home)
         if about.get("format_version", 0) > FORMAT_VERSION:
             raise BadInput(
@@ -181,22 +181,12 @@ def stored_results(folder: Path) -> list[Result]:
             )
         results.append(Result(home.resolve().name, _Stored(home, about.get("files", [])), about))
         _check_tables(home, results[-1])
-    if not results:
-        raise BadInput(
-            f"{shown(folder)} holds no results of ulpscope: neither it nor a folder in it has "
-            "their run.json"
-        )
     return results
 
 
 def _check_tables(home: Path, result: Result) -> None:
     try:
-        missing = "summary.csv" in result.files and {
-            "variant",
-            "output",
-            "status",
-            "max_ulp",
-        } - set(result.summary)
+        missing = "summary.csv" in result.files and _NEEDED_COLUMNS - set(result.summary)
     except ValueError as error:
         raise BadInput(f"{shown(home / 'summary.csv')} is damaged: {str(error).strip()}") from None
     if missing:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 
@@ -19,12 +18,11 @@ from ulpscope.numbers.measures import ABS, MEASURES, ULP, Outcome, to_real
 from ulpscope.numbers.text import bit_pattern, exact_text, hex_float, shortest
 from ulpscope.report import libraries
 from ulpscope.report.meanings import meaning_labels
+from ulpscope.report.wording import Row
 from ulpscope.runs.measurement import Inspected, Measurement, Run
 from ulpscope.screen.tally import NOWHERE, Rows, bucket_ends, overall
 from ulpscope.source.signature import Output
 from ulpscope.variants.plan import Planned
-
-Row = dict[str, Any]
 
 SUMMARY_COLUMNS = (
     "experiment variant target precision flags calls output status note samples max_ulp "
@@ -40,7 +38,7 @@ BIN_COLUMNS = (
     "variant output kind input low high input2 low2 high2 samples max_ulp max_ulp_rounded mean_ulp "
     "max_abs max_rel misrounded special_mismatches false_nonzeros unresolved worst_input"
 ).split()
-ARRAY_COLUMNS = (
+_ARRAY_COLUMNS = (
     "stage rel_l2 rel_linf mismatches unwritten undefined added_rel_l2 added_max_ulp "
     "inherited_rel_l2 "
     "repeats varying spread repeatability peer differing max_difference seconds answer"
@@ -140,8 +138,9 @@ def tables(run: Run) -> Tables:
     points += [row | {"variant": each.variant} for each in arrays for row in each.points]
     bins = [row for channel in every for row in _bin_rows(channel)]
     bins += [row | {"variant": each.variant} for each in arrays for row in each.bins]
+    columns = columns_of_summary(run.has_arrays, run.request.experiment.subject.library)
     return Tables(
-        frame(summary_rows(run, files), SUMMARY_COLUMNS + _further_columns(run)),
+        frame(summary_rows(run, files), columns),
         frame(points, POINT_COLUMNS + ["stage"] * run.has_arrays),
         frame(bins, BIN_COLUMNS + ["stage"] * run.has_arrays),
         files | run.files,
@@ -149,10 +148,11 @@ def tables(run: Run) -> Tables:
     )
 
 
-def _further_columns(run: Run) -> list[str]:
-    if library := run.request.experiment.subject.library:
-        return f"library rel_l2 rel_linf seconds {libraries.COLUMNS[library]}".split()
-    return ARRAY_COLUMNS * run.has_arrays
+def columns_of_summary(arrays: bool, library: str | None) -> list[str]:
+    if library in libraries.COLUMNS:
+        own = f"library rel_l2 rel_linf seconds {libraries.COLUMNS[library]}"
+        return SUMMARY_COLUMNS + own.split()
+    return SUMMARY_COLUMNS + _ARRAY_COLUMNS * arrays
 
 
 def variant_files(run: Run, planned: Planned) -> dict[str, str]:

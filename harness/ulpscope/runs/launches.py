@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +24,7 @@ from ulpscope.inputs.memory_image import (
 )
 from ulpscope.inputs.program import Memory, Program, State
 from ulpscope.numbers.storage import layout_of
-from ulpscope.targets.interface import Buffer, open_target
+from ulpscope.targets.interface import Buffer, as_compiled, open_target
 
 _AS_THEY_ARE = Numbers()
 
@@ -75,17 +74,11 @@ class Step:
     seconds: float
 
 
-@cache
-def _compiled(target: str, recipe: Recipe, variable: int, size: int) -> bytes:
-    """A variable as the module has it before any launch."""
-    return open_target(target).variable(built(recipe), variable, size).read(size)
-
-
 class _Machine:
     """Owns a variant's memory on its target."""
 
     def __init__(self, target: str, recipe: Recipe, program: Program) -> None:
-        self._name, self._target, self._recipe = target, open_target(target), recipe
+        self._name, self._target = target, open_target(target)
         self._build, self._program, self._initial = built(recipe), program, program.initial()
         self._buffers: dict[str, Buffer] = {}
         self._addresses: dict[str, int] = {}
@@ -101,7 +94,7 @@ class _Machine:
             self._buffers[name] = self._buffers.get(name) or target.allocate(len(image))
         else:
             size = layout_of(memory.stored).size
-            compiled = _compiled(self._name, self._recipe, memory.variable, size)
+            compiled = as_compiled(self._name, self._build, memory.variable, size)
             image = image_of(memory, self._initial, _AS_THEY_ARE, compiled)
             self._buffers[name] = target.variable(self._build, memory.variable, size)
         self._buffers[name].write(image.data)
@@ -130,7 +123,8 @@ class _Machine:
             seconds, before, after = elapsed(), State(), State()
             for name in stage.writes:
                 memory, buffer = program.memory[name], self._buffers[name]
-                image = np.frombuffer(buffer.read(buffer.size), np.uint8)
+                image = np.empty(buffer.size, np.uint8)
+                buffer.read_into(image.data)
                 _check_guards(memory, images[name], image, stage.name)
                 before |= leaves_of(memory, images[name], _AS_THEY_ARE)
                 after |= leaves_of(memory, image, _AS_THEY_ARE)

@@ -98,7 +98,9 @@ def _runnable(run: Run) -> list[Planned]:
 def _planned(request: Request, pool: Pool) -> Run:
     experiment = request.experiment
     wanted = experiment.variants.target or ["cuda", "cpu"]
-    pool.submit("cpu", warm_up, "cpu")
+    # The judge's first few workers start while the compilers run, where there are cores for both.
+    for _ in range(min(max(pool.cores // 4, 1), 4)):
+        pool.submit("cpu", warm_up, "cpu")
     gpu = pool.gpu() if "cuda" in wanted else ""
     tools = find_tools(experiment.toolchain, gpu)
     if experiment.subject.library:

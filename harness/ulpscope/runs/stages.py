@@ -1,7 +1,6 @@
 """Scores what each stage of a variant wrote: its error, its repeats, and its peer on the CPU."""
 
 import math
-import re
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpscope.arrays.measures import differing, errors_of, normwise
-from ulpscope.arrays.pictures import difference_picture, is_picture
+from ulpscope.arrays.pictures import difference_picture, is_picture, picture_path
 from ulpscope.arrays.reals import Reals, Values
 from ulpscope.arrays.rows import ArrayResult, Row, array_result, digest
 from ulpscope.inputs.program import State
@@ -158,10 +157,7 @@ def stage_results(
 
 
 def _picture_name(result: ArrayResult, other: str) -> str:
-    name = re.sub(
-        r"[^\w.-]+", "_", f"{result.summary['stage']}-{result.summary['output']}", flags=re.ASCII
-    )
-    return f"variants/{result.variant}/{name}-minus-{other}.png"
+    return picture_path(result.variant, result.summary["stage"], result.summary["output"], other)
 
 
 def _remarks(key: str, written: Written, exact: Reals, raced: NDArray[np.bool_]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from ulpscope.callables.called import Called
 from ulpscope.errors import Failed, NeedsBuild
 from ulpscope.inputs.space import Draw, Indices, Space
 from ulpscope.numbers.formats import Format
-from ulpscope.screen.tally import BUCKETS, RECORD, TILE_RECORD, Rows, rows_of_records
+from ulpscope.screen.tally import BUCKETS, RECORD, TILE_RECORD, Rows, combined, rows_of_records
 from ulpscope.targets.interface import BLOCK, Buffer, Kernel, open_target
 
 _LARGEST_LAUNCH = 1 << 28
@@ -52,6 +52,12 @@ class Screened:
     pending: NDArray[np.int64]
     screens: int
     ties: int
+
+    def by_tile(self) -> Rows:
+        passes, tiles = self.rows.shape[:2]
+        if passes == 1:
+            return self.rows.reshape(self.rows.shape[1:])
+        return combined(np.concatenate(self.rows), np.tile(np.arange(tiles), passes), tiles)
 
 
 class Rig:

@@ -125,13 +125,7 @@ class _Hunt:
             self._doubted += zip(
                 left.tolist(), map(tuple, self._ordinals(space, left).tolist()), strict=True
             )
-        rows = screened.rows[0]
-        if len(screened.rows) > 1:
-            rows = combined(
-                np.concatenate(screened.rows),
-                np.tile(np.arange(self._boxes), len(screened.rows)),
-                self._boxes,
-            )
+        rows = screened.by_tile()
         self._keep_records(space, zone, rows)
         self._keep_elites(space, zone, rows)
 

@@ -11,7 +11,7 @@ from ulpscope.build.recipe import Recipe
 from ulpscope.callables.called import Called
 from ulpscope.inputs.space import Indices, Space
 from ulpscope.screen.rig import Bench, Rig
-from ulpscope.screen.tally import Rows, Tally, combined
+from ulpscope.screen.tally import Rows, Tally
 
 # Enough tiles to keep a GPU's last wave of blocks short, and few enough to read back at once.
 _GPU_TILES = 2048
@@ -112,13 +112,7 @@ def evaluate(
     if not screens:
         return Evaluated(inputs, got)
     screened = rig.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf, np.inf)
-    points = np.tile(np.arange(len(inputs)), len(screened.rows))
-    return Evaluated(
-        inputs,
-        got,
-        combined(np.concatenate(screened.rows), points, len(inputs)),
-        screened.pending == 0,
-    )
+    return Evaluated(inputs, got, screened.by_tile(), screened.pending == 0)
 
 
 def time_variants(bench: Bench, space: Space, others: Sequence[Sequence[int]]) -> list[float]:

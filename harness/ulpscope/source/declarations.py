@@ -80,6 +80,21 @@ def parameters(function: Node) -> list[Node]:
     return [each for each in listed if each.type in PARAMETERS and text(each) != "void"]
 
 
+def parameter_name(parameter: Node, n: int) -> str:
+    """The n-th from 0. One that has no name gets one."""
+    return text(name_of(field(parameter, "declarator"))) or f"argument{n + 1}"
+
+
+def qualified(name: str, place: Node) -> str:
+    """With the namespaces that `place` lies in."""
+    scopes = [text(field(each, "name")) for each in enclosing(place, "namespace_definition")]
+    return "::".join([*filter(None, reversed(scopes)), name])
+
+
+def is_kernel(function: Node) -> bool:
+    return "__global__" in qualifiers(function)
+
+
 def qualifiers(node: Node) -> set[str]:
     return {text(child) for child in node.children}
 

@@ -13,13 +13,16 @@ from ulpscope.source.declarations import (
     declarators,
     function_name,
     global_variables,
+    is_kernel,
     layers,
     name_of,
+    parameter_name,
     parameters,
+    qualified,
     qualifiers,
 )
 from ulpscope.source.signature import Entry, find_entry
-from ulpscope.source.syntax import Source, enclosing, field, one_line, text, walk
+from ulpscope.source.syntax import Source, field, one_line, text, walk
 from ulpscope.source.types import Types, template_arguments, template_parameters
 
 RETURNED = "result"
@@ -100,14 +103,6 @@ def read_form(source: Source, entries: Sequence[Entry], given: Collection[str]) 
     return KernelForm(source, kernels, _read_variables(source, given))
 
 
-def is_kernel(function: Node) -> bool:
-    return "__global__" in qualifiers(function)
-
-
-def _name(parameter: Node, n: int) -> str:
-    return text(name_of(field(parameter, "declarator"))) or f"argument{n + 1}"
-
-
 def _is_reference(parameter: Node) -> bool:
     return any(e.type == "reference_declarator" for e in layers(field(parameter, "declarator")))
 
@@ -126,7 +121,7 @@ def _as_kernel(
 
     listed = parameters(function)
     declared = [spelled(text(each).partition("=")[0].replace("&", "*")) for each in listed]
-    passed = ["*" * _is_reference(each) + _name(each, k) for k, each in enumerate(listed)]
+    passed = ["*" * _is_reference(each) + parameter_name(each, k) for k, each in enumerate(listed)]
     call, returned = f"{entry}({', '.join(passed)})", spelled(text(field(function, "type")))
     if returned != "void":
         call, declared = f"*{RETURNED} = {call}", [*declared, f"{returned}* {RETURNED}"]
@@ -141,7 +136,7 @@ def _read_kernel(source: Source, entry: Entry, given: Collection[str]) -> Kernel
     types = Types(source, template_arguments(function, list(entry.arguments)))
     listed = []
     for n, node in enumerate(parameters(function)):
-        stored, name = types.declared(node, field(node, "declarator")), _name(node, n)
+        stored, name = types.declared(node, field(node, "declarator")), parameter_name(node, n)
         if isinstance(stored, Array) and "[" in text(node):
             stored = Pointer(stored.item, "const" not in qualifiers(node))
         targets = (e.kind.target for e in layout_of(stored).leaves if isinstance(e.kind, Pointer))
@@ -161,7 +156,6 @@ def _read_variables(source: Source, given: Collection[str]) -> tuple[Variable, .
         words = qualifiers(node)
         if words & {"const", "constexpr", "__shared__"}:
             continue
-        scopes = [text(field(e, "name")) for e in enclosing(node, "namespace_definition")]
         for each in declarators(node):
             name, is_set = text(name_of(each)), each.type == "init_declarator"
             changes = rf"(&|\+\+|--|atomic\w+\s*\()\s*{name}\b"
@@ -169,7 +163,7 @@ def _read_variables(source: Source, given: Collection[str]) -> tuple[Variable, .
             written = "__constant__" not in words and len(re.findall(changes, source.text)) > is_set
             if is_set and "__constant__" in words and name not in given:
                 continue
-            path = "::".join([*filter(None, reversed(scopes)), name])
+            path = qualified(name, node)
             stored = Types(source, {}).declared(node, each)
             if any(isinstance(leaf.kind, Pointer) for leaf in layout_of(stored).leaves):
                 raise BadInput(

@@ -8,7 +8,13 @@ from fractions import Fraction
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput
-from ulpscope.functions.constants import CONSTANTS, Meaning, approximate, digits_of_pi
+from ulpscope.functions.constants import (
+    CONSTANTS,
+    DIGITS_THAT_MEAN_PI,
+    Meaning,
+    approximate,
+    digits_of_pi,
+)
 from ulpscope.functions.names import Kind, Name, library_name
 from ulpscope.numbers.formats import Format, binade
 from ulpscope.source.bit_tricks import bit_trick
@@ -22,6 +28,7 @@ from ulpscope.source.declarations import (
     function_declarator,
     global_variables,
     name_of,
+    qualified,
     qualifiers,
 )
 from ulpscope.source.literals import Literal, real_literal
@@ -41,8 +48,6 @@ from ulpscope.source.syntax import (
 
 GIVE_A_REFERENCE = 'Give one: reference = "..." under [subject], or --reference'
 
-# From this many digits on, a literal that matches pi can hardly mean anything else.
-_DIGITS_THAT_MEAN_PI = 7
 
 _FROM_STD = (
     "min",
@@ -220,11 +225,11 @@ class Deriver:
 
     def _meaning(self, literal: Literal, node: Node) -> Meaning:
         digits = digits_of_pi(literal.digits.lower())
-        if 3 <= digits < _DIGITS_THAT_MEAN_PI:
+        if 3 <= digits < DIGITS_THAT_MEAN_PI:
             self._notes.append(
                 f"{self._source.place(node)}: {literal.digits} is taken as written, not as pi"
             )
-        return "pi" if digits >= _DIGITS_THAT_MEAN_PI else literal.value
+        return "pi" if digits >= DIGITS_THAT_MEAN_PI else literal.value
 
     def _number(self, meaning: Meaning, fmt: Format) -> str:
         key = (
@@ -256,11 +261,8 @@ class Deriver:
         if type_name == "auto":
             type_name = f"decltype({first})"
         shape = re.sub(r"\[\s*\]", f"[{len(operands(value))}]", shape, count=1)
-        scopes = [
-            text(field(each, "name")) for each in enclosing(declaration, "namespace_definition")
-        ]
         setter = f"ulpscope_set{len(self._setters)}"
-        self._setters.append("::".join([*filter(None, reversed(scopes)), setter]))
+        self._setters.append(qualified(setter, declaration))
         twin = re.sub(rf"\b{name}\b", "ulpscope_first", shape, count=1)
         return (
             f"ULP_GLOBAL {type_name} {shape}; ULP_INLINE void {setter}() "

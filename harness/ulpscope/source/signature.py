@@ -13,9 +13,11 @@ from ulpscope.source.declarations import (
     aliases_in,
     format_of,
     function_name,
+    is_kernel,
     layers,
-    name_of,
+    parameter_name,
     parameters,
+    qualified,
     qualifiers,
     resolved,
 )
@@ -100,17 +102,12 @@ class Signature:
 
 
 def _qualified_name(function: Node) -> str:
-    scopes = [text(field(scope, "name")) for scope in enclosing(function, "namespace_definition")]
-    return "::".join([*filter(None, reversed(scopes)), function_name(function)])
+    return qualified(function_name(function), function)
 
 
 def _free_functions(source: Source) -> list[Node]:
     found = walk(source.root, "function_definition")
     return [node for node in found if next(enclosing(node, *RECORDS), None) is None]
-
-
-def _parameter_name(parameter: Node) -> str:
-    return text(name_of(field(parameter, "declarator")))
 
 
 def find_entry(
@@ -135,7 +132,8 @@ def find_entry(
         found = [f for f in found if template_parameters(f)] or found
 
     def misfit(function: Node) -> int:
-        return len({_parameter_name(each) for each in parameters(function)} ^ set(given))
+        names = {parameter_name(each, n) for n, each in enumerate(parameters(function))}
+        return len(names ^ set(given))
 
     best = min(found, key=misfit)
     arguments = entry.arguments
@@ -168,13 +166,13 @@ def read_signature(
         source.place(function),
         aliases_in(source.root) | template_arguments(function, list(entry.arguments)),
     )
-    if "__global__" in qualifiers(function):
+    if is_kernel(function):
         raise IsKernel
     listed: list[Parameter] = []
     inputs: list[Input] = []
     outputs: list[Output] = []
     for n, node in enumerate(parameters(function)):
-        name = _parameter_name(node) or f"argument{n + 1}"
+        name = parameter_name(node, n)
         if node.type.startswith("optional") and name not in given:
             break
         fmt = _scalar(text(field(node, "type")), aliases, f'{place}: parameter "{name}"')

@@ -36,6 +36,7 @@ from ulpscope.source.syntax import (
     operands,
     rewrite,
     text,
+    unwrapped,
     walk,
 )
 
@@ -64,7 +65,7 @@ def both_arms(node: Node, rule: Rule) -> str:
         if here.type == "conditional_expression":
             links.add(here.id)
             stack += filter(None, (field(here, "consequence"), field(here, "alternative")))
-        elif here.type == "parenthesized_expression" and _is_choice(here):
+        elif unwrapped(here).type == "conditional_expression":
             stack += operands(here)
         else:
             arms[here.id] = rewrite(here, rule)
@@ -83,12 +84,6 @@ def both_arms(node: Node, rule: Rule) -> str:
         return casts + arms[here.id] + ")" * len(others)
 
     return rewrite(node, converted)
-
-
-def _is_choice(node: Node) -> bool:
-    while node.type == "parenthesized_expression":
-        node = operands(node)[0]
-    return node.type == "conditional_expression"
 
 
 def swap_calls(source: Source, calls: str, fmt: Format | None) -> Source:

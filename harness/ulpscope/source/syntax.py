@@ -94,6 +94,13 @@ def operands(node: Node | None) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
+def unwrapped(node: Node) -> Node:
+    """Without the parentheses around it."""
+    while node.type == "parenthesized_expression":
+        node = operands(node)[0]
+    return node
+
+
 def walk(node: Node, *types: str) -> Iterator[Node]:
     """`node` and all below it in source order, or those of them with one of these types."""
     stack = [node]

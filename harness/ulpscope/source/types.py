@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from tree_sitter import Node
 
@@ -22,6 +23,7 @@ from ulpscope.source.syntax import Source, field, operands, parse, text, walk
 
 _VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double)([1-4])")
 _OWN_VECTOR = re.compile(r"ulp::Vector(\d)<(.+)>")
+_INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)[ul]*", re.IGNORECASE)
 _PAIRS = {"half2": HALF, "nv_bfloat162": BFLOAT16}
 _COMPLEX = {"cuComplex": "float2", "cuFloatComplex": "float2", "cuDoubleComplex": "double2"}
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
@@ -128,12 +130,13 @@ class Types:
     def integer(self, node: Node) -> int:
         """A constant expression."""
         kind, parts = node.type, operands(node)
-        if kind == "number_literal" and (digits := re.fullmatch(r"(\w+?)[uUlL]*", text(node))):
-            return int(digits[1], 0)
+        if digits := _INTEGER.fullmatch(text(node).replace("'", "")):
+            return int(re.sub(r"^0(?=\d)", "0o", digits[1]), 0)
         if kind == "parenthesized_expression":
             return self.integer(parts[0])
         if apply := _OPERATORS.get(text(field(node, "operator"))) if len(parts) == 2 else None:
-            return apply(*map(self.integer, parts))
+            with suppress(ArithmeticError, ValueError):
+                return apply(*map(self.integer, parts))
         if value := self._constant(bare(node)) if self._depth < _DEEPEST else None:
             return Types(self._source, self._arguments, self._depth + 1).integer(value)
         raise BadInput(f"{self._source.place(node)}: the value of `{text(node)}` cannot be read")

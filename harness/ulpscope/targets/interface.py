@@ -100,6 +100,12 @@ def open_target(name: str) -> Target:
     return Cpu()
 
 
+@cache
+def as_compiled(target: str, build: Build, variable: int, size: int) -> bytes:
+    """A variable as its module has it. The first call must come before any launch."""
+    return open_target(target).variable(build, variable, size).read(size)
+
+
 def warm_up(name: str) -> None:
     """A task that leaves a worker ready for the others."""
     open_target(name)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ulpscope.callables import exchange
 from ulpscope.callables.called import Called, library_of
@@ -96,18 +95,13 @@ def plan_callables(
             "a callable is compiled already, and works element by element: its only axes are "
             "target and precision"
         )
-    changes = {
-        "flags": ["default"],
-        "precision": axes.precision or ["float"],
-        "params": {"callable": list(request.callables)},
-    }
-    whole = replace(
-        request,
-        experiment=experiment.model_copy(update={"variants": axes.model_copy(update=changes)}),
+    whole = request.with_axes(
+        flags=["default"],
+        precision=axes.precision or ["float"],
+        params={"callable": list(request.callables)},
     )
     for name, function in request.callables.items():
-        if not set(homes := exchange.LIBRARIES[library_of(function, request.arrays)]) & set(
-            targets
-        ):
+        homes = exchange.LIBRARIES[library_of(function, request.arrays)]
+        if not set(homes) & set(targets):
             raise BadInput(f"target: the arrays that {name} takes are on {homes[0]} alone")
     return plan(whole, tools, targets, Callables(whole, tools, trial))

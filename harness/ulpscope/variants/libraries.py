@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -175,7 +175,5 @@ def plan_calls(
             f"{request.place('variants')}: a library is compiled already, so it has no flags, "
             "calls or compiler"
         )
-    axes = experiment.variants.model_copy(update={"flags": ["default"]})
-    whole = replace(request, experiment=experiment.model_copy(update={"variants": axes}))
     answers = [calls.answer(n, spec) for n, spec in enumerate(experiment.subject.answers, 1)]
-    return [*answers, *plan(whole, tools, targets, calls)]
+    return [*answers, *plan(request.with_axes(flags=["default"]), tools, targets, calls)]

@@ -1,9 +1,9 @@
 """The difference pictures, each with the value of its full colour."""
 
 import base64
-import re
 from collections.abc import Iterator
 
+from ulpscope.arrays.pictures import picture_path
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import grouped
 from ulpscope.report.pages.sections import Picture, Section
@@ -19,13 +19,12 @@ def _described(results: Results) -> Iterator[tuple[str, str, str]]:
             yield "difference.png", "A", f"minus B. Full colour is {row['max_abs']:.3g}."
     for row in results.measured if results.kind == "arrays" else ():
         variant, output, stage = channel(row)
-        stem = re.sub(r"[^\w.-]+", "_", f"{stage}-{output}", flags=re.ASCII)
         for suffix, other, largest in (
             ("exact", "exact", row["max_abs"]),
             ("cpu", row["peer"], row["max_difference"]),
         ):
             words = f"minus {other}: {output} after {stage}. Full colour is {largest:.3g}."
-            yield f"variants/{variant}/{stem}-minus-{suffix}.png", variant, words
+            yield picture_path(variant, stage, output, suffix), variant, words
 
 
 def pictures(results: Results) -> Section:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from ulpscope.numbers.formats import FORMATS, Format
-from ulpscope.numbers.text import bit_pattern
+from ulpscope.numbers.formats import FORMATS
+from ulpscope.numbers.text import bit_fields, bit_pattern
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import grouped, joined, output_name
 from ulpscope.report.pages.sections import Bits, Cell, Section, Table
@@ -18,11 +18,6 @@ FAULTS = {
     "false_nonzero": "not zero",
     "unresolved": "unresolved",
 }
-
-
-def _fields(bits: int, fmt: Format) -> str:
-    digits = f"{bits:0{fmt.precision + fmt.exponent_bits}b}"
-    return f"{digits[0]} {digits[1 : 1 + fmt.exponent_bits]} {digits[1 + fmt.exponent_bits :]}"
 
 
 def bits_of(point: Row, format_name: str) -> list[Bits]:
@@ -39,7 +34,7 @@ def bits_of(point: Row, format_name: str) -> list[Bits]:
         steps = abs(fmt.steps(patterns[0]) - fmt.steps(rounded))
         if float(steps) == point["ulp_rounded"]:
             patterns.append(rounded if steps else patterns[0])
-    fields = [_fields(each, fmt) for each in patterns]
+    fields = [bit_fields(each, fmt) for each in patterns]
     pairs = enumerate(zip(fields[0], fields[-1], strict=True))
     same = next((n for n, (a, b) in pairs if a != b), len(fields[0]))
     return [

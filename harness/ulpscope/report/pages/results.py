@@ -8,9 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from ulpscope.report import libraries
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.tables import ARRAY_COLUMNS, BIN_COLUMNS, POINT_COLUMNS, SUMMARY_COLUMNS, frame
+from ulpscope.report.tables import BIN_COLUMNS, POINT_COLUMNS, columns_of_summary, frame
 from ulpscope.report.wording import Row, records
 
 Files = Mapping[str, str | bytes]
@@ -72,11 +71,7 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        further = {
-            "arrays": ARRAY_COLUMNS,
-            "library": f"rel_l2 rel_linf seconds {libraries.COLUMNS.get(self.library, '')}".split(),
-        }
-        table = self.table("summary.csv", SUMMARY_COLUMNS + further.get(self.kind, []))
+        table = self.table("summary.csv", columns_of_summary(self.kind == "arrays", self.library))
         return frame(records(table), list(table.columns))
 
     @cached_property
