@@ -96,8 +96,7 @@ def compare(a: Side, b: Side, exact: Saved | None) -> Comparison:
         alike = resized(a.values.astype(float), b.values.astype(float))
         raise BadInput(
             f"A has the shape {list(a.values.shape)} and B has {list(b.values.shape)}, so they "
-            "cannot "
-            f"be compared value by value.{f' {alike.sentence}.' if alike else ''}"
+            f"cannot be compared value by value.{f' {alike.sentence}.' if alike else ''}"
         )
     a, b = Side(a.label, first[0], a.format, a.digits), Side(b.label, second[0], b.format, b.digits)
     sentences = ["B has A's shape transposed, and is compared turned back."] * second[1]
@@ -151,8 +150,7 @@ def _account(a: Side, b: Side, narrow: Side, difference: Doubles, row: Row) -> I
     if row["special_mismatches"]:
         yield (
             f"{row['special_mismatches']:,} value(s) are NaN or infinite on one side only, the "
-            "first being "
-            f"{row['special_input']}."
+            f"first being {row['special_input']}."
         )
     for side in (each for each in (a, b) if not each.values.any()):
         yield f"{side.label} is all zeros, as after a launch or a copy that failed."
@@ -204,8 +202,7 @@ def _rounding(a: Side, b: Side, difference: Doubles, row: Row) -> tuple[str, str
             return "yes", f"That is small enough to be {cause}."
         return "maybe", (
             f"Beside the largest values that is small enough to be {cause}. But some small values "
-            "have "
-            "no digit in common, which rounding does only where they come from a cancellation."
+            "have no digit in common, which rounding does only where they come from a cancellation."
         )
     if (
         coarse.format.precision > FLOAT.precision
@@ -262,7 +259,6 @@ def _closer(a: Side, b: Side, truth: Reals, first: Row, second: Row) -> str:
     )
     return (
         f"{head} to the exact values: a relative L2 error of {first['rel_l2']:.2g} for A and "
-        f"{second['rel_l2']:.2g} for B. A is nearer at {np.sum(gaps[0] < gaps[1]):,} values, and "
-        "B at "
-        f"{np.sum(gaps[1] < gaps[0]):,}.{specials}"
+        f"{second['rel_l2']:.2g} for B. A is nearer at {np.sum(gaps[0] < gaps[1]):,} values, and B "
+        f"at {np.sum(gaps[1] < gaps[0]):,}.{specials}"
     )

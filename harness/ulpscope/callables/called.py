@@ -93,8 +93,7 @@ class Called:
         if found.shape != (count,) or not found.is_dense:
             raise Failed(
                 f"it must return a contiguous array with a result for each of its {count:,} "
-                "inputs, "
-                f"and returned {'one' if found.is_dense else 'a strided one'} of shape "
+                f"inputs, and returned {'one' if found.is_dense else 'a strided one'} of shape "
                 f"{list(found.shape)}"
             )
         if found.format is None:

@@ -84,7 +84,6 @@ def compare_folders(old: Path, new: Path, tolerance: float) -> Outcome:
         console,
         f"Of {len(compared)} rows compared, {len(worse)} are less accurate and "
         f"{(table.accuracy == BETTER).sum()} more; bits changed in "
-        f"{(table.bits == 'changed').sum()}, "
-        f"and PTX in {(table.ptx == 'changed').sum()}.",
+        f"{(table.bits == 'changed').sum()}, and PTX in {(table.ptx == 'changed').sum()}.",
     )
     return Outcome(OVER_BUDGET if worse else 0 if compared else NOT_MEASURED, table)

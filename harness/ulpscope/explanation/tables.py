@@ -134,8 +134,7 @@ def explained(
     if subject.library or subject.python:
         raise BadInput(
             f"a {'library' if subject.library else 'callable'} has no source to explain. Measure "
-            "it with "
-            "run or check"
+            "it with run or check"
         )
     if "nvrtc" in request.experiment.variants.compiler:
         raise BadInput('explain builds with nvcc alone. Choose compiler = "nvcc"')

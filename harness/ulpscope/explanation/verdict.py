@@ -140,8 +140,7 @@ def _cause(account: Account) -> str:
     if account.unexplained > 0.5 or not ranked or not ranked[0].share:
         return (
             "Most of that is not from the roundings that were followed: the formula differs from "
-            "its "
-            "reference, or the error comes from other blocks."
+            "its reference, or the error comes from other blocks."
         )
     top, place = ranked[0], _where(ranked[0].site)
     given = f" of {' and '.join(top.operands)}" * bool(top.operands)
@@ -306,9 +305,8 @@ def _best_remedies(findings: Findings) -> Iterator[str]:
             continue
         yield (
             f"Fix for {patient.name}: {best.edit.words} gives {best.sight.value} here, and takes "
-            "the error over "
-            f"the inputs from {over_inputs(best.patient)} to {over_inputs(best.sight)}, in "
-            f"{time_change(best):.2f} times the time."
+            f"the error over the inputs from {over_inputs(best.patient)} to "
+            f"{over_inputs(best.sight)}, in {time_change(best):.2f} times the time."
         )
 
 

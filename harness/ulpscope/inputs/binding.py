@@ -196,8 +196,8 @@ class Binder:
         if isinstance(fill, Drawn):
             raise BadInput(
                 f'{self._request.place("inputs", name)}: "{key}" is passed to a kernel by value, '
-                "so "
-                f"it takes one value. To try several, write params.{key} = [...] under [variants]"
+                f"so it takes one value. To try several, write params.{key} = [...] under "
+                "[variants]"
             )
         return np.broadcast_to(fill.in_format(fmt).ravel(), (prod(leaf.shape),))
 
@@ -265,8 +265,7 @@ class Binder:
             elif required and name in self._inputs:
                 raise BadInput(
                     f'{self._request.place("inputs", name)}: "{name}{leaf.path}" is only read, so '
-                    "it "
-                    "needs values: a value, a range, normal, a pattern or a file"
+                    "it needs values: a value, a range, normal, a pattern or a file"
                 )
             elif required:
                 raise self._missing(name + leaf.path, "{ range = [0, 1] }")

@@ -89,8 +89,8 @@ class PythonReference:
             results = returned if isinstance(returned, tuple | list) else [returned]
             if len(results) != self._outputs:
                 raise BadInput(
-                    f"{self._named} returns {len(results)} value(s), "
-                    f"but the subject has {self._outputs}"
+                    f"{self._named} returns {len(results)} value(s), but the subject has "
+                    f"{self._outputs}"
                 )
             return [self._raw(result) for result in results]
 

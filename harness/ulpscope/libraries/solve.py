@@ -47,8 +47,7 @@ def system_of(files: Mapping[str, Saved]) -> tuple[Saved, list[Saved]]:
     if a.values.ndim > 2 or not matrix.shape[1] <= min(len(matrix), MOST_UNKNOWNS):
         raise BadInput(
             f"{a.place} has the shape {list(a.values.shape)}. A needs a row for each equation, at "
-            "least "
-            f"as many as it has columns, and at most {MOST_UNKNOWNS} of those"
+            f"least as many as it has columns, and at most {MOST_UNKNOWNS} of those"
         )
     for each in (each for each in (a, *sides) if not np.isfinite(each.in_format(DOUBLE)).all()):
         raise BadInput(f"{each.place} holds NaN or infinity")
@@ -160,8 +159,7 @@ def measure(case: Case) -> ArrayResult:
         if x.shape[1] != len(system[1][0]):
             raise BadInput(
                 f"{case.answer.place} has {x.shape[1]} column(s), and there are "
-                f"{len(system[1][0])} "
-                "right-hand sides"
+                f"{len(system[1][0])} right-hand sides"
             )
     exact, (a, b) = solve_exactly(*system), (np.array(each, float) for each in system)
     standing = _standing(case, a, b, x.astype(float), blur, exact)

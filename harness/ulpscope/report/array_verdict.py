@@ -29,8 +29,7 @@ def repeatability(rows: list[Row]) -> Iterator[str]:
         row = max(found, key=lambda each: each["spread"])
         yield (
             f"Order-dependent rounding in {names(each['variant'] for each in found)}: atomics add "
-            "in "
-            f"another order each time, and the result moves by up to {row['spread']:.2g} of "
+            f"in another order each time, and the result moves by up to {row['spread']:.2g} of "
             "itself. It is no race."
         )
     if len(labelled("repeats")) == len(rows):
@@ -74,9 +73,8 @@ def stages(rows: list[Row]) -> Iterator[str]:
     if measured:
         most, last = max(measured, key=lambda row: row["added_rel_l2"]), pipelines[0][-1]
         yield (
-            f"In {most['variant']}, {most['stage']} adds most error ({most['added_rel_l2']:.2g} "
-            "in L2). "
-            f"{last['stage']} adds {last['added_rel_l2']:.2g} and inherits "
+            f"In {most['variant']}, {most['stage']} adds most error ({most['added_rel_l2']:.2g} in "
+            f"L2). {last['stage']} adds {last['added_rel_l2']:.2g} and inherits "
             f"{last['inherited_rel_l2']:.2g}."
         )
 
@@ -106,8 +104,7 @@ def closest(rows: list[Row]) -> Iterator[str]:
         else:
             yield (
                 f"For {best['output']}, {names(winners)} {'is' if len(winners) == 1 else 'are'} "
-                "closest: "
-                f"{_error(best)}. Farthest is {worst['variant']}: {_error(worst)}."
+                f"closest: {_error(best)}. Farthest is {worst['variant']}: {_error(worst)}."
             )
 
 

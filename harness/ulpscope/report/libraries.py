@@ -104,8 +104,8 @@ def _fft(rows: list[Row]) -> Iterator[str]:
         worst = max(fine, key=lambda row: row["over_expected"])
         yield (
             f"{'No other' if flagged else 'No'} transform loses digits. The worst is "
-            f"{worst['variant']}, at {worst['rel_l2']:.2g}, "
-            f"which is {worst['over_expected']:.2g} times roundoff x sqrt(log2 N)."
+            f"{worst['variant']}, at {worst['rel_l2']:.2g}, which is {worst['over_expected']:.2g} "
+            "times roundoff x sqrt(log2 N)."
         )
     slow = {
         row["size"]: row
@@ -115,8 +115,7 @@ def _fft(rows: list[Row]) -> Iterator[str]:
     for row in list(slow.values())[-2:]:
         yield (
             f"{row['size']} has a prime factor above 7 ({row['factors']}). {row['faster_size']} "
-            "has none and is "
-            "usually faster, but padding to it gives another transform."
+            "has none and is usually faster, but padding to it gives another transform."
         )
 
 
@@ -174,9 +173,8 @@ def _gemm(rows: list[Row]) -> Iterator[str]:
         )
         yield (
             f"TF32 rounds the inputs of {row['variant']} to 11 bits: it gives {row['worst_got']} "
-            "for an exact "
-            f"{float(row['worst_exact']):.9g}, and errs by {row['scaled_error']:.2g} of "
-            f"|A||B|{beside}."
+            f"for an exact {float(row['worst_exact']):.9g}, and errs by {row['scaled_error']:.2g} "
+            f"of |A||B|{beside}."
         )
     largest = max(rows, key=lambda row: row["scaled_error"])
     yield (

@@ -40,8 +40,8 @@ BIN_COLUMNS = (
 ).split()
 _ARRAY_COLUMNS = (
     "stage rel_l2 rel_linf mismatches unwritten undefined added_rel_l2 added_max_ulp "
-    "inherited_rel_l2 "
-    "repeats varying spread repeatability peer differing max_difference seconds answer"
+    "inherited_rel_l2 repeats varying spread repeatability peer differing max_difference seconds "
+    "answer"
 ).split()
 _COUNTS = {
     *("mismatches", "unwritten", "undefined", "repeats", "varying", "differing"),

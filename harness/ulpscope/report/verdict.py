@@ -72,8 +72,8 @@ def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         )
         moved = (
             f"At {place}, rounding the inputs to {row['format']} alone moves the exact "
-            f"answer{_of(row)} "
-            f"by {size}, from {float(row['typed_exact']):.15g} to {float(row['exact']):.15g}."
+            f"answer{_of(row)} by {size}, from {float(row['typed_exact']):.15g} to "
+            f"{float(row['exact']):.15g}."
         )
         if dominant.empty:
             yield (
@@ -218,8 +218,7 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
         most = max(found, key=lambda row: row["unresolved"])
         yield (
             f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no "
-            "score, in "
-            f"{names(r['variant'] for r in found)}, so the maxima there may be too low. "
+            f"score, in {names(r['variant'] for r in found)}, so the maxima there may be too low. "
             + (
                 "See the notes."
                 if "rel_l2" in most
@@ -229,9 +228,8 @@ def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
     if found := having("disagreements"):
         yield (
             "The screen and mpmath disagree at some points of "
-            f"{names(r['variant'] for r in found)} "
-            "(see points.csv). The maxima are mpmath's, but may be too low, and the counts are "
-            "in doubt."
+            f"{names(r['variant'] for r in found)} (see points.csv). The maxima are mpmath's, but "
+            "may be too low, and the counts are in doubt."
         )
     meanings = {row["reference"].partition(" (meaning")[2] for row in rows} - {""}
     if meanings:

@@ -130,8 +130,7 @@ class Cluster(Pool):
         for name in (name for name, each in machines.items() if each.code != _code()):
             raise BadInput(
                 f"--scheduler: the worker {name} has another version of ulpscope than this "
-                "machine, or "
-                "another instruction set"
+                "machine, or another instruction set"
             )
         return machines
 

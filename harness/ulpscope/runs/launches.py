@@ -187,8 +187,8 @@ def _check_reads(
         if (found := moved([name])) and not moved([]) and found == moved([name]):
             raise Failed(
                 f"{program.stages[found[0]].name} read outside {name}: {found[1]}[{found[2]}] "
-                "depends "
-                "on what lies beyond its ends. Check its bounds test, its grid and the shape"
+                "depends on what lies beyond its ends. Check its bounds test, its grid and the "
+                "shape"
             )
 
 

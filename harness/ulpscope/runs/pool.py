@@ -154,8 +154,7 @@ class Pool:
         if sum(sizes.values()) > self._memory and sizes[own] == max(sizes.values()):
             raise Failed(
                 f"out of memory: it held {sizes[own] / 1e9:.3g} GB when the workers together "
-                "passed "
-                f"the limit of {self._memory / 1e9:.3g} GB. ULPSCOPE_MEMORY sets that, in GB"
+                f"passed the limit of {self._memory / 1e9:.3g} GB. ULPSCOPE_MEMORY sets that, in GB"
             )
 
     def start_gpu(self) -> None:

@@ -167,8 +167,7 @@ def _remarks(key: str, written: Written, exact: Reals, raced: NDArray[np.bool_])
     if (mask := written.unwritten).any():
         yield (
             f"{mask.sum():,} of {mask.size:,} elements of {key} were never written, the first "
-            "being "
-            f"{first(mask)} (if they are only added to, give them value = 0)"
+            f"being {first(mask)} (if they are only added to, give them value = 0)"
         )
     if raced.any():
         yield (

@@ -54,8 +54,8 @@ def reference_function(expression: str, origin: Origin, subject: Signature) -> S
     if len(results) != len(subject.outputs):
         raise BadInput(
             f"{place}: the subject has the outputs "
-            f"{', '.join(each.name for each in subject.outputs)}. "
-            "Give a reference for each, with commas between them"
+            f"{', '.join(each.name for each in subject.outputs)}. Give a reference for each, with "
+            "commas between them"
         )
     return _wrapped(variables, results, [each.format for each in subject.outputs], origin)
 

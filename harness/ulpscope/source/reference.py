@@ -120,8 +120,7 @@ def check_state(source: Source) -> None:
         if declarator.type != "init_declarator":
             raise BadInput(
                 f'{source.place(declarator)}: "{name}" has no initial value, and the host code '
-                "that "
-                "would set it is not run. Give it one, or pass it as a parameter"
+                "that would set it is not run. Give it one, or pass it as a parameter"
             )
     for node in walk(source.root, "assignment_expression", "update_expression"):
         changed = re.match(r"\w*", text(field(node, "left") or field(node, "argument")))

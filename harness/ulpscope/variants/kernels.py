@@ -116,8 +116,7 @@ class Kernels:
         ):
             raise BadInput(
                 f"{self._request.place(*given[0][0])}: the kernel has dynamic shared memory. Give "
-                "its "
-                "size as shared_bytes, or --shared-bytes"
+                "its size as shared_bytes, or --shared-bytes"
             )
         # With params, an input may be meant for another variant's kernel.
         for name in () if params else self._experiment.inputs.keys() - binder.used:

@@ -78,10 +78,9 @@ def plan(request: Request, tools: Tools, targets: Sequence[str], planner: Planne
             planned.append(Planned(variant, skipped=str(error)))
     if not planned:
         raise BadInput(
-            f"{request.place('variants')}: no combination of these axes has a meaning. "
-            "Intrinsics, ftz, "
-            "approx-div, approx-sqrt and debug belong to cuda; long-double, fma and x87 belong "
-            "to cpu"
+            f"{request.place('variants')}: no combination of these axes has a meaning. Intrinsics, "
+            "ftz, approx-div, approx-sqrt and debug belong to cuda; long-double, fma and x87 "
+            "belong to cpu"
         )
     if axes.precision is None and any(each.all for each in request.experiment.inputs.values()):
         # Not every double can be tried, so `all` leaves the subject in the type that it has.
