@@ -1,6 +1,6 @@
 """`ulpscope atlas`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -48,26 +48,31 @@ def _chosen(names: Sequence[str], targets: Sequence[str], parts: Sequence[str]) 
     return chosen
 
 
-def _with_earlier_rows(fresh: pd.DataFrame, folder: Path, about: dict[str, Any]) -> pd.DataFrame:
-    """Charting a few functions again keeps the others' rows, if they were measured alike."""
+def _earlier_rows(
+    folder: Path, functions: Sequence[Charted], about: Mapping[str, Any]
+) -> pd.DataFrame | None:
+    """The folder's table, if it has functions besides these. Their rows are kept."""
     earlier = manifest_of(folder)
-    if not earlier:
-        return fresh
-    keys, new = (
-        ["function", "variant", "output"],
-        read_csv(StringIO(csv_text(fresh)), as_text=True),
-    )
-    both = pd.concat([read_csv(folder / "summary.csv", as_text=True), new])
-    rows = both.drop_duplicates(keys, keep="last")
-    if len(rows) == len(new):
-        return fresh
-    if all(earlier.get(key) == about[key] for key in ("gpu", "compilers", "search_seconds")):
-        about["earlier"] = [
-            *earlier.get("earlier", []),
-            {k: earlier[k] for k in ("date", "seconds")},
-        ]
-        return both[keys].drop_duplicates().merge(rows, on=keys)[list(new.columns)]
-    return fresh
+    if not (earlier and functions and (folder / "summary.csv").is_file()):
+        return None
+    rows = read_csv(folder / "summary.csv", as_text=True)
+    again = {(each.function, each.target, each.format.name) for each in functions}
+    if again.issuperset(zip(rows.function, rows.target, rows.precision, strict=True)):
+        return None
+    if any(earlier.get(key) != about[key] for key in ("gpu", "compilers")):
+        raise BadInput(
+            f"{shown(folder)} has other functions, charted with another GPU or compiler. Their "
+            "rows would be lost or mixed with these, so choose another --out"
+        )
+    return rows
+
+
+def _merged(earlier: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+    """A row that was measured again keeps its place."""
+    keys, new = ["function", "variant", "output"], read_csv(StringIO(csv_text(fresh)), as_text=True)
+    both = pd.concat([earlier, new])
+    latest = both.drop_duplicates(keys, keep="last")
+    return both[keys].drop_duplicates().merge(latest, on=keys)[list(new.columns)]
 
 
 def run_atlas(
@@ -92,20 +97,19 @@ def run_atlas(
                 f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}",
                 "yellow",
             )
+        about = provenance(tools) | pool.about()
+        earlier = _earlier_rows(out / "atlas", runnable, about)
         with progress.phase("functions", len(runnable)) as done:
             summary = chart(runnable, pool, search_seconds, done)
     if summary.empty:
         return Outcome(exit_status(summary, over_budget=False), summary)
 
-    about = (
-        provenance(tools)
-        | pool.about()
-        | {
-            "search_seconds": search_seconds,
-            "seconds": round(progress.seconds["functions"], 1),
-        }
-    )
-    whole = _with_earlier_rows(summary, out / "atlas", about)
+    about |= {"search_seconds": search_seconds, "seconds": round(progress.seconds["functions"], 1)}
+    if earlier is not None:
+        last = manifest_of(out / "atlas")
+        own = {key: last.get(key) for key in ("date", "search_seconds", "seconds")}
+        about["earlier"] = [*last.get("earlier", []), own]
+    whole = summary if earlier is None else _merged(earlier, summary)
     folder = write_results(out, "atlas", {"summary.csv": csv_text(whole)}, about)
     rows = summary[summary.status == "ok"].fillna({"bound": "", "bound_measured": ""})
     if len(rows) > _MOST_ROWS:
