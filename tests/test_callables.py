@@ -2,6 +2,7 @@
 
 import threading
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -131,3 +132,32 @@ def test_a_numba_kernel_is_given_device_arrays():
         pytest.skip(f"this Numba does not work with this NumPy: {error}")
     row = ulpscope.check(launch, **SWEEP).summary.iloc[0]
     assert (row.target, row.misrounded, 0.4 < row.max_ulp <= 0.5) == ("cuda", 0, True)
+
+
+def angle(y, x):
+    return np.arctan2(y, x)
+
+
+@pytest.mark.parametrize("subject", [angle, "atan2f(y, x)"])
+@pytest.mark.parametrize(
+    "reference", [mpmath.atan2, lambda x, y: mpmath.atan2(y, x), lambda a, b: mpmath.atan2(a, b)]
+)
+def test_a_python_reference_gets_the_inputs_that_the_subject_does(subject, reference):
+    axes = {"target": "cpu", "precision": "float", "samples": 50}
+    result = ulpscope.check(subject, x=(3, 4), y=(1, 2), reference=reference, **axes)
+    assert result.summary.max_ulp.max() < 4
+
+
+def test_a_reference_in_another_order_than_a_positional_callable_is_refused():
+    with pytest.raises(ulpscope.BadInput, match="as x, y, and the reference takes y, x"):
+        ulpscope.check(np.arctan2, x=(3, 4), y=(1, 2), reference=mpmath.atan2)
+
+
+def test_a_result_in_a_narrower_type_cannot_pass_a_limit_in_ulps():
+    def narrowed(x):
+        return np.square(x).astype(np.float32)
+
+    given = SWEEP | {"precision": "double", "samples": 50}
+    result = ulpscope.check(narrowed, max_ulp=4, **given)
+    assert (result.exit_status, "takes double and returns float" in result.warnings[0]) == (1, True)
+    assert ulpscope.check(narrowed, max_rel=1e-7, **given).exit_status == 0

@@ -40,7 +40,7 @@ def around(fault):
 @pytest.mark.parametrize(
     ("fault", "causes"),
     [
-        (1, {"cpu": "read outside x: y[31] depends", "cuda": "read outside x: y[31] depends"}),
+        (1, dict.fromkeys(("cpu", "cuda"), "y[31] depends on what lies just beyond the ends of x")),
         (2, {"cpu": "Segmentation fault", "cuda": "illegal memory access"}),
         (3, {"cpu": "a failed assert", "cuda": "assert"}),
         (4, {"cpu": "still running after 5 s", "cuda": "still running after 5 s"}),

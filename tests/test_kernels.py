@@ -252,3 +252,27 @@ def test_the_size_of_an_array_is_read_as_c_reads_it(check, tmp_path, size):
     launch = {"grid": ["1"], "block": ["1"]}
     result = check(f"{tmp_path}/k.cu:k", "w=0,1,2,3,4,5,6,7", "y=[1]", subject=launch)
     assert set(result.summary.worst_got) == {"7.0"}
+
+
+def with_shared(check, folder, size, value, outside, target):
+    declaration = f"__shared__ float unused[2], s[{size}];"
+    (folder / "k.cu").write_text(
+        f"{declaration * outside}\n__global__ void k(const float* x, float* y) {{\n"
+        f"  {declaration * (not outside)} int i = threadIdx.x;\n"
+        f"  s[i] = x[i]; __syncthreads(); y[i] = {value};\n}}"
+    )
+    launch = {"grid": ["2"], "block": ["32"]}
+    words = (f"{folder}/k.cu:k", "x=0:1[32]", "y=[32]")
+    return check(*words, subject=launch, target=target).summary.iloc[0]
+
+
+@pytest.mark.parametrize("outside", [False, True])
+@pytest.mark.parametrize(("value", "undefined"), [("s[31 - i]", 0), ("s[i - 1] + s[i + 1]", 2)])
+def test_a_read_beside_a_shared_array_is_undefined(check, tmp_path, value, undefined, outside):
+    assert with_shared(check, tmp_path, 32, value, outside, "cpu").undefined == undefined
+
+
+def test_a_write_past_a_shared_array_has_no_score(check, tmp_path, target):
+    row = with_shared(check, tmp_path, 31, "s[i]", False, target)
+    assert "wrote outside a __shared__ variable" in row.note
+    assert row.status == "failed" or row.unresolved == 32

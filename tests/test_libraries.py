@@ -56,7 +56,9 @@ def test_twiddle_factors_spoiled_in_the_tenth_digit_are_flagged(table):
     rows, text = table("fft", "64", "--input=x.npy", *answers, "--target=cpu")
     assert rows.loses_digits[:3].tolist() == [False, True, True]
     assert "Your answer spoiled loses digits" in text
-    assert "divided by N" in rows.note[2]
+    assert "Your answer scaled follows another convention" in text
+    assert rows.diagnosis[2] == "the transform divided by N"
+    assert rows.diagnosed_rel_l2[2] == pytest.approx(rows.rel_l2[0], rel=0.01)
 
 
 def test_several_conventions_at_once_are_named_and_a_small_answer_is_not_taken_for_scaled(table):
@@ -64,7 +66,7 @@ def test_several_conventions_at_once_are_named_and_a_small_answer_is_not_taken_f
     for name, values in {"x": x, "other": np.fft.fftshift(np.fft.ifft(x)), "tiny": x / 1e6}.items():
         np.save(name, values)
     answers = ("--answer=other.npy", "--answer=tiny.npy")
-    notes = table("fft", "4096", "--input=x.npy", *answers, "--target=cpu")[0].note.fillna("")
+    notes = table("fft", "4096", "--input=x.npy", *answers, "--target=cpu")[0].diagnosis.fillna("")
     assert "other sign in the exponent, and divided by N, and with its zero" in notes[0]
     assert not notes[1]
 
@@ -82,6 +84,60 @@ def test_few_printed_digits_excuse_their_own_rounding_and_no_more(table):
     assert rows.loses_digits[:4].tolist() == [True, False, False, False]
     assert text.count("as good as float allows cannot be told") == 2
     assert "Your answer floats is as accurate as float allows" in text
+
+
+def test_large_floats_printed_with_six_decimals_are_judged_as_floats(table):
+    x = (1000 * RANDOM.normal(size=60)).astype(np.float32)
+    np.save("x", x)
+    exact = np.fft.fft(x.astype(float)).view(float).reshape(-1, 2)
+    np.savetxt("floats.txt", exact.astype(np.float32), "%f")
+    np.savetxt("doubles.txt", exact, "%f")
+    answers = ("--answer=floats.txt", "--answer=doubles.txt")
+    rows = table("fft", "60", "--input=x.npy", *answers, "--target=cpu")[0][:2]
+    assert (rows.format.tolist(), rows.loses_digits.any()) == (["float", "double"], False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda x: x, "saved digits account for"),
+        (lambda x: x + 0.05, "is not as good as float allows"),
+        (lambda x: x * [1, np.nan], "has NaN or infinity in 3 place(s)"),
+    ],
+)
+def test_an_answer_with_two_decimals_is_excused_those_alone(table, answer, words):
+    np.save("a", A)
+    np.save("b", B)
+    np.savetxt("x.txt", answer(np.linalg.lstsq(A, B)[0]), "%.2f")
+    options = ("--answer=x.txt", "--target=cpu", "--method=qr")
+    assert words in table("solve", "a.npy", "b.npy", *options)[1]
+
+
+def test_rank_deficiency_does_not_excuse_an_answer_that_solves_nothing(table):
+    a = scipy.linalg.hilbert(12).astype(np.float32)
+    for name, values in {"a": a, "b": a.sum(1), "x": np.zeros(12, np.float32)}.items():
+        np.save(name, values)
+    rows, text = table("solve", "a.npy", "b.npy", "--answer=x.npy", "--target=cpu", "--method=qr")
+    assert "is not as good as float allows: it is off by 1, and its backward error is" in text
+    assert pd.isna(rows.diagnosis[0])
+
+
+def test_compare_follows_an_answer_whose_precision_changes(cli):
+    np.save("a", A)
+    np.save("b", B)
+    for out, x in (("old", np.linalg.lstsq(A, B)[0]), ("new", np.ones((3, 2), np.float32))):
+        np.save("x", x)
+        cli(
+            "solve", "a.npy", "b.npy", "--answer=x.npy", "--target=cpu", "--method=qr", "--out", out
+        )
+    status, text = cli("compare", "old", "new")
+    assert (status, "Regression: solve, user-1-x" in text) == (1, True)
+
+
+def test_complex_text_is_refused_with_the_way_out(cli):
+    np.savetxt("x.txt", np.arange(4) + 1j)
+    status, text = cli("fft", "4", "--input=x.txt")
+    assert (status, "imaginary parts as two columns" in text) == (2, True)
 
 
 def test_a_wrong_solution_is_not_excused_by_its_few_digits(table):

@@ -135,3 +135,9 @@ def test_every_name_of_the_math_library_has_a_reference_and_runs(check, target, 
     row = check(every_name, "x=2", target=target).summary.iloc[0]
     assert (row.status, row.unresolved) == ("ok", 0), row.note
     assert row.max_rel < 1e-4
+
+
+def test_a_c_reference_with_the_same_names_in_another_order_is_refused(check, tmp_path):
+    (tmp_path / "r.cu").write_text("double ratio(double x, double y) { return y / x; }")
+    with pytest.raises(BadInput, match="takes x, y, and would be given y, x"):
+        check("y / x", "x=3", "y=1", subject={"reference": f"{tmp_path}/r.cu:ratio"})

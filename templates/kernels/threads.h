@@ -36,7 +36,7 @@ struct Launch {
   u64 grid[3], block[3];
   u64 order;  // of blocks and threads: 0 forward, 1 backward, others scrambled
   u64 shared_bytes;
-  u64 overran;  // set if a block wrote past its dynamic shared memory
+  u64 overran[2];  // set if a block wrote outside its dynamic shared memory, or a shared variable
 };
 
 struct Thread {
@@ -63,12 +63,30 @@ T* dynamic_shared() {
 
 // Shared memory starts with no values. Every byte set is a NaN in each of our number types.
 constexpr int poison = 0xff;
-static u64 blocks_begun;
 
-template <int declaration, class T>
-void poison_once_a_block(T& variable) {
-  static u64 last;
-  if (std::exchange(last, blocks_begun) != blocks_begun) memset((void*)&variable, poison, sizeof variable);
+inline bool is_poisoned(const char* bytes, size_t size) {
+  return bytes[0] == char(poison) && !memcmp(bytes, bytes + 1, size - 1);
+}
+
+// The memory of one __shared__ variable, with a guard at each end.
+struct Shared {
+  char* bytes;
+  size_t size, guard;
+  Shared* next;
+
+  void clear() const { memset(bytes, poison, size + 2 * guard); }
+  bool overrun() const { return !is_poisoned(bytes, guard) || !is_poisoned(bytes + guard + size, guard); }
+};
+static Shared* shared_variables;
+
+// What stands in for a __shared__ variable. Each declaration brings a lambda, for a type of its own.
+template <class T, class Declaration>
+T& guarded(T&, Declaration) {
+  constexpr size_t guard = 8192;
+  alignas(alignof(T) > 64 ? alignof(T) : 64) static char bytes[sizeof(T) + 2 * guard];
+  static Shared own = {bytes, sizeof(T), guard, std::exchange(shared_variables, &own)};
+  own.clear();
+  return *(T*)(bytes + guard);
 }
 
 inline void pause(Thread::State state) {
@@ -221,11 +239,11 @@ void launch(void (*kernel)(P...), Launch& how, void* const* arguments, AfterBloc
   const u64 guard = 1024, blocks = how.grid[0] * how.grid[1] * how.grid[2];
   for (u64 n = 0; n < blocks; n++) {
     blockIdx = unflatten(in_order(how.order, n, blocks), gridDim);
-    blocks_begun++;
+    for (Shared* each = shared_variables; each; each = each->next) each->clear();
     memset(dynamic_memory, poison, how.shared_bytes + guard);
     run_block(ranks);
-    const char* beyond = dynamic_memory + how.shared_bytes;
-    how.overran |= beyond[0] != char(poison) || memcmp(beyond, beyond + 1, guard - 1);
+    how.overran[0] |= !is_poisoned(dynamic_memory + how.shared_bytes, guard);
+    for (Shared* each = shared_variables; each; each = each->next) how.overran[1] |= each->overrun();
     after_block(double(n + 1) / blocks);
   }
 }

@@ -45,6 +45,11 @@ def number_in(cell: str) -> str:
         return number
     if cell in ELISIONS:
         raise BadInput(ELIDED)
+    if re.fullmatch(r"\(?[-+\d.e]*\d\.?[ij]\)?", cell):
+        raise BadInput(
+            f"{quoted(cell)} is a complex number. Save the real and imaginary parts as two "
+            "columns, or the array as .npy"
+        )
     if GROUPED.fullmatch(cell):
         raise BadInput(f"{quoted(cell)} has thousands separators. Save the numbers without them")
     raise BadInput(f"{quoted(cell)} is not a number" if cell else "the cell is empty")

@@ -11,6 +11,7 @@ import numpy as np
 
 from ulpscope.callables.exchange import LIBRARIES, foreign, lend
 from ulpscope.errors import BadInput, Failed
+from ulpscope.judge.python_reference import own_order
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.targets.interface import Buffer, open_target
@@ -78,11 +79,7 @@ class Called:
         return [self._result(each, count) for each in results]
 
     def takes_names(self) -> bool:
-        try:
-            parameters = inspect.signature(self.function).parameters.values()
-        except (TypeError, ValueError):
-            return False
-        return set(self.names) <= {e.name for e in parameters if e.kind is not e.POSITIONAL_ONLY}
+        return own_order(self.function, self.names) is not None
 
     def _result(self, array: object, count: int) -> tuple[Buffer, Format]:
         found = foreign(array)

@@ -31,8 +31,9 @@ class Outcome:
 
 # What a reader of Markdown wants first. CSV and JSON have every column.
 _FOR_READERS = (
-    "experiment function variant stage output status max_ulp mean_ulp max_rel rel_l2 misrounded "
-    "special_mismatches unresolved ns_per_eval worst_input note"
+    "experiment function variant stage output status max_ulp mean_ulp max_rel rel_l2 "
+    "forward_error backward_error scaled_error misrounded special_mismatches unresolved "
+    "ns_per_eval worst_input diagnosis note"
 ).split()
 
 

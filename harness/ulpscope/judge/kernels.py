@@ -27,7 +27,7 @@ from ulpscope.judge.exact import certain
 from ulpscope.judge.machine import Machine, OutOfOperations
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import layout_of
-from ulpscope.targets.cpu import Cpu, launch_arguments
+from ulpscope.targets.cpu import Cpu, check_shared_variables, launch_arguments
 from ulpscope.targets.interface import as_compiled
 
 # A whole kernel is too dear to try at each precision. The second is the least that settles ties.
@@ -122,10 +122,10 @@ def _run(
             return {key: values for each in every for key, values in each.items()}
 
         before, arguments = writable(), [packed(e, addresses, numbers) for e in stage.arguments]
-        call(
-            library[f"ulpscope_kernel{n}"],
-            *launch_arguments(stage.launch.for_numbers_of(numbers.size), part.order, arguments),
-        )
+        launch = stage.launch.for_numbers_of(numbers.size)
+        words, pointers = launch_arguments(launch, part.order, arguments)
+        call(library[f"ulpscope_kernel{n}"], words, pointers)
+        check_shared_variables(words)
         # A handle may be reused for another value, so one that looks the same counts as changed.
         yield {
             key: after

@@ -1,5 +1,6 @@
 """A reference that the user wrote as a Python function of mpmath numbers."""
 
+import inspect
 import math
 import traceback
 from collections.abc import Callable, Sequence
@@ -16,14 +17,28 @@ from ulpscope.numbers.text import to_mpf
 from ulpscope.paths import read_text, shown
 
 
+def own_order(function: Callable[..., Any], names: Sequence[str]) -> list[str] | None:
+    """The names in the order of the function's parameters, if it has one of each name."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    found = [e.name for e in parameters if e.name in names and e.kind is not e.POSITIONAL_ONLY]
+    return found if len(found) == len(names) else None
+
+
 @dataclass(frozen=True)
 class PythonFunction:
-    """The text of its file goes with it, as a worker may not have the file. Or it is `given`."""
+    """The text of its file goes with it, as a worker may not have the file. Or it is `given`.
+
+    A function's `inputs` go to it by name if it has those parameters, and otherwise in order.
+    """
 
     name: str
     path: str = ""
     text: str = ""
     given: Callable[..., Any] | None = None
+    inputs: tuple[str, ...] = ()
 
     @staticmethod
     def read(path: Path, name: str) -> "PythonFunction":
@@ -62,6 +77,7 @@ class PythonReference:
     def __init__(self, named: PythonFunction, inputs: Sequence[Format], outputs: int) -> None:
         self._named, self._inputs, self._outputs = named, inputs, outputs
         self._function = named.defined()
+        self._by_name = bool(own_order(self._function, named.inputs))
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
         # A cancellation to fourth order in the smallest input must still leave digits.
@@ -81,7 +97,12 @@ class PythonReference:
         ]
         with mpmath.workprec(bits):
             try:
-                returned = self._function(*arguments)
+                if self._by_name:
+                    returned = self._function(
+                        **dict(zip(self._named.inputs, arguments, strict=True))
+                    )
+                else:
+                    returned = self._function(*arguments)
             except (ArithmeticError, ValueError):
                 raise Undecided from None
             except Exception as error:

@@ -9,9 +9,6 @@ from ulpscope.arrays.files import Saved
 from ulpscope.arrays.reals import Values, rounded
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 
-# An answer saved with fewer digits is taken to be a round number, not a rounded one.
-_FEWEST_DIGITS = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Answer:
@@ -29,15 +26,19 @@ def answer_of(saved: Saved, asked: Format | None) -> Answer:
     side = side_of("", saved, saved, asked)
     fmt, note = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE, ""
     values = side.values if side.format == fmt else saved.in_format(fmt)
-    with np.errstate(over="ignore"):
-        are_floats = np.array_equal(values, values.astype(np.float32), equal_nan=True)
+    wide = values.astype(float)
+    blur = _blur(saved, wide, side.digits) if side.digits else np.zeros(values.shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Reading the text as a double has moved it too.
+        reach = blur + np.spacing(np.abs(wide)) * saved.is_text
+        are_floats = not (np.abs(wide - wide.astype(np.float32)) > reach).any()
     if fmt == DOUBLE and asked != DOUBLE and are_floats:
-        fmt, note = FLOAT, "every value is a float, so it is judged as one"
+        printed = " to its printed digits" * saved.is_text
+        fmt, note = FLOAT, f"every value is a float{printed}, so it is judged as one"
     elif fmt == FLOAT and saved.is_text and not asked:
-        note = "its few digits suggest float. If it was computed in double, say --precision double"
-    digits = side.digits * (side.digits >= _FEWEST_DIGITS)
-    blur = _blur(saved, values.astype(float), digits) if digits else np.zeros(values.shape)
-    return Answer(saved.place, rounded(values, fmt), fmt, digits, blur, note)
+        note = "its few digits suggest float"
+    note += ". If it was computed in double, say --precision double" * bool(note)
+    return Answer(saved.place, rounded(values, fmt), fmt, side.digits, blur, note)
 
 
 def _blur(saved: Saved, values: Values, digits: int) -> Values:

@@ -159,8 +159,8 @@ def _on_gpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, R
         cufft.destroy(plan)
 
 
-def _convention(got: Values, exact: Values, points: int) -> Iterator[str]:
-    """Whether the user's transform is right under another convention."""
+def _convention(got: Values, exact: Values, points: int) -> Row:
+    """Another convention under which the user's transform is right, and its error under that."""
     scales = {"": 1, "divided by N": points, "divided by the root of N": math.sqrt(points)}
     signs = {"": exact}
     if exact.dtype.kind == "c":
@@ -172,9 +172,11 @@ def _convention(got: Values, exact: Values, points: int) -> Iterator[str]:
     apart = np.linalg.norm(got - exact)
     for sign, scale, order in product(signs, scales, orders):
         guess = signs[sign] / scales[scale]
-        if np.linalg.norm(orders[order] - guess) < min(apart, np.linalg.norm(guess)) / 300:
-            yield "it is the transform " + ", and ".join(filter(None, (sign, scale, order)))
-            return
+        gap, size = np.linalg.norm(orders[order] - guess), np.linalg.norm(guess)
+        if gap < min(apart, size) / 300:
+            words = ", and ".join(filter(None, (sign, scale, order)))
+            return {"diagnosis": f"the transform {words}", "diagnosed_rel_l2": float(gap / size)}
+    return {}
 
 
 def measure(case: Case) -> ArrayResult:
@@ -199,7 +201,7 @@ def measure(case: Case) -> ArrayResult:
         got = run(got, size, real, True)[0] if there_and_back else got
     else:
         got = shaped(case.answer.values, wide.shape, wide.dtype.kind == "c", case.answer.place)
-        notes += [*filter(None, [case.answer.note]), *_convention(got, wide, points)]
+        notes += filter(None, [case.answer.note])
     if (
         real
         and inverse
@@ -238,6 +240,7 @@ def measure(case: Case) -> ArrayResult:
         case.roundoff * math.sqrt(math.log2(points) * (1 + there_and_back)),
     )
     if case.answer and largest:
+        result.summary |= _convention(got, wide, points)
         blur = float(np.linalg.norm(case.answer.blur) / np.linalg.norm(wide))
         result.summary |= {"saved_digits": case.answer.digits} if blur > expected else {}
     else:

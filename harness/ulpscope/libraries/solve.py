@@ -115,7 +115,7 @@ def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: 
         rounding = "" if case.answer else f" as rounded to {case.format.name}"
         words = mistake[0]
         words += f", whose condition number is {used:.2g}{rounding}" * ("rows" in words)
-    elif rank < n:
+    elif rank < n and backward <= allowed:
         words = (
             f"A is rank deficient in this precision (rank {rank} of {n}), so very different "
             "answers are equally good"

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from ulpscope.experiment.model import Budget, Experiment, Where
+from ulpscope.numbers.formats import FORMATS
 from ulpscope.report.wording import Row, records
 
 BAD_INPUT, NOT_MEASURED, OVER_BUDGET = 2, 3, 1
@@ -40,6 +41,7 @@ def breaches(summary: pd.DataFrame, points: pd.DataFrame, experiment: Experiment
             )
     for row in rows:
         if row["status"] == "ok" and (limits := _limits(budget, row)):
+            yield from _narrowed(row, limits) if experiment.subject.python else ()
             yield from _of_row(
                 row,
                 points[(points.variant == row["variant"]) & (points.output == row["output"])],
@@ -60,6 +62,16 @@ def _required(experiment: Experiment) -> list[str]:
         *(f"{target}-*" for target in experiment.variants.target or []),
         *(each.variant for each in budget.where if each.variant != "*"),
     ]
+
+
+def _narrowed(row: Row, limits: dict[str, float]) -> Iterator[str]:
+    """A callable chooses its result's type, and would so choose the size of an ulp."""
+    in_ulps = any(math.isfinite(limit) for column, limit in limits.items() if "ulp" in column)
+    if in_ulps and FORMATS[row["format"]].precision < FORMATS[row["precision"]].precision:
+        yield (
+            f"{row['variant']}: its result is {row['format']}, so it cannot keep to a limit in "
+            f"ulps of {row['precision']}. If that type is meant, limit max_rel"
+        )
 
 
 def _of_row(row: Row, points: pd.DataFrame, limits: dict[str, float]) -> Iterator[str]:

@@ -105,10 +105,13 @@ def _row(pair: tuple[Result, Result], old: Row | None, new: Row | None, toleranc
 
 
 def _keyed(result: Result) -> dict[tuple[str, ...], Row]:
-    return {
-        tuple(row[key] if isinstance(row.get(key), str) else "" for key in _KEYS): row
-        for row in records(result.summary)
-    }
+    def key(row: Row) -> tuple[str, ...]:
+        if row.get("target") == "user":
+            # The precision of a user's answer is told from its values, and may change with them.
+            row = row | {"variant": f"user-{row['params'].partition('=')[2]}"}
+        return tuple(row[name] if isinstance(row.get(name), str) else "" for name in _KEYS)
+
+    return {key(row): row for row in records(result.summary)}
 
 
 def _counterpart(rows: dict[tuple[str, ...], Row], key: tuple[str, ...]) -> Row | None:

@@ -9,7 +9,7 @@ from ulpscope.report.wording import Row, names
 COLUMNS = {
     "fft": "size factors correct_digits expected_error over_expected loses_digits faster_size "
     "plan_seconds copy_in_seconds copy_out_seconds all_cores_seconds gigabytes_per_second "
-    "saved_digits",
+    "saved_digits diagnosis diagnosed_rel_l2",
     "solve": "method size forward_error residual backward_error condition rank expected_error "
     "stable diagnosis info iterations fell_back saved_digits",
     "gemm": "method size scaled_error gigaflops",
@@ -74,25 +74,41 @@ def _who(row: Row) -> str:
 
 def _too_few_digits(row: Row, error: float) -> str:
     """Of an answer whose printing hides whether it is as good as its format allows."""
+    if not row["saved_digits"] > 0:
+        return ""
+    digits = f"its {row['saved_digits']:g} saved digits"
+    state = f"off by {error:.2g}, which {digits} account for" if error else f"exact to {digits}"
     return (
-        f"{_who(row)} is off by {error:.2g}, which its {row['saved_digits']:g} saved digits "
-        f"account for. Whether it is as good as {row['format']} allows cannot be told: save it "
-        f"with {9 if row['format'] == 'float' else 17}."
-        if row["saved_digits"] > 0
-        else ""
+        f"{_who(row)} is {state}. Whether it is as good as {row['format']} allows cannot be told: "
+        f"save it with {9 if row['format'] == 'float' else 17}."
+    )
+
+
+def _diagnosis(row: Row) -> str:
+    return row["diagnosis"] if isinstance(row["diagnosis"], str) else ""
+
+
+def _not_finite(row: Row) -> str:
+    count = row["special_mismatches"]
+    return f"{_who(row)} has NaN or infinity in {count:,.0f} place(s)." if count else ""
+
+
+def _lost_digits(row: Row) -> str:
+    if _diagnosis(row):
+        return (
+            f"{_who(row)} follows another convention than cuFFT: it is {_diagnosis(row)}. As that, "
+            f"its relative L2 error is {row['diagnosed_rel_l2']:.2g}, where "
+            f"{row['expected_error']:.2g} is expected of {row['format']}."
+        )
+    return _not_finite(row) or (
+        f"{_who(row)} loses digits: its error of {row['rel_l2']:.2g} is {row['over_expected']:.2g} "
+        f"times what is expected of {row['format']} at size {row['size']}."
     )
 
 
 def _fft(rows: list[Row]) -> Iterator[str]:
     flagged = [row for row in rows if _said(row["loses_digits"])]
-    for row in flagged[:_MOST_SENTENCES]:
-        yield (
-            f"{_who(row)} has NaN or infinity in {row['special_mismatches']:,.0f} place(s)."
-            if row["special_mismatches"]
-            else f"{_who(row)} loses digits: its error of {row['rel_l2']:.2g} is "
-            f"{row['over_expected']:.2g} times what is expected of {row['format']} at size "
-            f"{row['size']}."
-        )
+    yield from map(_lost_digits, flagged[:_MOST_SENTENCES])
     if more := flagged[_MOST_SENTENCES:]:
         yield f"Digits are also lost by {names(map(_who, more))}."
     for row in (row for row in rows if row["target"] == "user" and row not in flagged):
@@ -119,25 +135,37 @@ def _fft(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def _solve(rows: list[Row]) -> Iterator[str]:
-    def diagnosis(row: Row) -> str:
-        return row["diagnosis"] if isinstance(row["diagnosis"], str) else ""
-
-    for row in (row for row in rows if row["target"] == "user"):
-        stable = _said(row["stable"])
-        yield _too_few_digits(row, row["forward_error"]) * stable or (
-            f"{_who(row)} {'is' if stable else 'is not'} as good as {row['format']} allows: it is "
-            f"off by {row['forward_error']:.2g}, where {row['expected_error']:.2g} is possible at "
-            f"a condition number of {row['condition']:.2g}."
-            + (
-                f" The cause: {diagnosis(row)}."
-                if diagnosis(row)
-                else " None of the usual mistakes accounts for it." * (not stable)
-            )
+def _own_solution(row: Row) -> str:
+    stable, cause = _said(row["stable"]), _diagnosis(row)
+    error, possible = row["forward_error"], row["expected_error"]
+    if sentence := _not_finite(row) or _too_few_digits(row, error) * stable:
+        return sentence + f" {cause}." * (stable and bool(cause))
+    # Where no digit need be right, or many need not, the backward error is what tells.
+    if possible < 1 and (stable or error > possible):
+        figures = (
+            f"it is off by {error:.2g}, where {possible:.2g} is possible at a condition number of "
+            f"{row['condition']:.2g}"
         )
+    else:
+        figures = (
+            f"it is off by {error:.2g}, and its backward error is {row['backward_error']:.2g}, "
+            "where a stable method's is a few roundings"
+        )
+    head = (
+        f"{_who(row)} {'is' if stable else 'is not'} as good as {row['format']} allows: {figures}."
+    )
+    if stable:
+        return f"{head} {cause}." if cause else head
+    return f"{head} " + (
+        f"The cause: {cause}." if cause else "None of the usual mistakes accounts for it."
+    )
+
+
+def _solve(rows: list[Row]) -> Iterator[str]:
+    yield from (_own_solution(row) for row in rows if row["target"] == "user")
     groups = defaultdict(list)
     for row in (row for row in rows if row["target"] != "user"):
-        mistaken = diagnosis(row) if "rank deficient" not in diagnosis(row) else ""
+        mistaken = _diagnosis(row) if "rank deficient" not in _diagnosis(row) else ""
         groups[
             "failed" if row["info"] > 0 else "stable" if _said(row["stable"]) else mistaken
         ].append(row)
@@ -148,7 +176,7 @@ def _solve(rows: list[Row]) -> Iterator[str]:
             "failed": f"No answer, as the factorisation broke down (see info): {who}.",
             "": f"Less accurate than a stable method such as QR would be: {who}.",
         }.get(kind, f"Off by up to {worst:.0%} in {who}: {kind}. The library is not at fault.")
-    if any("rank deficient" in diagnosis(row) for row in rows if row["target"] != "user"):
+    if any("rank deficient" in _diagnosis(row) for row in rows if row["target"] != "user"):
         yield "Where rank is below the number of unknowns, very different answers are equally good."
 
 

@@ -15,7 +15,7 @@ from ulpscope.report import libraries
 from ulpscope.report.console import PlainConsole, say
 from ulpscope.report.csv_files import read_csv
 from ulpscope.report.verdict import verdict
-from ulpscope.report.wording import Row, brief, figure, names, records
+from ulpscope.report.wording import Row, brief, figure, names, records, references
 
 Column = tuple[str, Callable[[Row], str]]
 
@@ -169,8 +169,7 @@ def print_measured(
     if measured.empty:
         return
     if "rel_l2" in measured:
-        references = dict.fromkeys(each.partition(", within")[0] for each in measured.reference)
-        say(console, f"{recorded}Against {' and '.join(references)}", "dim")
+        say(console, f"{recorded}Against {references(records(measured))}", "dim")
         print_table(console, records(measured), columns_for(measured))
         return
     say(console, f"{recorded}{_coverage(measured)}", "dim")

@@ -1,6 +1,7 @@
 """Figures and lists as sentences and tables show them."""
 
 import math
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
@@ -43,6 +44,11 @@ def brief(exact: str, digits: int = 20) -> str:
     leading = len(mantissa) - len(mantissa.lstrip("-0."))
     kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
     return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent
+
+
+def references(rows: Iterable[Row]) -> str:
+    """Without the remark on how each was checked."""
+    return names(re.split(", (?:within|checked)", row["reference"])[0] for row in rows)
 
 
 def names(items: Iterable[str]) -> str:

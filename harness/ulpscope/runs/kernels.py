@@ -56,6 +56,9 @@ class KernelRuns:
         meanwhile.shutdown(wait=False)
         launched = zip(variants, job.side_by_side(self._launch, variants), strict=True)
         ran = {each: Outputs(stages, initial) for each, stages in launched if stages}
+        if not ran:
+            # Where every variant hangs, so does the reference.
+            return
         alone = self._stages_alone(ran)
         answers = dict(zip(distinct, found.result(), strict=True))
         reported = {

@@ -186,9 +186,9 @@ def _check_reads(
     for name in buffers if moved(buffers) else ():
         if (found := moved([name])) and not moved([]) and found == moved([name]):
             raise Failed(
-                f"{program.stages[found[0]].name} read outside {name}: {found[1]}[{found[2]}] "
-                "depends on what lies beyond its ends. Check its bounds test, its grid and the "
-                "shape"
+                f"{program.stages[found[0]].name} read outside a buffer: {found[1]}[{found[2]}] "
+                f"depends on what lies just beyond the ends of {name}. Check its bounds test, its "
+                "grid and the shape"
             )
 
 

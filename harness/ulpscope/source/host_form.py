@@ -5,7 +5,16 @@ import re
 from tree_sitter import Node
 
 from ulpscope.source.declarations import PARAMETERS, declarators, name_of, qualifiers
-from ulpscope.source.syntax import Source, enclosing, field, rewrite, rewrite_inside, text, walk
+from ulpscope.source.syntax import (
+    Rule,
+    Source,
+    enclosing,
+    field,
+    rewrite,
+    rewrite_inside,
+    text,
+    walk,
+)
 
 _GPU_ONLY = {
     r"(tex|surf)(1D|2D|3D|Cubemap)\w*|cuda(Texture|Surface)Object_t": "a texture",
@@ -53,12 +62,8 @@ def for_host(source: Source) -> Source:
     def rule(node: Node) -> str | None:
         if node.type == "declaration" and {"extern", "__shared__"} <= qualifiers(node):
             return " ".join(_dynamic_shared(node, each) for each in declarators(node))
-        if node.type == "declaration" and "__shared__" in qualifiers(node) and _scope(node):
-            poisons = (
-                f" ulp::poison_once_a_block<{e.start_byte}>({text(name_of(e))});"
-                for e in declarators(node)
-            )
-            return rewrite_inside(node, rule) + "".join(poisons)
+        if node.type == "declaration" and "__shared__" in qualifiers(node):
+            return _guarded(node, rule)
         if text(node) == "static" and node.parent and "__shared__" in qualifiers(node.parent):
             return ""
         if node.type == "assignment_expression" and _writes_memory(node) and is_volatile(node):
@@ -80,6 +85,18 @@ def _scope(node: Node) -> int | None:
 def _writes_memory(assignment: Node) -> bool:
     """A volatile scalar only keeps the compiler from rearranging, and is nobody else's to see."""
     return any(mark in text(assignment) for mark in "[*")
+
+
+def _guarded(declaration: Node, rule: Rule) -> str:
+    """The variables keep their types under other names. Their own names refer to guarded memory."""
+    names = {name.id: text(name) for e in declarators(declaration) if (name := name_of(e))}
+    renamed = rewrite_inside(
+        declaration, lambda node: f"ulpscope_{text(node)}" if node.id in names else rule(node)
+    )
+    return renamed + "".join(
+        f" __shared__ auto& {name} = ulp::guarded(ulpscope_{name}, [] {{}});"
+        for name in names.values()
+    )
 
 
 def _dynamic_shared(declaration: Node, declarator: Node) -> str:

@@ -47,7 +47,15 @@ def launch_arguments(launch: Launch, order: int, arguments: Sequence[Packed]) ->
     """What ulp::launch takes."""
     buffers: list[Any] = [ctypes.create_string_buffer(each.data) for each in arguments]
     pointers = (ctypes.POINTER(ctypes.c_char) * len(buffers))(*buffers)
-    return (ctypes.c_uint64 * 9)(*launch.grid, *launch.block, order, launch.shared_bytes), pointers
+    return (ctypes.c_uint64 * 10)(*launch.grid, *launch.block, order, launch.shared_bytes), pointers
+
+
+def check_shared_variables(words: Any) -> None:
+    """After a launch, given the first of its launch_arguments."""
+    if words[-1]:
+        raise Failed(
+            "a block wrote outside a __shared__ variable. Check its size against the block's"
+        )
 
 
 class Cpu:
@@ -80,7 +88,8 @@ class Cpu:
         def launch(how: Launch, order: int, arguments: Sequence[Packed]) -> None:
             words, pointers = launch_arguments(how, order, arguments)
             function(words, pointers)
-            if words[-1]:
+            check_shared_variables(words)
+            if words[-2]:
                 raise Failed(
                     f"a block wrote past its {how.shared_bytes} bytes of dynamic shared memory. "
                     "Raise shared_bytes"

@@ -7,6 +7,7 @@ from ulpscope.callables import exchange
 from ulpscope.callables.called import Called, library_of
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.experiment.model import FILE_AND_FUNCTION, Request
+from ulpscope.judge.python_reference import PythonFunction, own_order
 from ulpscope.numbers.formats import FORMATS, Format
 from ulpscope.source.signature import Entry, Input, Output, Signature
 from ulpscope.source.syntax import Source
@@ -45,7 +46,8 @@ class Callables:
             raise Meaningless
         if variant.target == "cuda" and self._tools.no_cuda:
             raise Unavailable(self._tools.no_cuda)
-        called = Called(function, library, variant.target, tuple(request.given), fmt)
+        names = own_order(function, request.given) or request.given
+        called = Called(function, library, variant.target, tuple(names), fmt)
         _check_inputs(request, called)
         try:
             formats = self._trial(called)
@@ -56,18 +58,35 @@ class Callables:
         outputs = [
             Output(f"result{n + 1 if len(formats) > 1 else ''}", e) for n, e in enumerate(formats)
         ]
-        signature = Signature(
-            (), tuple(Input(each, fmt) for each in request.given), tuple(outputs), None
-        )
+        signature = Signature((), tuple(Input(each, fmt) for each in names), tuple(outputs), None)
         form = Form(Source.from_directives(""), Entry(name), signature)
+        exact = self._references.reference(form)
+        if isinstance(exact, PythonFunction) and not called.takes_names():
+            _check_order(name, exact)
+        narrow = {each.name for each in formats if each.precision < fmt.precision}
         return PlannedFunction(
             variant,
             identity=variant,
             outputs=tuple(each.name for each in outputs),
             notes=(_TIMED,),
+            warnings=tuple(
+                f"{name} takes {fmt.name} and returns {each}, so its ulps are those of {each}"
+                for each in sorted(narrow)
+            ),
             form=form,
-            exact=self._references.reference(form),
+            exact=exact,
             called=called,
+        )
+
+
+def _check_order(name: str, reference: PythonFunction) -> None:
+    """A callable that goes by order and a reference that goes by name must agree."""
+    order = own_order(reference.defined(), reference.inputs)
+    if order and tuple(order) != reference.inputs:
+        raise BadInput(
+            f"{name} is given its inputs in order, as {', '.join(reference.inputs)}, and the "
+            f"reference takes {', '.join(order)}. Give the inputs in that order, or wrap {name} in "
+            "a function with those parameters"
         )
 
 

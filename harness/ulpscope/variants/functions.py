@@ -121,8 +121,9 @@ class Functions:
         given, place = self._subject.reference, self._request.place("subject", "reference")
         if isinstance(given, dict):
             raise BadInput(f"{place}: a table of expected arrays is for a kernel")
+        names = tuple(each.name for each in form.signature.inputs)
         if self._request.reference:
-            return PythonFunction(str(given), given=self._request.reference)
+            return PythonFunction(str(given), given=self._request.reference, inputs=names)
         if given is None:
             exact = form
         elif (named := FILE_AND_FUNCTION.fullmatch(given.strip())) is None:
@@ -130,13 +131,19 @@ class Functions:
             source = expression.reference_function(text, origin, form.signature)
             exact = _form(source, Entry(expression.ENTRY), [])
         elif (path := self._request.folder / named[1]).suffix == ".py":
-            return PythonFunction.read(path, named[2])
+            return replace(PythonFunction.read(path, named[2]), inputs=names)
         else:
             exact = self._cut(self._texts.reference_file(path), Entry.parse(named[2]), shown(path))
             if _shape(exact.signature) != _shape(form.signature):
                 raise BadInput(
                     f"{place}: {named[2]} must take and give as many reals and integers as the "
                     "subject, in the same order"
+                )
+            own = tuple(each.name for each in exact.signature.inputs)
+            if own != names and set(own) == set(names):
+                raise BadInput(
+                    f"{place}: {named[2]} takes {', '.join(own)}, and would be given "
+                    f"{', '.join(names)}. Put its parameters in that order"
                 )
         return ExactFunction(derive(exact.source, [exact.entry]), exact.signature)
 

@@ -137,11 +137,13 @@ class Calls:
         """The user's own result, for the first of each param. Its file tells its precision."""
         axes, subject = self._experiment.variants, self._experiment.subject
         saved = read_saved(*split_name(spec, self._request.folder))
-        if not self.files or self._library == "gemm":
+        if self._library == "gemm":
             raise BadInput(
-                f"{saved.place}: an answer is judged for fft or solve, and needs the input files "
-                "that it was computed from"
+                f"{saved.place}: an answer is judged for fft or solve. For a product, use "
+                "ulpscope diff"
             )
+        if not self.files:
+            raise BadInput(f"{saved.place}: an answer needs the input files that it came from")
         asked = (
             FORMATS.get(axes.precision[0]) if axes.precision and len(axes.precision) == 1 else None
         )

@@ -7,7 +7,7 @@ from ulpscope.report.pages.rows import faults, grouped
 from ulpscope.report.pages.sections import Cell, Section, Table
 from ulpscope.report.pages.tradeoffs import best_of, contests
 from ulpscope.report.terminal import ATLAS_COLUMNS, Column, summary_columns
-from ulpscope.report.wording import Row, figure, names
+from ulpscope.report.wording import Row, figure, references
 
 _STYLES = {
     "code": ("worst input", "broken at", "source", "instructions", "expression", "got", "exact"),
@@ -96,7 +96,6 @@ def variants(results: Results) -> Section:
     columns[1:1] = further
     note = ""
     if rows:
-        references = names(row["reference"].partition(", within")[0] for row in rows)
         coverage = "; ".join(
             f"{kind}, {_samples(own)}"
             for kind, own in grouped(rows, lambda row: row["coverage"]).items()
@@ -104,7 +103,7 @@ def variants(results: Results) -> Section:
         note = (
             "Error here is the distance from the second array named. "
             if is_diff
-            else f"Against {references}. Coverage: {coverage}. "
+            else f"Against {references(rows)}. Coverage: {coverage}. "
         )
         note += "Ulps are those of each output's own format. " * (not results.library)
         note += "★ marks a best trade-off of accuracy and time. " * bool(best)
