@@ -412,11 +412,11 @@ R rounded(int mode, Operation operation, volatile T... operands) {
 }
 
 template <class A, class B, class T = std::common_type_t<A, B>>
-std::enable_if_t<std::is_arithmetic_v<T>, T> min(A a, B b) {
+std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, T> min(A a, B b) {
   return b < a || a != a ? T(b) : T(a);
 }
 template <class A, class B, class T = std::common_type_t<A, B>>
-std::enable_if_t<std::is_arithmetic_v<T>, T> max(A a, B b) {
+std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, T> max(A a, B b) {
   return a < b || a != a ? T(b) : T(a);
 }
 #endif

@@ -266,8 +266,10 @@ static_assert(sizeof(decltype(parameter<3>(::sharpen))) == 4, "the layout of wid
 static_assert(sizeof(decltype(parameter<4>(::sharpen))) == 4, "the layout of height is not what was read from the source");
 static_assert(sizeof(decltype(parameter<5>(::sharpen))) == 4, "the layout of channels is not what was read from the source");
 
-extern "C" { __device__ void* ulpscope_kernel0 = (void*)::warp; }
-extern "C" { __device__ void* ulpscope_kernel1 = (void*)::blur; }
-extern "C" { __device__ void* ulpscope_kernel2 = (void*)::sharpen; }
-
 }  // namespace ulp
+
+extern "C" { __device__ auto ulpscope_kernel0 = &::warp; }
+extern "C" { __device__ auto ulpscope_kernel1 = &::blur; }
+extern "C" { __device__ auto ulpscope_kernel2 = &::sharpen; }
+
+

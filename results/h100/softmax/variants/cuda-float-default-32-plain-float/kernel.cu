@@ -211,6 +211,8 @@ static_assert(sizeof(std::remove_pointer_t<decltype(parameter<1>(::softmax))>) =
 static_assert(sizeof(decltype(parameter<2>(::softmax))) == 4, "the layout of n is not what was read from the source");
 static_assert(sizeof(decltype(parameter<3>(::softmax))) == 4, "the layout of scale is not what was read from the source");
 
-extern "C" { __device__ void* ulpscope_kernel0 = (void*)::softmax; }
-
 }  // namespace ulp
+
+extern "C" { __device__ auto ulpscope_kernel0 = &::softmax; }
+
+

@@ -216,6 +216,13 @@ ULP_INLINE constexpr decltype(auto) arm(T&& value) {
 ULP_MIXED(+) ULP_MIXED(-) ULP_MIXED(*) ULP_MIXED(/)
 ULP_MIXED(<) ULP_MIXED(<=) ULP_MIXED(>) ULP_MIXED(>=) ULP_MIXED(==) ULP_MIXED(!=)
 
+#define ULP_SHORT_EXTREME(name)                                                             \
+  template <class A, class B, class H = std::conditional_t<ulp::is_short<A>, A, B>>         \
+  ULP_INLINE std::enable_if_t<ulp::is_short<H>, H> name(A a, B b) {                         \
+    return H(f##name##f(float(a), float(b)));                                               \
+  }
+ULP_SHORT_EXTREME(min) ULP_SHORT_EXTREME(max)
+
 
 
 // ---- The subject ----
@@ -254,6 +261,8 @@ static_assert(sizeof(std::remove_pointer_t<decltype(parameter<1>(::softmax))>) =
 static_assert(sizeof(decltype(parameter<2>(::softmax))) == 4, "the layout of n is not what was read from the source");
 static_assert(sizeof(decltype(parameter<3>(::softmax))) == 4, "the layout of scale is not what was read from the source");
 
-extern "C" { __device__ void* ulpscope_kernel0 = (void*)::softmax; }
-
 }  // namespace ulp
+
+extern "C" { __device__ auto ulpscope_kernel0 = &::softmax; }
+
+

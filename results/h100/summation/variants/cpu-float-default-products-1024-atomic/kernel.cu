@@ -325,6 +325,7 @@ void attempt(const F& f) {
 }  // namespace ulp
 
 
+#define ULP_HAS_THREADS
 #define __global__
 #define __shared__ static
 #define __grid_constant__
@@ -349,6 +350,8 @@ namespace ulp {
 struct Launch {
   u64 grid[3], block[3];
   u64 order;  // of blocks and threads: 0 forward, 1 backward, others scrambled
+  u64 shared_bytes;
+  u64 overran[2];  // set if a block wrote outside its dynamic shared memory, or a shared variable
 };
 
 struct Thread {
@@ -371,6 +374,34 @@ alignas(64) static char dynamic_memory[8 << 20];
 template <class T>
 T* dynamic_shared() {
   return (T*)dynamic_memory;
+}
+
+// Shared memory starts with no values. Every byte set is a NaN in each of our number types.
+constexpr int poison = 0xff;
+
+inline bool is_poisoned(const char* bytes, size_t size) {
+  return bytes[0] == char(poison) && !memcmp(bytes, bytes + 1, size - 1);
+}
+
+// The memory of one __shared__ variable, with a guard at each end.
+struct Shared {
+  char* bytes;
+  size_t size, guard;
+  Shared* next;
+
+  void clear() const { memset(bytes, poison, size + 2 * guard); }
+  bool overrun() const { return !is_poisoned(bytes, guard) || !is_poisoned(bytes + guard + size, guard); }
+};
+static Shared* shared_variables;
+
+// What stands in for a __shared__ variable. Each declaration brings a lambda, for a type of its own.
+template <class T, class Declaration>
+T& guarded(T&, Declaration) {
+  constexpr size_t guard = 8192;
+  alignas(alignof(T) > 64 ? alignof(T) : 64) static char bytes[sizeof(T) + 2 * guard];
+  static Shared own = {bytes, sizeof(T), guard, std::exchange(shared_variables, &own)};
+  own.clear();
+  return *(T*)(bytes + guard);
 }
 
 inline void pause(Thread::State state) {
@@ -509,7 +540,7 @@ void call_with(void (*kernel)(P...), void* const* arguments, std::index_sequence
 
 // `arguments` points at the bytes of each parameter. `after_block` takes the share that is done.
 template <class... P, class AfterBlock>
-void launch(void (*kernel)(P...), const Launch& how, void* const* arguments, AfterBlock after_block) {
+void launch(void (*kernel)(P...), Launch& how, void* const* arguments, AfterBlock after_block) {
   auto body = [=] { call_with(kernel, arguments, std::index_sequence_for<P...>()); };
   kernel_body = Errand::of(body);
   gridDim = dim3(how.grid[0], how.grid[1], how.grid[2]);
@@ -520,10 +551,14 @@ void launch(void (*kernel)(P...), const Launch& how, void* const* arguments, Aft
     threads[n].index = unflatten(n, blockDim), threads[n].started = false;
     ranks[n] = unsigned(in_order(how.order, n, thread_count));
   }
-  const u64 blocks = how.grid[0] * how.grid[1] * how.grid[2];
+  const u64 guard = 1024, blocks = how.grid[0] * how.grid[1] * how.grid[2];
   for (u64 n = 0; n < blocks; n++) {
     blockIdx = unflatten(in_order(how.order, n, blocks), gridDim);
+    for (Shared* each = shared_variables; each; each = each->next) each->clear();
+    memset(dynamic_memory, poison, how.shared_bytes + guard);
     run_block(ranks);
+    how.overran[0] |= !is_poisoned(dynamic_memory + how.shared_bytes, guard);
+    for (Shared* each = shared_variables; each; each = each->next) how.overran[1] |= each->overrun();
     after_block(double(n + 1) / blocks);
   }
 }
@@ -546,12 +581,13 @@ inline std::pair<int, int> block_vote(int predicate) {
   return votes;
 }
 
-// A lane outside this one's section of `width` means itself. An absent lane gives zero.
+// A lane outside this one's section of `width` means itself. An absent lane gives poison.
 template <class T>
 T shuffle(unsigned mask, T value, int lane, int width) {
   const int section = lane_now() / width * width;
   const unsigned from = lane >= section && lane < section + width ? lane : lane_now();
-  T result = T();
+  T result;
+  memset((void*)&result, poison, sizeof result);
   meet(Thread::IN_WARP, mask, &value, [&] {
     if (const T* theirs = offer_of<T>(rank_now - lane_now() + from)) result = *theirs;
   });
@@ -673,9 +709,11 @@ static_assert(sizeof(decltype(parameter<2>(::sum))) == 8, "the layout of total i
 static_assert(sizeof(std::remove_pointer_t<decltype(parameter<2>(::sum))>) == 4, "the layout of total is not what was read from the source");
 static_assert(sizeof(decltype(parameter<3>(::sum))) == 4, "the layout of n is not what was read from the source");
 
-ULP_KERNEL ulpscope_kernel0(const Launch* how, void* const* arguments) {
-  LinkedMode mode;
-  launch(::sum, *how, arguments, [](double) {});
+}  // namespace ulp
+
+ULP_KERNEL ulpscope_kernel0(ulp::Launch* how, void* const* arguments) {
+  ulp::LinkedMode mode;
+  ulp::launch(::sum, *how, arguments, [](double) {});
 }
 
-}  // namespace ulp
+

@@ -221,6 +221,8 @@ static_assert(sizeof(decltype(parameter<2>(::sum))) == 8, "the layout of total i
 static_assert(sizeof(std::remove_pointer_t<decltype(parameter<2>(::sum))>) == 4, "the layout of total is not what was read from the source");
 static_assert(sizeof(decltype(parameter<3>(::sum))) == 4, "the layout of n is not what was read from the source");
 
-extern "C" { __device__ void* ulpscope_kernel0 = (void*)::sum; }
-
 }  // namespace ulp
+
+extern "C" { __device__ auto ulpscope_kernel0 = &::sum; }
+
+

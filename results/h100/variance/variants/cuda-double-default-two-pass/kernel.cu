@@ -215,6 +215,8 @@ static_assert(sizeof(std::remove_pointer_t<decltype(parameter<1>(::variance))>) 
 static_assert(sizeof(decltype(parameter<2>(::variance))) == 4, "the layout of rows is not what was read from the source");
 static_assert(sizeof(decltype(parameter<3>(::variance))) == 4, "the layout of n is not what was read from the source");
 
-extern "C" { __device__ void* ulpscope_kernel0 = (void*)::variance; }
-
 }  // namespace ulp
+
+extern "C" { __device__ auto ulpscope_kernel0 = &::variance; }
+
+
