@@ -22,9 +22,6 @@ from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 FUNCTIONS = ["exp", "fma", "direction-cosines", "haversine"]
-# These have no H100 results yet. Recording one fails its test until it is taken off this list.
-UNRECORDED = {"conditioning", "fft-3d", "fft-accuracy", "gemm", "least-squares"}
-MISSING = pytest.mark.xfail(raises=FileNotFoundError, strict=True, reason="not recorded yet")
 
 
 def is_within(written, resolved):
@@ -35,9 +32,7 @@ def is_within(written, resolved):
     return written == resolved
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[MISSING] * (name in UNRECORDED)) for name in bundled()]
-)
+@pytest.mark.parametrize("name", bundled())
 def test_each_experiment_was_recorded_as_it_now_stands(name):
     about = json.loads((RECORDED / name / "run.json").read_text())
     assert "H100" in about["gpu"]["name"]
@@ -78,6 +73,38 @@ def test_a_kernels_recorded_results_have_the_recorded_errors(cli, name):
         got = float(fmt.value(parse_number(row.worst_got).pattern(fmt)))
         error = mpfr.ulp_error(got, gmpy2.mpfr(row.worst_exact, 200), fmt.precision, fmt.emin)
         assert error == pytest.approx(row.max_ulp, rel=1e-9)
+
+
+def recorded_rows(name):
+    return read_csv(RECORDED / name / "summary.csv").set_index("variant")
+
+
+@pytest.mark.parametrize(
+    ("length", "in_float", "in_double"), [(256, 1.3e-7, 2e-16), (1009, 3e-7, 6e-16)]
+)
+def test_cufft_was_recorded_with_its_known_errors(length, in_float, in_double):
+    errors = recorded_rows("fft-accuracy").rel_l2
+    found = [errors[f"cuda-{fmt}-default-random-{length}"] for fmt in ("float", "double")]
+    assert found == pytest.approx([in_float, in_double], rel=0.15, abs=0)
+
+
+def test_the_recorded_least_squares_blame_the_call_and_not_the_library(cli):
+    cli("run", "least-squares", "--target=cpu", "--out=out")
+    fresh, recorded = (
+        (folder / "least-squares" / "solution.csv").read_text()
+        for folder in (Path("out"), RECORDED)
+    )
+    assert recorded == fresh
+    rows = recorded_rows("least-squares")
+    assert rows.forward_error["cuda-float-default-qr"] < 1e-4
+    assert rows.forward_error["cuda-float-default-qr-n-for-m"] > 1
+    assert "first 4 of 30 rows" in rows.diagnosis["cuda-float-default-qr-n-for-m"]
+
+
+def test_tf32_was_recorded_to_lose_the_half_of_1024_and_a_half():
+    errors = recorded_rows("gemm").scaled_error
+    assert errors["cuda-float-default-identity-64-tf32"] == pytest.approx(0.5 / 1024.5)
+    assert errors["cuda-float-default-identity-64-default"] == 0
 
 
 @pytest.fixture(scope="module")
