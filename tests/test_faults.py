@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import psutil
 import pytest
 
 import ulpscope
+from ulpscope.build import children
 from ulpscope.cli.doctor import toolkit_advice
 from ulpscope.errors import BadInput, Failed
 from ulpscope.report import folders
@@ -145,6 +147,21 @@ def test_a_compile_obeys_the_limits(cli, monkeypatch, limit, gigabytes, cause):
     monkeypatch.setattr("ulpscope.runs.runner._LEAST_COMPILE_SECONDS", 3)
     status, text = cli("check", f"{SLOW}:f", "x=1", *ONE, f"--time-limit={limit}")
     assert (status, cause in text) == (2, True), text
+
+
+def test_many_compilers_share_one_reading_of_the_process_table(monkeypatch, tmp_path):
+    readings, read = [], psutil.process_iter
+    monkeypatch.setattr(psutil, "process_iter", lambda names: readings.append(1) or read(names))
+    monkeypatch.setattr(children, "_SECONDS_BETWEEN_READINGS", 1e12)
+    children._resident_bytes.cache_clear()
+
+    def wait(_):
+        with children.limited(None, 1e10, tmp_path):
+            return children.call("sleep", "1").returncode
+
+    with ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(wait, range(16))) == [0] * 16
+    assert len(readings) == 1
 
 
 def test_sigterm_ends_the_compilers(has_nvcc):

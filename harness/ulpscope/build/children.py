@@ -4,16 +4,20 @@ import os
 import subprocess
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ulpscope.errors import Failed
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_READINGS = 0.5
 _running: dict[subprocess.Popen[str], "Crew | None"] = {}
 _thread = threading.local()
+_looking = threading.Lock()
 
 
 class OverLimit(Failed):
@@ -40,14 +44,27 @@ def _family(process: subprocess.Popen[str]) -> list[Any]:
     return []
 
 
-def _resident_bytes(process: subprocess.Popen[str]) -> int:
+@lru_cache(maxsize=1)
+def _resident_bytes(look: int) -> Counter[int]:
+    """The memory of each running tool with all that it has started, by process number.
+
+    Reading the process table is slow, so all the threads share one reading for each `look`.
+    """
     import psutil
 
-    total = 0
-    for each in _family(process):
-        with suppress(psutil.Error):
-            total += each.memory_info().rss
-    return total
+    tools = {each.pid for each in list(_running)}
+    sizes = Counter[int]()
+    children = defaultdict(list)
+    for each in psutil.process_iter(["ppid"]):
+        children[each.info["ppid"]].append(each.pid)
+    for tool in tools:
+        waiting = [tool]
+        while waiting:
+            member = waiting.pop()
+            waiting += children.pop(member, [])
+            with suppress(psutil.Error):
+                sizes[tool] += psutil.Process(member).memory_info().rss
+    return sizes
 
 
 def _end(process: subprocess.Popen[str]) -> None:
@@ -86,10 +103,12 @@ def _watch(
         )
     if not memory:
         return
-    sizes = {each: _resident_bytes(each) for each in list(_running)}
-    if sum(sizes.values()) > memory and sizes[process] == max(sizes.values()):
+    with _looking:
+        sizes = _resident_bytes(int(time.monotonic() / _SECONDS_BETWEEN_READINGS))
+    own = sizes[process.pid]
+    if sizes.total() > memory and own == max(sizes.values()):
         raise OverLimit(
-            f"out of memory: the compiler held {sizes[process] / 1e9:.3g} GB when the compilers "
+            f"out of memory: the compiler held {own / 1e9:.3g} GB when the compilers "
             f"together passed the limit of {memory / 1e9:.3g} GB. ULPSCOPE_MEMORY sets that, in GB"
         )
 
