@@ -17,11 +17,11 @@ import processes
 
 import ulpscope
 from ulpscope.build.toolchain import cores, processor
-from ulpscope.experiment.command import check_data, check_request
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.tables import summary_rows
+from ulpscope.model.command import check_data, check_request
 from ulpscope.numbers.measures import ULP
-from ulpscope.report.tables import summary_rows
-from ulpscope.runs.pool import Pool
-from ulpscope.runs.runner import run_experiment
+from ulpscope.subjects.runner import run_experiment
 from ulpscope.targets.cuda import Gpu
 
 # What was measured, the figure, and the goal or a remark.

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ulpscope.build.cache import built
-from ulpscope.experiment.command import check_data, check_request
 from ulpscope.machine.parser import parse_module
-from ulpscope.runs.job import Job
-from ulpscope.runs.kernel_answers import KernelAnswers
-from ulpscope.runs.measurement import Run
-from ulpscope.runs.pool import Pool
-from ulpscope.runs.progress import Progress
+from ulpscope.measure.job import Job
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.progress import Progress
+from ulpscope.measure.run import Run
+from ulpscope.model.command import check_data, check_request
+from ulpscope.subjects.kernel.answers import KernelAnswers
+from ulpscope.subjects.kernel.forms import Derived
+from ulpscope.subjects.kernel.plan import Kernels, PlannedKernels
 from ulpscope.variants.axes import Variant
-from ulpscope.variants.kernel_forms import Derived
-from ulpscope.variants.kernels import Kernels, PlannedKernels
 from ulpscope.variants.tools import find_tools
 
 _SOURCE = Path(__file__).with_name("machine.cu")

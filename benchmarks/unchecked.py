@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from ulpscope.cli.main import main
 from ulpscope.errors import Unavailable
-from ulpscope.runs.pool import Pool
+from ulpscope.measure.pool import Pool
 
 
 def _switch_off(pool: Pool) -> Pool:
@@ -16,9 +16,9 @@ def _switch_off(pool: Pool) -> Pool:
     def not_probed(code: Any, *rest: Any) -> Probed:
         return Probed(replace(code.surroundings, whole=""))
 
-    patch("ulpscope.variants.function_forms.probe", not_probed).start()
-    patch("ulpscope.variants.function_forms._ptx_function", side_effect=Unavailable("off")).start()
-    patch("ulpscope.runs.runner.machine_recipes", return_value=()).start()
+    patch("ulpscope.subjects.function.forms.probe", not_probed).start()
+    patch("ulpscope.subjects.function.forms._ptx_function", side_effect=Unavailable("off")).start()
+    patch("ulpscope.subjects.runner.machine_recipes", return_value=()).start()
     return pool
 
 

@@ -8,10 +8,10 @@ from hypothesis import settings
 from ulpscope.build.toolchain import find_nvcc
 from ulpscope.cli.main import main
 from ulpscope.errors import Unavailable
-from ulpscope.experiment.command import check_data, check_request
-from ulpscope.report.tables import tables
-from ulpscope.runs.pool import Pool
-from ulpscope.runs.runner import run_experiment
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.tables import tables
+from ulpscope.model.command import check_data, check_request
+from ulpscope.subjects.runner import run_experiment
 from ulpscope.targets.cuda import Gpu
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

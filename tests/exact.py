@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ulpscope.experiment.command import check_data, check_request
-from ulpscope.report.tables import tables
-from ulpscope.runs.job import Job
-from ulpscope.runs.kernel_answers import KernelAnswers
-from ulpscope.runs.measurement import Run
-from ulpscope.runs.progress import Progress
-from ulpscope.runs.runner import run_experiment
+from ulpscope.measure.job import Job
+from ulpscope.measure.progress import Progress
+from ulpscope.measure.run import Run
+from ulpscope.measure.tables import tables
+from ulpscope.model.command import check_data, check_request
+from ulpscope.subjects.kernel.answers import KernelAnswers
+from ulpscope.subjects.kernel.plan import Kernels
+from ulpscope.subjects.runner import run_experiment
 from ulpscope.variants.axes import Variant
-from ulpscope.variants.kernels import Kernels
 from ulpscope.variants.tools import find_tools
 
 

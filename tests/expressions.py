@@ -6,7 +6,7 @@ from operator import add, mul, neg, sub, truediv
 import gmpy2 as g
 
 import mpfr
-from ulpscope.functions.table import FUNCTIONS
+from ulpscope.numbers.functions.table import FUNCTIONS
 
 OPERATORS = {"+": add, "-": sub, "*": mul, "/": truediv}
 OPERATIONS = {

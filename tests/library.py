@@ -4,7 +4,7 @@ import math
 import random
 
 import mpfr
-from ulpscope.functions.table import FUNCTIONS
+from ulpscope.numbers.functions.table import FUNCTIONS
 
 NAMES = list(mpfr.FUNCTIONS)
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -2.5, 3.0, math.inf, -math.inf, math.nan]

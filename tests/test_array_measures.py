@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from test_formats import near_the_grid
-from ulpscope.arrays.measures import errors_of
-from ulpscope.arrays.reals import Reals, rounded
+from ulpscope.numbers.array_measures import errors_of
 from ulpscope.numbers.formats import BFLOAT16, FLOAT, integer
 from ulpscope.numbers.measures import STEPS, ULP, score, to_real
+from ulpscope.numbers.reals import Reals, rounded
 from ulpscope.numbers.storage import dtype_of
 
 

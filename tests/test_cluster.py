@@ -12,12 +12,12 @@ import pytest
 
 import ulpscope
 from ulpscope.errors import Failed
-from ulpscope.experiment.command import check_data, check_request
-from ulpscope.report.tables import tables
-from ulpscope.runs import cluster
-from ulpscope.runs.pool import Pool
-from ulpscope.runs.progress import Progress
-from ulpscope.runs.runner import run_experiment
+from ulpscope.measure import cluster
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.progress import Progress
+from ulpscope.measure.tables import tables
+from ulpscope.model.command import check_data, check_request
+from ulpscope.subjects.runner import run_experiment
 from ulpscope.targets.cuda import Gpu, of_one_model
 
 distributed = pytest.importorskip("distributed")

@@ -7,8 +7,8 @@ import tifffile
 from PIL import Image
 from scipy import io, ndimage
 
-from ulpscope.arrays.files import read_saved, split_name
-from ulpscope.arrays.pictures import generated_picture
+from ulpscope.files.pictures import generated_picture
+from ulpscope.files.saved import read_saved, split_name
 
 PICTURE = generated_picture((96, 96), np.random.default_rng(1))
 SMALL = np.arange(6, dtype=np.float32).reshape(2, 3) / 8

@@ -144,7 +144,7 @@ def test_a_run_that_is_stopped_leaves_the_previous_result_and_no_worker(cli, num
 @pytest.mark.nvcc
 def test_a_compile_obeys_the_limits(cli, monkeypatch, limit, gigabytes, cause):
     monkeypatch.setenv("ULPSCOPE_MEMORY", gigabytes)
-    monkeypatch.setattr("ulpscope.runs.runner._LEAST_COMPILE_SECONDS", 3)
+    monkeypatch.setattr("ulpscope.subjects.runner._LEAST_COMPILE_SECONDS", 3)
     status, text = cli("check", f"{SLOW}:f", "x=1", *ONE, f"--time-limit={limit}")
     assert (status, cause in text) == (2, True), text
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ulpscope.arrays.files import read_saved
 from ulpscope.errors import BadInput
+from ulpscope.files.saved import read_saved
 from ulpscope.numbers.formats import DOUBLE
 
 

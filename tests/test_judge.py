@@ -5,13 +5,13 @@ import pytest
 
 import library
 import mpfr
-from ulpscope.experiment.command import check_data, check_request
-from ulpscope.functions.table import PRIMITIVES
-from ulpscope.judge.exact import exact_at
+from ulpscope.exact.judge import exact_at
+from ulpscope.model.command import check_data, check_request
 from ulpscope.numbers.formats import DOUBLE, Rounding
-from ulpscope.variants.functions import Functions
+from ulpscope.numbers.functions.table import PRIMITIVES
+from ulpscope.subjects.function.plan import Functions
+from ulpscope.subjects.function.references import judge_for
 from ulpscope.variants.plan import plan
-from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 

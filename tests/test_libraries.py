@@ -8,8 +8,8 @@ import pytest
 import scipy.linalg
 
 from ulpscope.errors import Unavailable
-from ulpscope.libraries import device
 from ulpscope.paths import EXPERIMENTS
+from ulpscope.subjects.library import device
 
 RANDOM = np.random.default_rng(1)
 A, B = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=(12, 2))

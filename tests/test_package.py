@@ -38,5 +38,5 @@ def test_a_new_experiment_runs_and_replaces_nothing(cli):
 
 
 def test_a_run_starts_before_pandas_is_imported():
-    program = "import sys, ulpscope.runs.runner; sys.exit('pandas' in sys.modules)"
+    program = "import sys, ulpscope.subjects.runner; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

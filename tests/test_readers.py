@@ -14,8 +14,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from scipy.io import savemat
 
-from ulpscope.arrays.files import read_saved
 from ulpscope.errors import BadInput
+from ulpscope.files.saved import read_saved
 from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF
 
 MINUS = "\N{MINUS SIGN}"

@@ -8,17 +8,17 @@ import gmpy2
 import pytest
 
 import mpfr
-from ulpscope.atlas.subjects import charted_functions
-from ulpscope.experiment.files import bundled, load
-from ulpscope.judge.scoring import judge_points
+from ulpscope.analysis.atlas.subjects import charted_functions
+from ulpscope.exact.scoring import judge_points
+from ulpscope.model.experiment_file import bundled, load
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.text import parse_number
 from ulpscope.paths import RECORDED
 from ulpscope.report.csv_files import read_csv
-from ulpscope.variants.functions import Functions
+from ulpscope.subjects.function.plan import Functions
+from ulpscope.subjects.function.references import judge_for
 from ulpscope.variants.plan import plan
-from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 FUNCTIONS = ["exp", "fma", "direction-cosines", "haversine"]

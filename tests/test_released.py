@@ -11,7 +11,7 @@ import typer
 
 import ulpscope
 from ulpscope.cli.main import app
-from ulpscope.experiment import model
+from ulpscope.model import experiment as model
 
 RELEASED = Path(__file__).parent / "released"
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())

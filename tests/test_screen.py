@@ -13,7 +13,7 @@ MAXIMA = ["max_ulp", "max_abs", "max_rel"]
 def unscreened(check, monkeypatch):
     def checked(*words, **settings):
         with monkeypatch.context() as patch:
-            patch.setattr("ulpscope.runs.functions.screen_recipes", lambda *_: {})
+            patch.setattr("ulpscope.subjects.function.runs.screen_recipes", lambda *_: {})
             return check(*words, **settings)
 
     return checked
@@ -94,7 +94,7 @@ def test_overflow_and_underflow_of_the_screen_are_resolved(check, target):
 
 
 def test_a_wrong_screen_is_reported(check, monkeypatch):
-    from ulpscope.variants import references
+    from ulpscope.subjects.function import references
 
     def spoiled(template, **variables):
         return render(template, **variables).replace(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from ulpscope.errors import BadInput
-from ulpscope.report.wording import records
+from ulpscope.model.wording import records
 
 HALVES = "#include <cuda_fp16.h>\n"
 TRAITS = "#include <type_traits>\n"

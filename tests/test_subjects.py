@@ -7,7 +7,7 @@ import pytest
 
 import mpfr
 from ulpscope.errors import BadInput
-from ulpscope.functions.names import NAMES, Kind
+from ulpscope.numbers.functions.names import NAMES, Kind
 
 SOURCES = Path(__file__).parent / "sources"
 INCLUDE = {"include": [str(SOURCES / "include")]}

@@ -9,10 +9,10 @@ import pytest
 import library
 import mpfr
 from ulpscope.build.cache import built
-from ulpscope.experiment.model import Toolchain
-from ulpscope.functions.table import PRIMITIVES
+from ulpscope.model.experiment import Toolchain
+from ulpscope.numbers.functions.table import PRIMITIVES
+from ulpscope.subjects.function.references import strict_recipe
 from ulpscope.targets.interface import open_target
-from ulpscope.variants.references import strict_recipe
 from ulpscope.variants.tools import find_tools
 
 PROBE = """

@@ -4,7 +4,7 @@ from typing import Any
 
 from ulpscope.api.calls import Subject, check
 from ulpscope.errors import BadInput
-from ulpscope.experiment.model import Limits
+from ulpscope.model.experiment import Limits
 from ulpscope.report.result import Result
 
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ulpscope.callables.called import name_of
 from ulpscope.errors import BadInput
-from ulpscope.experiment.command import check_data, overridden, without_blanks
-from ulpscope.experiment.files import validated
-from ulpscope.experiment.model import (
+from ulpscope.model.command import check_data, overridden, without_blanks
+from ulpscope.model.experiment import (
     Budget,
     Experiment,
     Keys,
@@ -21,6 +19,8 @@ from ulpscope.experiment.model import (
     Toolchain,
     Variants,
 )
+from ulpscope.model.experiment_file import validated
+from ulpscope.subjects.callable.called import name_of
 
 Callables = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 

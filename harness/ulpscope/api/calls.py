@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ulpscope.api.arguments import Callables, file_request, subject_request
-from ulpscope.experiment.files import find, is_experiment, load
-from ulpscope.experiment.model import Request
+from ulpscope.measure.pool import Pool, open_pool
+from ulpscope.measure.progress import Progress
+from ulpscope.model.experiment import Request
+from ulpscope.model.experiment_file import find, is_experiment, load
 from ulpscope.report.folders import check_destination
 from ulpscope.report.result import Result, result_of
-from ulpscope.runs.pool import Pool, open_pool
-from ulpscope.runs.progress import Progress
-from ulpscope.runs.runner import run_experiment
+from ulpscope.subjects.runner import run_experiment
 
 Subject: TypeAlias = str | Callables
 Folder: TypeAlias = str | Path | None
@@ -97,7 +97,7 @@ def explain(
 
     It takes what `check` or `run` does. `got` holds values of your own to score, by label.
     """
-    from ulpscope.explanation.tables import explained, folder_name
+    from ulpscope.analysis.explain.tables import explained, folder_name
 
     held = [f"{label}={value}" for label, value in (got or {}).items()]
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from ulpscope.build import nvrtc
+from ulpscope.build import pycuda_compiler as cuda_compiler
 from ulpscope.build.children import call, limited
 from ulpscope.build.recipe import Build, Recipe
 from ulpscope.build.toolchain import cuda_tool, memory_limit
 from ulpscope.errors import Failed
 from ulpscope.paths import TEMPLATES
-from ulpscope.targets import cuda_compiler
 
 _DIAGNOSTIC = re.compile(r"^(.+?)(?:\((\d+)\)|:(\d+)(?::\d+)?): +(.*)$", re.MULTILINE)
 _ERROR = re.compile(r"(?:fatal |catastrophic )?error(?: #[\w-]+)?: (.*)")

@@ -7,21 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from ulpscope.atlas.chart import chart
-from ulpscope.atlas.subjects import PARTS, Charted, charted_functions
+from ulpscope.analysis.atlas.chart import chart
+from ulpscope.analysis.atlas.subjects import PARTS, Charted, charted_functions
+from ulpscope.analysis.budget import exit_status
 from ulpscope.cli.options import split_list
 from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.experiment.model import Toolchain
+from ulpscope.measure.pool import open_pool
+from ulpscope.measure.progress import Progress
+from ulpscope.model.experiment import Toolchain
 from ulpscope.paths import shown
-from ulpscope.report.budget import exit_status
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import check_destination, manifest_of
 from ulpscope.report.store import provenance, write_results
 from ulpscope.report.terminal import ATLAS_COLUMNS, print_table
-from ulpscope.runs.pool import open_pool
-from ulpscope.runs.progress import Progress
 from ulpscope.variants.tools import find_tools
 
 # More rows than this, and only those with default flags or a broken bound are shown.

@@ -3,14 +3,22 @@
 import math
 from pathlib import Path
 
+from ulpscope.analysis.budget import NOT_MEASURED, OVER_BUDGET
+from ulpscope.analysis.compare import (
+    BETTER,
+    NOT_COMPARED,
+    SAME,
+    WORSE,
+    changes,
+    paired,
+    surroundings,
+)
 from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput
-from ulpscope.report.budget import NOT_MEASURED, OVER_BUDGET
-from ulpscope.report.changes import BETTER, NOT_COMPARED, SAME, WORSE, changes, paired, surroundings
+from ulpscope.model.wording import Row, figure, names, records
 from ulpscope.report.console import plain_console, say
 from ulpscope.report.result import stored_results
 from ulpscope.report.terminal import Column, print_table
-from ulpscope.report.wording import Row, figure, names, records
 
 # More rows than this, and only those with news are shown.
 _MOST_ROWS = 30

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from ulpscope.arrays.compare import compare, side_of
-from ulpscope.arrays.files import read_saved, split_name
 from ulpscope.cli.options import one_format
 from ulpscope.cli.outcome import Outcome
+from ulpscope.files.saved import read_saved, split_name
+from ulpscope.measure.tables import BIN_COLUMNS, POINT_COLUMNS, SUMMARY_COLUMNS, Tables, frame
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say
 from ulpscope.report.folders import check_destination
 from ulpscope.report.store import files_of, write_results
-from ulpscope.report.tables import BIN_COLUMNS, POINT_COLUMNS, SUMMARY_COLUMNS, Tables, frame
+from ulpscope.subjects.saved.compare import compare, side_of
 
 _COLUMNS = "rel_l2 rel_linf mismatches differing max_difference cluster rounding likeness".split()
 

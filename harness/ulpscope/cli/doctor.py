@@ -10,12 +10,12 @@ from ulpscope.build import toolchain
 from ulpscope.build.cache import built, cache_folder
 from ulpscope.build.nvrtc import find_nvrtc
 from ulpscope.errors import BadInput, Failed, Unavailable
-from ulpscope.experiment.command import without_blanks
-from ulpscope.experiment.model import Toolchain
-from ulpscope.runs.cluster import INSTALL_DASK
-from ulpscope.runs.pool import Pool
+from ulpscope.measure.cluster import INSTALL_DASK
+from ulpscope.measure.pool import Pool
+from ulpscope.model.command import without_blanks
+from ulpscope.model.experiment import Toolchain
+from ulpscope.subjects.function.references import generator_recipe
 from ulpscope.targets.cuda import INSTALL_PYCUDA, Gpu, has_driver
-from ulpscope.variants.references import generator_recipe
 from ulpscope.variants.tools import Tools, find_tools
 
 Finding = tuple[bool, str, str]

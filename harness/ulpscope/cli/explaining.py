@@ -9,23 +9,23 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
+from ulpscope.analysis import scan
+from ulpscope.analysis.explain.inquiry import Findings
+from ulpscope.analysis.explain.tables import explained, folder_name
 from ulpscope.build.toolchain import cores
 from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput
-from ulpscope.experiment.model import Request, Toolchain
-from ulpscope.explanation import scan
-from ulpscope.explanation.inquiry import Findings
-from ulpscope.explanation.tables import explained, folder_name
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.progress import Progress
+from ulpscope.model.experiment import Request, Toolchain
+from ulpscope.model.wording import Row, brief, figure
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say, showing_progress, warn
 from ulpscope.report.csv_files import csv_text
 from ulpscope.report.folders import check_destination
 from ulpscope.report.store import provenance, write_results
 from ulpscope.report.terminal import Column, print_table
-from ulpscope.report.wording import Row, brief, figure
-from ulpscope.runs.pool import Pool
-from ulpscope.runs.progress import Progress
-from ulpscope.variants.flags import flags_for
+from ulpscope.targets.flags import flags_for
 from ulpscope.variants.tools import find_tools
 
 _MOST_STEPS = 40

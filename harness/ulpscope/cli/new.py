@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ulpscope.errors import BadInput
-from ulpscope.experiment.command import save
+from ulpscope.model.command import save
 from ulpscope.paths import TEMPLATES, shown
 from ulpscope.templating import render
 

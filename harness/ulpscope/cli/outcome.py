@@ -57,8 +57,8 @@ def _markdown_cell(value: object) -> str:
 
 
 def formatted(table: "pd.DataFrame", shape: Shape) -> str:
+    from ulpscope.model.wording import records
     from ulpscope.report.csv_files import csv_text
-    from ulpscope.report.wording import records
 
     if shape is Shape.CSV:
         return csv_text(table)

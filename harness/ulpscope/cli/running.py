@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ulpscope.cli.options import split_list
 from ulpscope.cli.outcome import Outcome
 from ulpscope.errors import BadInput
+from ulpscope.measure.pool import Pool, open_pool
 from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
-from ulpscope.runs.pool import Pool, open_pool
 
 if TYPE_CHECKING:
-    from ulpscope.experiment.model import Request
+    from ulpscope.model.experiment import Request
 
 
 def run_files(
@@ -26,8 +26,8 @@ def run_files(
 ) -> Outcome:
     settings = _with_lists(settings, ptx_only)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
-        from ulpscope.experiment.command import inputs_of, is_assignment, overridden
-        from ulpscope.experiment.files import find, load
+        from ulpscope.model.command import inputs_of, is_assignment, overridden
+        from ulpscope.model.experiment_file import find, load
 
         inputs = list(filter(is_assignment, names))
         paths = dict.fromkeys(find(each) for each in names if each not in inputs)
@@ -51,7 +51,7 @@ def run_data(
     name: str, data: Mapping[str, Any], targets: Sequence[str] | None, out: Path
 ) -> Outcome:
     with open_pool(None, targets) as pool:
-        from ulpscope.experiment.command import check_request
+        from ulpscope.model.command import check_request
 
         return _run(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
 
@@ -78,8 +78,8 @@ def run_explain(
     settings = _with_lists(settings)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.cli.explaining import explain
-        from ulpscope.experiment.command import check_data, check_request, inputs_of, overridden
-        from ulpscope.experiment.files import find, is_experiment, load
+        from ulpscope.model.command import check_data, check_request, inputs_of, overridden
+        from ulpscope.model.experiment_file import find, is_experiment, load
 
         if is_experiment(words[0]):
             request = overridden(load(find(words[0])), settings, inputs_of(words[1:]))
@@ -98,8 +98,8 @@ def run_check(
 ) -> Outcome:
     settings, out = _with_lists(settings, ptx_only), out or (LOCAL if ptx_only else None)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
-        from ulpscope.cli.starter import starter
-        from ulpscope.experiment.command import as_file, check_data, check_request, save
+        from ulpscope.model.command import as_file, check_data, check_request, save
+        from ulpscope.subjects.kernel.starter import starter
 
         data = check_data(words, settings)
         request = check_request(data, " ".join(words))
@@ -116,10 +116,10 @@ def run_check(
 
 
 def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Outcome:
+    from ulpscope.measure.progress import Progress
     from ulpscope.report.console import plain_console, say, showing_progress, warn
     from ulpscope.report.folders import check_destination
-    from ulpscope.runs.progress import Progress
-    from ulpscope.runs.runner import run_experiment
+    from ulpscope.subjects.runner import run_experiment
 
     if out:
         check_destination(out, request.name)
@@ -128,7 +128,7 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ou
         threading.Thread(target=importlib.import_module, args=["pandas"]).start()
         run = run_experiment(request, pool, Progress(listener), ptx_only)
 
-    from ulpscope.report.budget import NOT_MEASURED
+    from ulpscope.analysis.budget import NOT_MEASURED
     from ulpscope.report.result import result_of
     from ulpscope.report.terminal import print_notes, print_run
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from ulpscope import limits
-from ulpscope.arrays.files import Saved
 from ulpscope.errors import BadInput
-from ulpscope.experiment.model import Request
+from ulpscope.files.saved import Saved
 from ulpscope.inputs.probes import probe_ordinals
 from ulpscope.inputs.ranges import Interval, Range, range_of
 from ulpscope.inputs.space import Axis, Draw, Space
+from ulpscope.model.experiment import Request
 from ulpscope.numbers.formats import SHORT_FORMATS, Real
 from ulpscope.numbers.text import parse_number
 from ulpscope.source.signature import Input

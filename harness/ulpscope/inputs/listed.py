@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from ulpscope.arrays.files import Saved, read_saved
-from ulpscope.arrays.records import read_members
 from ulpscope.errors import BadInput, Problems
-from ulpscope.experiment.model import Request
+from ulpscope.files.records import read_members
+from ulpscope.files.saved import Saved, read_saved
+from ulpscope.model.experiment import Request
 
 
 class Files:

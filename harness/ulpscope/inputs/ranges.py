@@ -8,8 +8,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 from ulpscope.errors import BadInput
-from ulpscope.experiment.model import Input
 from ulpscope.inputs.space import Draw
+from ulpscope.model.experiment import Input
 from ulpscope.numbers.formats import Format, IntegerFormat, Real, Rounding
 from ulpscope.numbers.text import parse_number
 

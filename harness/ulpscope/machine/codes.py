@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from ulpscope.functions.table import FUNCTIONS
 from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, Format
+from ulpscope.numbers.functions.table import FUNCTIONS
 from ulpscope.numbers.storage import dtype_of
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ulpscope.functions.constants import Meaning
 from ulpscope.machine.codes import Type
 from ulpscope.machine.records import region_address
+from ulpscope.numbers.functions.constants import Meaning
 
 Origin = tuple[str, int]
 

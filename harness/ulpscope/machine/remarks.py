@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ulpscope.judge.doubts import AS_COMPILED
 from ulpscope.machine.codes import Event, Mark
+from ulpscope.machine.doubts import AS_COMPILED
 from ulpscope.machine.engine import Engine, Finding
 from ulpscope.machine.records import NULL_REGION, STACK_REGION, mark_and_site
 

@@ -9,7 +9,7 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 
-from ulpscope.runs.progress import Listener
+from ulpscope.measure.progress import Listener
 
 
 class PlainConsole(Console):

@@ -10,18 +10,18 @@ from typing import Any
 
 import pandas as pd
 
+from ulpscope.analysis.budget import breaches, exit_status
 from ulpscope.errors import BadInput
+from ulpscope.measure.run import Run
+from ulpscope.measure.tables import tables
+from ulpscope.model.wording import records
 from ulpscope.paths import read_bytes, shown
-from ulpscope.report.budget import breaches, exit_status
 from ulpscope.report.console import PlainConsole
 from ulpscope.report.csv_files import read_csv
 from ulpscope.report.folders import folders_to_read, manifest_of
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
-from ulpscope.report.tables import tables
 from ulpscope.report.terminal import cells_of, columns_for, print_notes, print_table
-from ulpscope.report.verdict import verdict
-from ulpscope.report.wording import records
-from ulpscope.runs.measurement import Run
+from ulpscope.subjects.function.findings import verdict
 
 _TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
 _NEEDED_COLUMNS = {"variant", "output", "status", "max_ulp"}

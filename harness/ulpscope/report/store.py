@@ -16,12 +16,12 @@ import pandas as pd
 from ulpscope import __version__
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.errors import BadInput
+from ulpscope.measure.run import Run
+from ulpscope.measure.tables import Tables
 from ulpscope.paths import shown
 from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import manifest_of, replace_file, result_folders, write_folder
 from ulpscope.report.pages import writing
-from ulpscope.report.tables import Tables
-from ulpscope.runs.measurement import Run
 from ulpscope.variants.tools import Tools
 
 FORMAT_VERSION = 1

@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
-from ulpscope.report import libraries
+from ulpscope.model.wording import Row, brief, figure, names, records, references
 from ulpscope.report.console import PlainConsole, say
 from ulpscope.report.csv_files import read_csv
-from ulpscope.report.verdict import verdict
-from ulpscope.report.wording import Row, brief, figure, names, records, references
+from ulpscope.subjects.function.findings import verdict
+from ulpscope.subjects.library import findings as libraries
 
 Column = tuple[str, Callable[[Row], str]]
 

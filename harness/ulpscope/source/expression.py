@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.functions.constants import CONSTANTS
-from ulpscope.functions.names import NAMES, Kind
 from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF, INT, Format
+from ulpscope.numbers.functions.constants import CONSTANTS
+from ulpscope.numbers.functions.names import NAMES, Kind
 from ulpscope.source.declarations import callee, format_of
 from ulpscope.source.literals import real_literal
 from ulpscope.source.parsable import check_nesting, unambiguous

@@ -15,8 +15,14 @@ from itertools import chain, islice, product
 
 from tree_sitter import Node
 
-from ulpscope.functions.constants import CONSTANTS, OPERATORS, Combined, Meaning, approximate
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format, integer
+from ulpscope.numbers.functions.constants import (
+    CONSTANTS,
+    OPERATORS,
+    Combined,
+    Meaning,
+    approximate,
+)
 from ulpscope.source.declarations import aliases_in, bare, callee, format_of, qualifiers
 from ulpscope.source.literals import real_literal, whole_literal
 from ulpscope.source.syntax import Origin, Source, field, operands, parse, text, walk

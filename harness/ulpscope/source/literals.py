@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from ulpscope.functions.constants import DIGITS_THAT_MEAN_PI, Meaning, digits_of_pi
 from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, Format, Real
+from ulpscope.numbers.functions.constants import DIGITS_THAT_MEAN_PI, Meaning, digits_of_pi
 from ulpscope.numbers.text import parse_literal
 from ulpscope.source.syntax import text
 

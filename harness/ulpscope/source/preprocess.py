@@ -18,7 +18,7 @@ from ulpscope import limits
 from ulpscope.build.compile import first_error
 from ulpscope.build.preprocessors import Preprocessor
 from ulpscope.errors import BadInput
-from ulpscope.functions.constants import CONSTANTS
+from ulpscope.numbers.functions.constants import CONSTANTS
 from ulpscope.paths import read_bytes, shown
 from ulpscope.source.includes import Tour, Visit, follow, put_together
 from ulpscope.source.parsable import parsable

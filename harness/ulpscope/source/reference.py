@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput
-from ulpscope.functions.constants import (
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.functions.constants import (
     CONSTANTS,
     DIGITS_THAT_MEAN_PI,
     Meaning,
     digits_of_pi,
     in_parts,
 )
-from ulpscope.functions.names import Kind, Name, library_name
-from ulpscope.numbers.formats import Format
+from ulpscope.numbers.functions.names import Kind, Name, library_name
 from ulpscope.source.declarations import (
     REAL_TYPES,
     RECORDS,

@@ -8,9 +8,15 @@ from tree_sitter import Node
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
-from ulpscope.functions.constants import CONSTANTS, LIMIT_PREFIX, Constant, approximate, limit_of
-from ulpscope.functions.names import NAMES, Name, in_format, with_calls
 from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, SHORT_FORMATS, Format
+from ulpscope.numbers.functions.constants import (
+    CONSTANTS,
+    LIMIT_PREFIX,
+    Constant,
+    approximate,
+    limit_of,
+)
+from ulpscope.numbers.functions.names import NAMES, Name, in_format, with_calls
 from ulpscope.numbers.text import hex_float, significant, to_mpf
 from ulpscope.source.declarations import (
     REAL_TYPES,

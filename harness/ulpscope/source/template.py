@@ -12,9 +12,9 @@ import jinja2.meta
 from jinja2.lexer import Token, TokenStream
 
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.functions.names import library_name, with_calls
-from ulpscope.functions.table import FUNCTIONS
 from ulpscope.numbers.formats import FLOAT, FORMATS
+from ulpscope.numbers.functions.names import library_name, with_calls
+from ulpscope.numbers.functions.table import FUNCTIONS
 from ulpscope.paths import read_text, shown
 from ulpscope.source.literals import SUFFIXES
 from ulpscope.source.sandbox import Bounded

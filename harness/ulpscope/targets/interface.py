@@ -120,4 +120,6 @@ def as_compiled(target: str, build: Build, variable: int, size: int) -> bytes:
 def warm_up(name: str) -> None:
     """A task that leaves a worker ready for the others."""
     open_target(name)
-    importlib.import_module("ulpscope.screen.sweep" if name == "cuda" else "ulpscope.judge.scoring")
+    importlib.import_module(
+        "ulpscope.measure.sweep.tasks" if name == "cuda" else "ulpscope.exact.scoring"
+    )

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from ulpscope.experiment.model import Variants
-from ulpscope.variants.flags import DEFAULT_FLAGS, flags_for
+from ulpscope.model.experiment import Variants
+from ulpscope.targets.flags import DEFAULT_FLAGS, flags_for
 
 Param = str | int | bool
 

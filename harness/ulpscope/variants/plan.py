@@ -9,13 +9,13 @@ from ulpscope import limits
 from ulpscope.build.recipe import Recipe
 from ulpscope.build.toolchain import accepts
 from ulpscope.errors import BadInput, Unavailable
-from ulpscope.experiment.model import Request
+from ulpscope.model.experiment import Request
 from ulpscope.source.entry import Entry
 from ulpscope.source.preprocess import Headers
 from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
+from ulpscope.targets.flags import flags_for, is_raw
 from ulpscope.variants.axes import Variant, variants_of
-from ulpscope.variants.flags import flags_for, is_raw
 from ulpscope.variants.tools import Tools
 
 T = TypeVar("T")

@@ -11,16 +11,16 @@ from ulpscope.build.compile import CompileError
 from ulpscope.build.facts import recall, remember
 from ulpscope.build.recipe import Compiler, Recipe
 from ulpscope.errors import BadInput
-from ulpscope.functions.table import PRIMITIVES
-from ulpscope.judge.ptx_code import PtxCode
+from ulpscope.exact.ptx_code import PtxCode
 from ulpscope.machine.codes import ENUMS, PLAIN_FUNCTIONS
+from ulpscope.numbers.functions.table import PRIMITIVES
 from ulpscope.source.described import Described
 from ulpscope.source.entry import Entry, find_entry
 from ulpscope.source.folding import fold_constants
 from ulpscope.source.syntax import Source
 from ulpscope.source.types import template_arguments
+from ulpscope.targets.flags import STRICT_FLAGS
 from ulpscope.templating import render
-from ulpscope.variants.flags import STRICT_FLAGS
 from ulpscope.variants.plan import Code, Surroundings
 from ulpscope.variants.recipes import debug_recipe
 from ulpscope.variants.tools import Tools

@@ -9,13 +9,13 @@ from ulpscope.build.nvrtc import find_nvrtc
 from ulpscope.build.preprocessors import toolkit_folders
 from ulpscope.build.recipe import Compiler, Recipe
 from ulpscope.errors import Unavailable
-from ulpscope.functions.constants import CONSTANTS
 from ulpscope.numbers.formats import DOUBLE, LONG_DOUBLE, Format
+from ulpscope.numbers.functions.constants import CONSTANTS
 from ulpscope.source.bit_tricks import bit_trick
 from ulpscope.source.host_form import for_host
 from ulpscope.source.obstacles import gpu_only, toolkit_type
+from ulpscope.targets.flags import BASE_FLAGS, flags_for, require_support
 from ulpscope.templating import render
-from ulpscope.variants.flags import BASE_FLAGS, flags_for, require_support
 from ulpscope.variants.plan import Code, Planned
 from ulpscope.variants.stand_ins import support_for
 from ulpscope.variants.tools import Tools

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpscope.functions.constants import CONSTANTS, approximate
-from ulpscope.functions.names import Kind, Name
 from ulpscope.numbers.formats import BFLOAT16, HALF, SHORT_FORMATS, Format, Rounding
+from ulpscope.numbers.functions.constants import CONSTANTS, approximate
+from ulpscope.numbers.functions.names import Kind, Name
 from ulpscope.numbers.text import hex_float
 from ulpscope.source.declarations import REAL_TYPES, Words, library_opened
 from ulpscope.source.literals import SUFFIXES

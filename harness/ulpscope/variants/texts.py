@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ulpscope.build.preprocessors import Preprocessor, bear_on_preprocessing, for_device, for_host
 from ulpscope.errors import BadInput, Unavailable, suggestion
-from ulpscope.experiment.model import Request
+from ulpscope.model.experiment import Request
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.paths import read_text, shown
 from ulpscope.source.bit_tricks import bit_trick
@@ -20,8 +20,8 @@ from ulpscope.source.preprocess import Preprocessed, needs_preprocessor, preproc
 from ulpscope.source.swap import main_format, swap_calls, swap_precision
 from ulpscope.source.syntax import Origin, Source, line_directive
 from ulpscope.source.template import Template
+from ulpscope.targets.flags import flags_for, is_raw
 from ulpscope.variants.axes import Variant
-from ulpscope.variants.flags import flags_for, is_raw
 from ulpscope.variants.plan import Surroundings
 from ulpscope.variants.tools import Tools
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ulpscope.build.recipe import Compiler
 from ulpscope.build.toolchain import architectures, find_cxx, find_nvcc
 from ulpscope.errors import BadInput, Unavailable
-from ulpscope.experiment.model import Toolchain
+from ulpscope.model.experiment import Toolchain
 from ulpscope.targets.cuda import Gpu
 
 # Whose PTX is written when there is no GPU to ask.

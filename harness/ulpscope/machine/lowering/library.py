@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ulpscope.functions.names import NAMES, Kind, Name
 from ulpscope.machine.codes import CALCULATIONS, Event, Op, Type
 from ulpscope.machine.listing import names_of
 from ulpscope.machine.lowering.emitter import GREATER, ZERO, Value
 from ulpscope.machine.lowering.names import Names, Slot
 from ulpscope.numbers.formats import DOUBLE, SHORT_FORMATS
+from ulpscope.numbers.functions.names import NAMES, Kind, Name
 
 # Takes the slots of the result, which may be empty, and of the parameters.
 Body = Callable[[Names, Slot, Sequence[Slot]], None]

@@ -4,13 +4,13 @@ import struct
 from collections.abc import Iterable
 from typing import Protocol
 
-from ulpscope.functions.constants import Meaning
 from ulpscope.machine.codes import Mark, Type
 from ulpscope.machine.image import Data, Literal, Origin
 from ulpscope.machine.listing import Listing, variable_name
 from ulpscope.machine.ptx import Address, Group, Operand, Real, Variable, size_of
 from ulpscope.machine.records import CONSTANTS_REGION, FIRST_FREE_REGION, marked
 from ulpscope.numbers.formats import DOUBLE, FLOAT
+from ulpscope.numbers.functions.constants import Meaning
 
 DYNAMIC_SHARED = "dynamic shared memory"
 _FORMATS = {4: FLOAT, 8: DOUBLE}

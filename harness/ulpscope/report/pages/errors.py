@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ulpscope.model.wording import Row, figure, names, records
 from ulpscope.report.pages.plots import (
     MOST_SERIES,
     Height,
@@ -19,7 +20,6 @@ from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import faults, grouped, joined, output_name
 from ulpscope.report.pages.scales import Span, for_regions, number, powers_of_two, ranked
 from ulpscope.report.pages.sections import Section
-from ulpscope.report.wording import Row, figure, names, records
 
 _NUMBERS = "low high low2 high2 max_ulp special_mismatches unresolved false_nonzeros".split()
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ulpscope.model.wording import names
 from ulpscope.report.pages import errors, source, tables
 from ulpscope.report.pages.listings import listings
 from ulpscope.report.pages.pictures import pictures
@@ -13,8 +14,7 @@ from ulpscope.report.pages.rows import grouped, joined
 from ulpscope.report.pages.sections import Section
 from ulpscope.report.pages.sweeps import sweeps
 from ulpscope.report.pages.tradeoffs import against_time
-from ulpscope.report.verdict import verdict
-from ulpscope.report.wording import names
+from ulpscope.subjects.function.findings import verdict
 
 _MOST_PLOTS = 48
 

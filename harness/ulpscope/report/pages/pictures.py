@@ -3,11 +3,11 @@
 import base64
 from collections.abc import Iterator
 
-from ulpscope.arrays.pictures import picture_path
+from ulpscope.files.pictures import picture_path
+from ulpscope.model.wording import names
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import grouped
 from ulpscope.report.pages.sections import Picture, Section
-from ulpscope.report.wording import names
 
 _MOST_BYTES = 4 << 20
 

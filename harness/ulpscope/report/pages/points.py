@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from ulpscope.model.wording import Row, brief, figure, records
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.text import bit_fields, bit_pattern
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import grouped, joined, output_name
 from ulpscope.report.pages.sections import Bits, Cell, Section, Table
-from ulpscope.report.wording import Row, brief, figure, records
 
 _MOST_ROWS = 200
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d{1,4})?")

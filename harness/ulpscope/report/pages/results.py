@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from ulpscope.measure.tables import BIN_COLUMNS, POINT_COLUMNS, columns_of_summary, frame
+from ulpscope.model.wording import Row, records
 from ulpscope.report.csv_files import csv_text, read_csv
-from ulpscope.report.tables import BIN_COLUMNS, POINT_COLUMNS, columns_of_summary, frame
-from ulpscope.report.wording import Row, records
 
 Files = Mapping[str, str | bytes]
 

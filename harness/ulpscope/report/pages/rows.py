@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+from ulpscope.model.wording import Row
 from ulpscope.report.pages.results import Results, channel
-from ulpscope.report.wording import Row
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from ulpscope.model.wording import Row, brief, figure, names
 from ulpscope.report.pages.results import Results
 from ulpscope.report.pages.rows import grouped, joined
 from ulpscope.report.pages.sections import Code, Line, Section
 from ulpscope.report.pages.tables import table_of, text_column
 from ulpscope.report.terminal import Column
-from ulpscope.report.wording import Row, brief, figure, names
 from ulpscope.source.syntax import Source
 
 _MOST_LINES = 600

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from ulpscope.model.wording import Row
 from ulpscope.report.pages.plots import MOST_SERIES, Height, Plot, Series, height_of, line_plot
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import (
@@ -17,7 +18,6 @@ from ulpscope.report.pages.rows import (
 )
 from ulpscope.report.pages.scales import logarithmic
 from ulpscope.report.pages.sections import Section
-from ulpscope.report.wording import Row
 
 _SIZES = ("n", "size", "length", "count", "rows", "columns")
 _EXPECTED = {"fft": "roundoff x sqrt(log2 N)", "solve": "expected of a stable method"}

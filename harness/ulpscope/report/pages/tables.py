@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from ulpscope.model.wording import Row, figure, references
 from ulpscope.report.pages.results import Results, channel
 from ulpscope.report.pages.rows import faults, grouped
 from ulpscope.report.pages.sections import Cell, Section, Table
 from ulpscope.report.pages.tradeoffs import best_of, contests
 from ulpscope.report.terminal import ATLAS_COLUMNS, Column, summary_columns
-from ulpscope.report.wording import Row, figure, references
 
 _STYLES = {
     "code": ("worst input", "broken at", "source", "instructions", "expression", "got", "exact"),

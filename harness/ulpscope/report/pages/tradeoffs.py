@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ulpscope.model.wording import Row
 from ulpscope.report.pages.plots import Height, Plot, Series, height_of, line_plot
 from ulpscope.report.pages.results import Results
 from ulpscope.report.pages.rows import (
@@ -18,7 +19,6 @@ from ulpscope.report.pages.rows import (
 )
 from ulpscope.report.pages.scales import logarithmic
 from ulpscope.report.pages.sections import Section
-from ulpscope.report.wording import Row
 
 # Times within this factor count as equal, or chance would choose among equal programs.
 _NOISE = 1.03

@@ -1,0 +1,1 @@
+"""What is made of measurements: budgets, comparisons, explanations and the atlas."""

@@ -1,1 +1,0 @@
-"""Whole arrays: reading them, holding their exact values, and measuring one against another."""

@@ -1,0 +1,147 @@
+"""Lays a program's buffers, variables and arguments out in the machine's memory, and reads them."""
+
+from collections.abc import Iterator, Mapping
+from math import prod
+
+import numpy as np
+
+from ulpscope.exact.ptx_numbers import Numbers
+from ulpscope.machine.codes import Edge, Mark, Type
+from ulpscope.machine.engine import Region, Tags
+from ulpscope.machine.records import Sampler, marked
+from ulpscope.model.memory_image import Numbers as Storage
+from ulpscope.model.program import Memory, Program, Stage, State
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.reals import Values, rounded
+from ulpscope.numbers.storage import Leaf, dtype_of, layout_of
+
+Snapshot = dict[str, tuple[Values, Tags]]
+
+
+def _tags(region: Region, stride: int, leaf: Leaf, size: int) -> Tags:
+    """By element, then by byte of the leaf."""
+    shape = (len(region.data) // stride, prod(leaf.shape) * size)
+    return np.ndarray(shape, np.uint32, region.tags, 4 * leaf.offset, (4 * stride, 4))
+
+
+def _sampler(memory: Memory) -> Sampler:
+    texture, ((_, leaf, fmt),) = memory.texture, memory.leaves()
+    assert texture is not None
+    sampler = Sampler(
+        channels=prod(leaf.shape), texel=Type.of(fmt), edge=Edge[texture.address.upper()]
+    )
+    sampler.extent[: len(memory.shape)] = memory.shape[::-1]
+    sampler.interpolates, sampler.normalized = texture.filter == "linear", texture.normalized
+    sampler.is_array, sampler.as_fractions = texture.is_array, texture.as_fractions
+    return sampler
+
+
+class Placed:
+    """Owns the regions of one run of a program. `symbols` has those of its variables."""
+
+    def __init__(
+        self, numbers: Numbers, program: Program, symbols: Mapping[str, str], state: State
+    ) -> None:
+        self._numbers, self._engine, self._program = numbers, numbers.engine, program
+        self._regions = {
+            name: self._place(each, symbols.get(name), state)
+            for name, each in program.memory.items()
+        }
+        buffers = (each for each in program.memory.values() if each.variable is None)
+        self._blank = {key for each in buffers for key, _, _ in each.leaves()} - set(state)
+
+    def _place(self, memory: Memory, symbol: str | None, state: State) -> Region:
+        stride = layout_of(memory.stored).size
+        if symbol:
+            region = self._engine.variables[symbol]
+        else:
+            region = self._engine.allocate(memory.name, stride * prod(memory.shape))
+        region.element_bytes = (
+            stride if memory.shape else next(dtype_of(f).itemsize for _, _, f in memory.leaves())
+        )
+        if memory.texture:
+            region.sampler = _sampler(memory)
+        for key, leaf, fmt in memory.leaves():
+            if key in state:
+                if symbol:
+                    _tags(region, stride, leaf, dtype_of(fmt).itemsize)[:] = 0
+                self._store(region, 0, len(region.data), stride, leaf, fmt, state[key])
+            elif memory.variable is None:
+                _tags(region, stride, leaf, dtype_of(fmt).itemsize)[:] = marked(Mark.UNSET)
+        return region
+
+    def _store(
+        self,
+        region: Region,
+        start: int,
+        size: int,
+        stride: int,
+        leaf: Leaf,
+        fmt: Format,
+        values: Values,
+    ) -> None:
+        """Values that are too wide for the format become numbers, so nothing of them is lost."""
+        view = Storage().view(region.data[start : start + size], stride, leaf, fmt)
+        given = values.reshape(view.shape)
+        if fmt.is_integer or given.dtype == view.dtype:
+            view[:] = given
+            return
+        view[:] = rounded(given, fmt)
+        for n, column in enumerate(given.astype(np.float64).T):
+            if (column != view[:, n].astype(np.float64)).any():
+                offset = start + leaf.offset + n * view.itemsize
+                self._numbers.set_doubles(region, offset, stride, Type.of(fmt), column)
+
+    def prepare(self, stage: Stage, kernel: str) -> Snapshot:
+        """Sets the arguments of the next launch. Gives what it may write, as that is now."""
+        region, offsets = self._engine.parameters_of(kernel)
+        for argument, start in zip(stage.arguments, offsets, strict=True):
+            layout = layout_of(argument.stored)
+            for leaf, value in zip(layout.leaves, argument.leaves, strict=True):
+                if isinstance(value, str):
+                    at = start + leaf.offset
+                    region.data[at : at + 8].view(np.uint64)[0] = self._regions[value].address
+                elif isinstance(leaf.kind, Format):
+                    self._store(region, start, layout.size, layout.size, leaf, leaf.kind, value)
+        for name, each in self._regions.items():
+            sizes = (dtype_of(fmt).itemsize for _, _, fmt in self._program.memory[name].leaves())
+            each.grain = min(sizes) if name in stage.writes else 0
+        written = (self._regions[name] for name in stage.writes)
+        return {
+            name: (e.data.copy(), e.tags.copy())
+            for name, e in zip(stage.writes, written, strict=True)
+        }
+
+    def changes(self, stage: Stage, before: Snapshot) -> Iterator[tuple[str, Values, Tags]]:
+        """Each leaf that the stage changed, or was the first to be given: its numbers, or its
+        integers, and their poisons.
+        """
+        for name in stage.writes:
+            memory, region = self._program.memory[name], self._regions[name]
+            stride, (data, tags) = layout_of(memory.stored).size, before.pop(name)
+            changed = ((data != region.data) | (tags != region.tags)).reshape(-1, stride)
+            del data, tags
+            for key, leaf, fmt in memory.leaves():
+                size = dtype_of(fmt).itemsize
+                if (
+                    key in self._blank
+                    or changed[:, leaf.offset :][:, : size * prod(leaf.shape)].any()
+                ):
+                    self._blank.discard(key)
+                    values, poisons = self._read(region, stride, leaf, fmt)
+                    shape = memory.shape + leaf.shape or (1,)
+                    yield key, values.reshape(shape), poisons.reshape(shape)
+
+    def _read(self, region: Region, stride: int, leaf: Leaf, fmt: Format) -> tuple[Values, Tags]:
+        size, count, elements = dtype_of(fmt).itemsize, prod(leaf.shape), len(region.data) // stride
+        if size * count == stride or elements == 1:
+            runs = [(leaf.offset, count * elements, size)]
+        else:
+            runs = [(leaf.offset + n * size, elements, stride) for n in range(count)]
+        parts = [self._engine.read(region, offset, Type.of(fmt), *run) for offset, *run in runs]
+        operands, poisons = (np.stack(each, axis=-1).ravel() for each in zip(*parts, strict=True))
+        if fmt.is_integer:
+            return operands["bits"].astype(dtype_of(fmt)), poisons
+        # What is left of a poisoned value is of no use, and may be too dear to settle.
+        operands["number"][poisons != 0] = 0
+        return self._numbers.read(operands), poisons

@@ -1,0 +1,84 @@
+"""The task that scores results with mpmath."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import mpmath
+
+from ulpscope.exact.arithmetic import Raw
+from ulpscope.exact.judge import Judge, exact_at, take_remarks
+from ulpscope.numbers.formats import Real
+from ulpscope.numbers.measures import Score, relative_change, score, to_real
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One point. `scores` goes by channel, the rest by output.
+
+    `as_meant` holds the exact answers at the inputs as they were typed, if rounding changed any.
+    """
+
+    exact: list[mpmath.mpf | None]
+    scores: list[Score]
+    as_meant: list[mpmath.mpf | None] | None
+    remarks: frozenset[str] = frozenset()
+
+    def __reduce__(self) -> tuple[Callable[..., "Judged"], tuple[object, ...]]:
+        """mpmath 1.4 rounds a number to the current precision when it is unpickled."""
+        raw = [
+            values and [None if x is None else x._mpf_ for x in values]
+            for values in (self.exact, self.as_meant)
+        ]
+        return _unpickled, (self.scores, self.remarks, *raw)
+
+    @property
+    def is_decided(self) -> bool:
+        return all(each is not None for each in self.exact)
+
+    def input_shift(self, output: int) -> float:
+        if self.as_meant is None:
+            return 0.0
+        before, after = self.as_meant[output], self.exact[output]
+        return math.nan if before is None or after is None else relative_change(before, after)
+
+
+def _unpickled(
+    scores: list[Score], remarks: frozenset[str], *raw: list[Raw | None] | None
+) -> Judged:
+    exact, as_meant = ([x and mpmath.mp.make_mpf(x) for x in values or []] for values in raw)
+    return Judged(exact, scores, as_meant or None, remarks)
+
+
+def exact_points(judge: Judge, inputs: Sequence[Sequence[int]]) -> list[Judged]:
+    """With no results to score."""
+    return [_judged(judge, bits, (), None) for bits in inputs]
+
+
+def judge_points(
+    judge: Judge,
+    inputs: Sequence[Sequence[int]],
+    got: Sequence[Sequence[int]],
+    meant: Sequence[Sequence[Real] | None],
+) -> list[Judged]:
+    return [_judged(judge, *point) for point in zip(inputs, got, meant, strict=True)]
+
+
+def _judged(
+    judge: Judge, bits: Sequence[int], got: Sequence[int], meant: Sequence[Real] | None
+) -> Judged:
+    outputs = len(judge.outputs)
+    point = [fmt.value(each) for fmt, each in zip(judge.inputs, bits, strict=True)]
+    exact = exact_at(judge, point, [set(got[n::outputs]) for n in range(outputs)])
+    # The outputs of a point are resolved together or not at all, as they are in the screen.
+    decided = all(each is not None for each in exact)
+    reals = [to_real(each) if decided else None for each in exact]
+    scored = cache(lambda n, result: score(result, reals[n], judge.outputs[n], judge.rounding))
+    moved = meant is not None and any(a != b and a == a for a, b in zip(meant, point, strict=True))
+    return Judged(
+        exact,
+        [scored(channel % outputs, result) for channel, result in enumerate(got)],
+        exact_at(judge, meant) if moved and meant else None,
+        take_remarks(judge),
+    )

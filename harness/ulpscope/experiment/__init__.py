@@ -1,1 +1,0 @@
-"""What the user asked for, from a file or from the command line."""

@@ -1,0 +1,1 @@
+"""Reads the arrays, tables and pictures that users have saved."""

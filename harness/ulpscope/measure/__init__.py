@@ -1,0 +1,1 @@
+"""Runs tasks on workers, and gathers their results into tables."""

@@ -1,0 +1,209 @@
+"""Worker processes, started when needed and replaced after a fault."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from queue import LifoQueue
+from typing import Any, Self, TypeVar
+
+from ulpscope.build.cache import built
+from ulpscope.build.children import Crew
+from ulpscope.build.toolchain import cores, memory_limit
+from ulpscope.errors import BadInput, Failed, NeedsBuild, Unavailable
+from ulpscope.measure.process import Process
+from ulpscope.targets.cuda import Gpu, as_guest, describe_gpus, has_driver, of_one_model
+from ulpscope.targets.interface import warm_up
+
+T = TypeVar("T")
+Task = tuple[Callable[..., T], tuple[Any, ...]]
+
+
+@dataclass
+class _Seat:
+    """A core or a GPU, and the process that has it now."""
+
+    gpu: Gpu | None = None
+    process: Process | None = None
+
+
+class Pool:
+    """A worker for each core and each GPU. A `guest` shares the first GPU with its caller."""
+
+    def __init__(self, guest: bool = False) -> None:
+        self.cores, self.warnings = cores(), list[str]()
+        # Builds are other programs' work, so threads suffice for them.
+        self._crew = Crew()
+        self.builders = ThreadPoolExecutor(self.cores, initializer=self._crew.join)
+        self._lanes = {"cuda": ThreadPoolExecutor(1), "cpu": ThreadPoolExecutor(self.cores)}
+        # The seat that was freed last is taken first, so a small run starts few processes.
+        self._seats = {"cuda": LifoQueue[_Seat](), "cpu": LifoQueue[_Seat]()}
+        self._first = _Seat()
+        self._seats["cuda"].put(self._first)
+        for _ in range(self.cores):
+            self._seats["cpu"].put(_Seat())
+        self._processes: list[Process] = []
+        self._found: Future[list[Gpu]] | None = None
+        self._gpus: list[Gpu] = []
+        self._guest, self._closed, self._memory = guest, False, memory_limit()
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._closed = True
+        for executor in (*self._lanes.values(), self.builders):
+            executor.shutdown(wait=False, cancel_futures=True)
+        self._crew.dismiss()
+        for process in self._processes:
+            process.stop()
+            threading.Thread(target=process.wait, daemon=True).start()
+
+    @property
+    def width(self) -> int:
+        """How many tasks keep it busy."""
+        return max(self.cores, len(self._gpus))
+
+    def about(self) -> dict[str, Any]:
+        """What run.json should say of where the tasks ran, if that is not this machine."""
+        return {}
+
+    def submit(
+        self,
+        lane: str,
+        function: Callable[..., T],
+        *arguments: Any,
+        limit: float | None = None,
+        ran_on: set[str] | None = None,
+        here: bool = False,
+    ) -> Future[T]:
+        """`ran_on` gains the GPU's name. A task with the caller's own objects runs `here`, now."""
+
+        def run() -> T:
+            call = self._call_here if here else self._call
+            result, gpu = call(lane, (function, arguments), limit)
+            if gpu and ran_on is not None:
+                ran_on.add(gpu)
+            return result
+
+        if not here:
+            return self._lanes[lane].submit(run)
+        future = Future[T]()
+        try:
+            future.set_result(run())
+        except NeedsBuild as need:
+            future.set_exception(need)
+        return future
+
+    def in_order(self, tasks: Iterable[Callable[[], Future[T]]]) -> Iterator[T]:
+        """Starts tasks only a little ahead, so that memory does not grow with their number."""
+        window: deque[tuple[Callable[[], Future[T]], Future[T]]] = deque()
+        try:
+            for start in tasks:
+                window.append((start, start()))
+                if len(window) > 2 * self.width:
+                    yield self._result(*window.popleft())
+            while window:
+                yield self._result(*window.popleft())
+        finally:
+            for _, future in window:
+                future.cancel()
+
+    def _result(self, start: Callable[[], Future[T]], future: Future[T]) -> T:
+        try:
+            return future.result()
+        except NeedsBuild as need:
+            self.builders.submit(built, *need.args).result()
+        return self._result(start, start())
+
+    def _call_here(self, lane: str, task: Task[T], limit: float | None) -> tuple[T, str]:
+        with as_guest() if lane == "cuda" else nullcontext():
+            return task[0](*task[1]), str(self._gpus[0]) if lane == "cuda" else ""
+
+    def _call(self, lane: str, task: Task[T], limit: float | None) -> tuple[T, str]:
+        seat = self._seats[lane].get()
+        try:
+            process = self._occupant(seat)
+            return process.call(task, limit, partial(self._watch_memory, process)), str(
+                seat.gpu or ""
+            )
+        except Failed:
+            # A fault ruins a CUDA context, and may have ruined the heap.
+            if seat.process:
+                seat.process.stop()
+                seat.process.wait()
+            seat.process = None
+            raise
+        finally:
+            self._seats[lane].put(seat)
+
+    def _occupant(self, seat: _Seat) -> Process:
+        with self._lock:
+            if self._closed:
+                raise Failed("the run was stopped")
+            if seat.process is None:
+                seat.process = Process(seat.gpu.device if seat.gpu else "")
+                self._processes.append(seat.process)
+            return seat.process
+
+    def _watch_memory(self, own: Process) -> None:
+        """The largest worker goes before the machine runs out."""
+        sizes = {each: each.resident_bytes() for each in [*self._processes]}
+        if sum(sizes.values()) > self._memory and sizes[own] == max(sizes.values()):
+            raise Failed(
+                f"out of memory: it held {sizes[own] / 1e9:.3g} GB when the workers together "
+                f"passed the limit of {self._memory / 1e9:.3g} GB. ULPSCOPE_MEMORY sets that, in GB"
+            )
+
+    def start_gpu(self) -> None:
+        """Begins to make the context, which takes as long as all else before the first launch."""
+        with self._lock:
+            if self._found is None and has_driver() and not self._guest:
+                self._found = self.submit("cuda", describe_gpus)
+                self.submit("cuda", warm_up, "cuda")
+
+    def gpu(self) -> Gpu | str:
+        """The first GPU, or the reason that there is none. Others of its model share the work."""
+        self.start_gpu()
+        try:
+            found = self._found.result() if self._found else describe_gpus()[:1]
+        except (Unavailable, Failed) as error:
+            return str(error)
+        with self._lock:
+            if not self._gpus:
+                self._seat_gpus(of_one_model(found, self.warnings))
+        return self._gpus[0]
+
+    def _seat_gpus(self, gpus: Sequence[Gpu]) -> None:
+        self._gpus, self._first.gpu = list(gpus), gpus[0]
+        if len(gpus) > 1:
+            warm = self._seats["cuda"].get()
+            for seat in (*map(_Seat, gpus[:0:-1]), warm):
+                self._seats["cuda"].put(seat)
+            self._lanes["cuda"] = ThreadPoolExecutor(len(gpus))
+
+
+def open_pool(
+    scheduler: str | None,
+    targets: Sequence[str] | None,
+    stays_here: bool = False,
+    guest: bool = False,
+) -> Pool:
+    """The GPU's context is made while this process is still importing."""
+    if scheduler and stays_here:
+        raise BadInput(
+            "a Python callable runs in the process that owns it, and cannot go to a cluster"
+        )
+    if scheduler:
+        from ulpscope.measure.cluster import Cluster
+
+        return Cluster(scheduler)
+    pool = Pool(guest)
+    if targets is None or "cuda" in targets:
+        pool.start_gpu()
+    return pool

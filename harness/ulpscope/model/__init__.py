@@ -1,0 +1,1 @@
+"""What all the layers above speak of: experiments, programs, columns and findings."""

@@ -1,0 +1,119 @@
+"""The measures of ulpscope.numbers.measures for whole arrays, and the normwise ones."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.measures import NONE, Outcome
+from ulpscope.numbers.reals import Doubles, Reals, Values
+
+# Within this many ulps of a midpoint, either neighbour counts as correctly rounded. Decimal
+# literals make true ties that no finite precision can confirm.
+_TIE = 2.0**-40
+_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Errors:
+    """By element, flat. `errors` goes by measure first, and `difference` is got - exact."""
+
+    outcome: NDArray[np.int8]
+    errors: Doubles
+    difference: Doubles
+    rel_l2: float
+    rel_linf: float
+
+
+def _quantum(x: Reals, fmt: Format) -> Values:
+    """The exponent of the spacing of `fmt` at x."""
+    binade = x.exponent - 1 - ((np.abs(x.high) == 0.5) & (x.high * x.low < 0))
+    return np.where(x.high == 0, fmt.emin, np.maximum(binade, fmt.emin)) - (fmt.precision - 1)
+
+
+def _units(x: Reals, quantum: Values) -> tuple[Doubles, Doubles]:
+    """|x| in units of its spacing, as two parts."""
+    shift = x.exponent - quantum
+    return np.ldexp(np.abs(x.high), shift), np.ldexp(x.low * np.sign(x.high), shift)
+
+
+def _steps(got: Reals, exact: Reals, quantum: Values, fmt: Format) -> Doubles:
+    """How many values of `fmt` lie between each result and the correctly rounded one."""
+    own, least = _quantum(got, fmt), fmt.emin - fmt.precision + 1
+    (a, a_low), (b, b_low) = _units(got, own), _units(exact, quantum)
+    same_side = (own - quantum) * float(fmt.hidden) + (a - b) + (a_low - b_low)
+    opposite = (own + quantum - 2 * least) * float(fmt.hidden) + a + b
+    apart = np.where(got.high * exact.high < 0, opposite, np.abs(same_side))
+    return np.asarray(np.ceil(apart - 0.5 - _TIE) + 0.0)
+
+
+def _overflows(exact: Reals, quantum: Values, fmt: Format) -> NDArray[np.bool_]:
+    high, low = _units(exact, quantum)
+    top = fmt.emax - fmt.precision + 1
+    return np.asarray(
+        (quantum > top) | ((quantum == top) & (high - 2.0 * fmt.hidden + 0.5 + low >= 0))
+    )
+
+
+def _scored(values: Values, exact: Reals, fmt: Format) -> tuple[Values, Doubles, Doubles]:
+    got = Reals.of(values)
+    difference = got.minus(exact)
+    relative = np.abs(got.minus(exact, exact.exponent) / exact.high)
+    nearest, zero = exact.high, exact.high == 0
+    if fmt.is_integer:
+        ulps, false_nonzero = np.abs(difference), np.zeros(zero.shape, np.bool_)
+        steps = np.ceil(ulps - 0.5 - _TIE) + 0.0
+    else:
+        quantum = _quantum(exact, fmt)
+        ulps, steps = np.abs(got.minus(exact, quantum)), _steps(got, exact, quantum, fmt)
+        nearest = np.where(_overflows(exact, quantum, fmt), nearest * np.inf, nearest)
+        false_nonzero = zero & (got.high != 0)
+    special = ~(np.isfinite(got.high) & np.isfinite(nearest))
+    agree = (got.high == nearest) | (np.isnan(got.high) & np.isnan(nearest))
+    outcome = np.select(
+        [~exact.known, special & agree, special, false_nonzero],
+        [
+            Outcome.UNRESOLVED,
+            Outcome.SPECIAL_MATCH,
+            Outcome.SPECIAL_MISMATCH,
+            Outcome.FALSE_NONZERO,
+        ],
+        Outcome.SCORED,
+    ).astype(np.int8)
+    scored, finite = outcome == Outcome.SCORED, exact.known & ~special
+    measures = (ulps, steps, np.abs(difference), np.where(zero, 0, relative))
+    meaningful = (scored, scored, finite, scored)
+    errors = np.stack([np.where(*pair, NONE) for pair in zip(meaningful, measures, strict=True)])
+    return outcome, errors, np.where(finite, difference, np.nan)
+
+
+def errors_of(got: Values, exact: Reals, fmt: Format) -> Errors:
+    """`got` holds values of `fmt`."""
+    got, exact = got.ravel(), exact.reshape((-1,))
+    # A piece at a time, which keeps the temporaries in the cache.
+    pieces = [slice(first, first + _CHUNK) for first in range(0, max(got.size, 1), _CHUNK)]
+    with np.errstate(all="ignore"):
+        parts = zip(*(_scored(got[each], exact[each], fmt) for each in pieces), strict=True)
+    outcome, errors, difference = (np.concatenate(each, axis=-1) for each in parts)
+    return Errors(outcome, errors, difference, *normwise(difference, exact.doubles()))
+
+
+def normwise(difference: Values, exact: Values) -> tuple[float, float]:
+    """The relative L2 error, and the largest error over the largest element, of finite pairs."""
+    finite = np.isfinite(difference) & np.isfinite(exact)
+    difference, exact = np.abs(difference[finite]), np.abs(exact[finite])
+    if not finite.any():
+        return math.nan, math.nan
+    worst, largest = difference.max(), exact.max()
+    if not worst or not largest:
+        return (math.inf, math.inf) if worst else (0.0, 0.0)
+    with np.errstate(all="ignore"):
+        squares = [np.square(x / top).sum() for x, top in ((difference, worst), (exact, largest))]
+        return float(worst / largest * np.sqrt(squares[0] / squares[1])), float(worst / largest)
+
+
+def differing(a: Values, b: Values) -> NDArray[np.bool_]:
+    """All NaNs are alike, and so are the two zeros."""
+    return np.asarray((a != b) & ((a == a) | (b == b)))

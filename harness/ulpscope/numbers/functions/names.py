@@ -1,0 +1,158 @@
+"""Every spelling of every math function: expf, exp, __expf, hexp, __fadd_rz and so on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from ulpscope.numbers.formats import (
+    BFLOAT16,
+    DOUBLE,
+    FLOAT,
+    FORMATS,
+    HALF,
+    LONG_DOUBLE,
+    SHORT_FORMATS,
+    Format,
+    Rounding,
+)
+from ulpscope.numbers.functions.table import FUNCTIONS, Function
+
+
+class Kind(Enum):
+    LIBRARY = "library"
+    APPROXIMATE = "approximate"  # __expf
+    ROUNDED = "rounded"  # __fadd_rz, __float2int_rn: one rounding, never fused
+    SHORT = "short"  # hexp: overloaded for half and bfloat16
+    STAND_IN = "stand-in"  # tan_half: CUDA has no such function
+
+
+@dataclass(frozen=True)
+class Name:
+    """`format` is the type it computes in; a type-generic name has none."""
+
+    spelling: str
+    function: Function
+    kind: Kind
+    format: Format | None
+    result: str = ""
+    rounding: Rounding | None = None
+    operand: str = ""  # the C type that a conversion takes
+
+    @property
+    def short(self) -> bool:
+        return self.kind is Kind.SHORT
+
+    @property
+    def saturates(self) -> bool:
+        """Whether it converts to an integer, and gives the nearest one where none is right."""
+        return self.kind is Kind.ROUNDED and bool(self.result)
+
+    @property
+    def halves_integers(self) -> bool:
+        """__hadd adds two halves, and takes the mean of two integers."""
+        return self.spelling == "__hadd" or self.spelling.startswith("hadd_as_")
+
+
+_SUFFIX = {FLOAT: "f", DOUBLE: "", LONG_DOUBLE: "l"}
+_MODES = {"rn": Rounding.NEAREST, "rz": Rounding.ZERO, "ru": Rounding.UP, "rd": Rounding.DOWN}
+_TO_WHOLE = {"rn": "rint", "rz": "trunc", "ru": "ceil", "rd": "floor"}
+_INTEGERS = {"int": "int", "uint": "unsigned", "ll": "long long", "ull": "unsigned long long"}
+_IN_NAMES = {FLOAT: "float", DOUBLE: "double", HALF: "half", BFLOAT16: "bfloat16"}
+
+
+def _plain_names(function: Function) -> Iterator[Name]:
+    def name(spelling: str, kind: Kind, fmt: Format | None) -> Name:
+        return Name(spelling, function, kind, fmt, function.result)
+
+    if function.library:
+        yield name(function.name, Kind.LIBRARY, DOUBLE if function.name == "nan" else None)
+    if function.library and function.result != "bool":
+        yield name(function.name + "f", Kind.LIBRARY, FLOAT)
+        yield name(function.name + "l", Kind.LIBRARY, LONG_DOUBLE)
+    if function.intrinsic:
+        yield name(function.intrinsic, Kind.APPROXIMATE, FLOAT)
+    if function.short:
+        yield name(function.short, Kind.SHORT, None)
+    for fmt in FORMATS.values():
+        yield name(_stand_in(function, fmt), Kind.STAND_IN, fmt)
+
+
+def _stand_in(function: Function, fmt: Format) -> str:
+    return f"{function.name}_as_{fmt.name.replace('-', '_')}"
+
+
+def _rounded_names(mode: str) -> Iterator[Name]:
+    def name(stem: str, function: str, fmt: Format, result: str = "", operand: str = "") -> Name:
+        row = FUNCTIONS[function]
+        return Name(f"__{stem}_{mode}", row, Kind.ROUNDED, fmt, result, _MODES[mode], operand)
+
+    for operation in ("add", "sub", "mul", "div", "rcp", "sqrt"):
+        yield name(f"f{operation}", operation, FLOAT)
+        yield name(f"d{operation}", operation, DOUBLE)
+    yield name("fmaf", "fma", FLOAT)
+    yield name("fmaf_ieee", "fma", FLOAT)
+    yield name("fma", "fma", DOUBLE)
+    yield name("double2float", "identity", FLOAT, operand="double")
+    for fmt, word in _IN_NAMES.items():
+        for integer, c_name in _INTEGERS.items():
+            yield name(f"{word}2{integer}", _TO_WHOLE[mode], fmt, result=c_name)
+            # A double holds every int, so there is nothing to round.
+            if mode == "rn" or fmt != DOUBLE or "long" in c_name:
+                yield name(f"{integer}2{word}", "identity", fmt, operand=c_name)
+        if fmt in SHORT_FORMATS:
+            yield name(f"float2{word}", "identity", fmt, operand="float")
+
+
+def _all_names() -> Iterator[Name]:
+    for function in FUNCTIONS.values():
+        yield from _plain_names(function)
+    for mode in _MODES:
+        yield from _rounded_names(mode)
+    identity, nearest = FUNCTIONS["identity"], Rounding.NEAREST
+    for fmt in SHORT_FORMATS:
+        for source, to in ((FLOAT, fmt), (DOUBLE, fmt), (fmt, FLOAT)):
+            spelling = f"__{source.name}2{to.name}"
+            yield Name(spelling, identity, Kind.ROUNDED, to, "", nearest, "double")
+    for operation in ("add", "sub", "mul"):
+        yield Name(f"__h{operation}_rn", FUNCTIONS[operation], Kind.SHORT, None)
+    for fmt in FORMATS.values():
+        yield Name(f"h{_stand_in(FUNCTIONS['add'], fmt)}", FUNCTIONS["add"], Kind.STAND_IN, fmt)
+    yield Name("htanh_approx", FUNCTIONS["tanh"], Kind.SHORT, None)
+    yield Name("__frsqrt_rn", FUNCTIONS["rsqrt"], Kind.ROUNDED, FLOAT, "", nearest)
+    yield Name("fdividef", FUNCTIONS["div"], Kind.APPROXIMATE, FLOAT)
+
+
+NAMES = {name.spelling: name for name in _all_names()}
+_ROUNDED = {
+    replace(name, spelling=""): name
+    for name in reversed(NAMES.values())
+    if name.kind is Kind.ROUNDED
+}
+
+
+def library_name(function: Function, fmt: Format) -> Name:
+    """The accurate version of `function` in `fmt`."""
+    if fmt in SHORT_FORMATS:
+        return NAMES[function.short or _stand_in(function, fmt)]
+    if not function.library:
+        return NAMES[_stand_in(function, fmt)]
+    return NAMES[function.name + ("" if function.result == "bool" else _SUFFIX[fmt])]
+
+
+def in_format(name: Name, fmt: Format) -> Name:
+    """The nearest thing to `name` that computes in `fmt`."""
+    if name.format == fmt or (name.short and fmt in SHORT_FORMATS):
+        return name
+    if name.halves_integers:
+        return NAMES[f"h{_stand_in(name.function, fmt)}"]
+    twin = _ROUNDED.get(replace(name, spelling="", format=fmt))
+    return twin or library_name(name.function, fmt)
+
+
+def with_calls(name: Name, calls: str, fmt: Format | None) -> Name:
+    """`name` as a library call or as an intrinsic, where it computes in `fmt` and both exist."""
+    if calls == "library" and name.kind is Kind.APPROXIMATE:
+        return library_name(name.function, FLOAT)
+    if calls == "intrinsic" and name.kind is Kind.LIBRARY and (name.format or fmt) == FLOAT:
+        return NAMES.get(name.function.intrinsic, name)
+    return name

@@ -1,1 +1,0 @@
-"""Cutting an experiment into tasks, and running them in workers."""

@@ -1,0 +1,128 @@
+"""Plans the variants of Python callables. Nothing of theirs is built, and they need a reference."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from ulpscope.errors import BadInput, Failed, Unavailable
+from ulpscope.exact.python_reference import PythonFunction, own_order
+from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
+from ulpscope.numbers.formats import FORMATS, Format
+from ulpscope.source.entry import Entry
+from ulpscope.source.signature import Input, Output, Signature
+from ulpscope.source.syntax import Source
+from ulpscope.source.template import Meaningless
+from ulpscope.subjects.callable import exchange
+from ulpscope.subjects.callable.called import Called, library_of
+from ulpscope.subjects.function.forms import Form
+from ulpscope.subjects.function.plan import Functions, PlannedFunction
+from ulpscope.variants.axes import Variant
+from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.tools import Tools
+
+_TIMED = "ns_per_eval is of a whole call on an array, with its overhead and its memory traffic"
+
+
+class Callables:
+    """`trial` calls one where it will run, and gives the formats of its results."""
+
+    default_precisions = ("float",)
+
+    def __init__(
+        self, request: Request, tools: Tools, trial: Callable[[Called], list[Format]]
+    ) -> None:
+        self._request, self._tools, self._trial = request, tools, trial
+        self._references = Functions(request, tools)
+
+    def plan(self, variant: Variant) -> Planned:
+        request, name = self._request, str(variant.params[0][1])
+        function, fmt = request.callables[name], FORMATS.get(variant.precision)
+        library = library_of(function, request.arrays)
+        if fmt not in exchange.FORMATS or fmt is None:
+            raise BadInput(
+                "precision: a callable's is half, bfloat16, float or double, not "
+                f"{variant.precision}"
+            )
+        homes = exchange.LIBRARIES[library]
+        usual = homes[-1] if self._tools.no_cuda else homes[0]
+        if variant.target not in (homes if request.experiment.variants.target else [usual]):
+            raise Meaningless
+        if variant.target == "cuda" and self._tools.no_cuda:
+            raise Unavailable(self._tools.no_cuda)
+        names = own_order(function, request.given) or request.given
+        called = Called(function, library, variant.target, tuple(names), fmt)
+        _check_inputs(request, called)
+        try:
+            formats = self._trial(called)
+        except Failed as error:
+            raise BadInput(
+                f"{name}, on {library} arrays of {fmt.name} on {variant.target}: {error}"
+            ) from error.__cause__
+        outputs = [
+            Output(f"result{n + 1 if len(formats) > 1 else ''}", e) for n, e in enumerate(formats)
+        ]
+        signature = Signature((), tuple(Input(each, fmt) for each in names), tuple(outputs), None)
+        form = Form(Source.from_directives(""), Entry(name), signature)
+        exact = self._references.reference(form)
+        if isinstance(exact, PythonFunction) and not called.takes_names():
+            _check_order(name, exact)
+        narrow = {each.name for each in formats if each.precision < fmt.precision}
+        return PlannedFunction(
+            variant,
+            identity=variant,
+            outputs=tuple(each.name for each in outputs),
+            notes=(_TIMED,),
+            warnings=tuple(
+                f"{name} takes {fmt.name} and returns {each}, so its ulps are those of {each}"
+                for each in sorted(narrow)
+            ),
+            form=form,
+            exact=exact,
+            called=called,
+        )
+
+
+def _check_order(name: str, reference: PythonFunction) -> None:
+    """A callable that goes by order and a reference that goes by name must agree."""
+    order = own_order(reference.defined(), reference.inputs)
+    if order and tuple(order) != reference.inputs:
+        raise BadInput(
+            f"{name} is given its inputs in order, as {', '.join(reference.inputs)}, and the "
+            f"reference takes {', '.join(order)}. Give the inputs in that order, or wrap {name} in "
+            "a function with those parameters"
+        )
+
+
+def _check_inputs(request: Request, called: Called) -> None:
+    """A misspelt option is taken for an input, and NumPy would take that for its output."""
+    reference = str(request.experiment.subject.reference)
+    if request.reference or FILE_AND_FUNCTION.fullmatch(reference.strip()) or called.takes_names():
+        return
+    for name in (name for name in called.names if name not in re.findall(r"\w+", reference)):
+        raise BadInput(
+            f'"{name}" is no option, no parameter of the callable, and not in the reference'
+        )
+
+
+def plan_callables(
+    request: Request, tools: Tools, targets: Sequence[str], trial: Callable[[Called], list[Format]]
+) -> list[Planned]:
+    experiment, axes = request.experiment, request.experiment.variants
+    if not experiment.subject.reference or not request.given:
+        raise BadInput(
+            'a callable needs inputs and a reference, as in x="-10:10", reference="exp(x)"'
+        )
+    if axes.model_fields_set - {"target", "precision"} or experiment.has_kernel:
+        raise BadInput(
+            "a callable is compiled already, and works element by element: its only axes are "
+            "target and precision"
+        )
+    whole = request.with_axes(
+        flags=["default"],
+        precision=axes.precision or ["float"],
+        params={"callable": list(request.callables)},
+    )
+    for name, function in request.callables.items():
+        homes = exchange.LIBRARIES[library_of(function, request.arrays)]
+        if not set(homes) & set(targets):
+            raise BadInput(f"target: the arrays that {name} takes are on {homes[0]} alone")
+    return plan(whole, tools, targets, Callables(whole, tools, trial))

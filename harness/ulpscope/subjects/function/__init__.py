@@ -1,0 +1,1 @@
+"""An expression or a C function, measured point by point."""

@@ -1,0 +1,186 @@
+"""Holds a function's rewrite to the PTX machine, and its forms to each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ulpscope.build.cache import identity_of
+from ulpscope.build.facts import recall, remember
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import Failed
+from ulpscope.exact.judge import Judge
+from ulpscope.exact.ptx_code import PtxFunction
+from ulpscope.exact.scoring import Judged, exact_points
+from ulpscope.machine.doubts import ROUGHLY, roughly_checked, unchecked
+from ulpscope.measure.job import Job
+from ulpscope.measure.run import Inspected, Measurement
+from ulpscope.measure.sweep.tally import NOWHERE, overall
+from ulpscope.model.wording import brief
+from ulpscope.numbers.measures import relative_change
+from ulpscope.numbers.text import exact_text, shortest
+from ulpscope.subjects.function.forms import ExactFunction
+from ulpscope.subjects.function.plan import PlannedFunction
+from ulpscope.subjects.function.references import judge_for
+from ulpscope.variants.plan import Twin
+
+# Far above the judge's own error, and far below a double's.
+_SAME = 2.0**-68
+_CHECKED_POINTS, _TWIN_POINTS = 1024, 64
+# Starting a worker takes longer than a task, so there are no more tasks than workers at hand.
+_TASK_POINTS = _CHECKED_POINTS // 4
+
+
+@dataclass(frozen=True)
+class Check:
+    """`note` says why the check could not be made, or not in full."""
+
+    differs: bool = False
+    note: str = ""
+
+
+def _telling_points(found: Measurement, most: int) -> list[Inspected]:
+    """Those that the maxima come from, those that were asked for, and a spread of the rest."""
+    total = overall(found.tally.rows)
+    places = [*total["worst_at"].ravel(), *total["special_at"], *total["nonzero_at"]]
+    first = dict.fromkeys(int(each) for each in places if each != NOWHERE)
+    chosen = [*first]
+    for others, share in ((found.listed, most // 2), (sorted(found.points), most)):
+        left = [each for each in others if each not in first]
+        step = -(-len(left) // max(share - len(chosen), 1)) or 1
+        chosen += left[::step]
+        first = dict.fromkeys(chosen)
+    return [found.points[each] for each in chosen]
+
+
+def _first_apart(one: Judged, other: Judged, by: float = _SAME) -> int | None:
+    """The first output that both have decided, and differ in."""
+    pairs = enumerate(zip(one.exact, other.exact, strict=True))
+    apart = (
+        n for n, (a, b) in pairs if a is not None and b is not None and relative_change(a, b) > by
+    )
+    return next(apart, None)
+
+
+def _compared(by_rewrite: Sequence[Judged], by_machine: Sequence[Judged]) -> Check:
+    note = ""
+    for own, other in zip(by_rewrite, by_machine, strict=True):
+        # A point with no answer and no remark was only too hard for the judge.
+        if other.remarks and not other.is_decided:
+            return Check(differs=True)
+        if _first_apart(own, other) is not None:
+            note = roughly_checked(other.remarks)
+            if not note or _first_apart(own, other, ROUGHLY) is not None:
+                return Check(differs=True)
+    return Check(note=note)
+
+
+def _identity(exact: ExactFunction) -> object:
+    return exact.reference and exact.reference.identity, exact.ptx and identity_of(
+        exact.ptx.code.ptx
+    )
+
+
+class FunctionChecks:
+    """Each answer is kept in the cache, by the sources and the points that it was found for."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def start(self, ptx: PtxFunction) -> list[Recipe]:
+        recipes = [ptx.code.engine, ptx.code.handles, ptx.code.ptx]
+        for each in recipes:
+            self._job.start(each)
+        return recipes
+
+    def _judge(self, exact: ExactFunction, planned: PlannedFunction) -> Judge:
+        """Once it is built."""
+        job = self._job
+        judge = judge_for(
+            exact, planned.form.signature, job.experiment.subject.rounding, job.run.tools
+        )
+        program = judge.program
+        for each in self.start(program) if isinstance(program, PtxFunction) else [program]:
+            assert isinstance(each, Recipe)
+            job.start(each).result()
+        return judge
+
+    def _exact(self, judge: Judge, points: Sequence[Inspected]) -> list[Judged]:
+        pool, bits = self._job.pool, [each.point.bits for each in points]
+        parts = (bits[first : first + _TASK_POINTS] for first in range(0, len(bits), _TASK_POINTS))
+        limit = self._job.experiment.time_limit
+        tasks = (
+            partial(pool.submit, "cpu", exact_points, judge, each, limit=limit) for each in parts
+        )
+        return [each for part in pool.in_order(tasks) for each in part]
+
+    def against_machine(
+        self, exact: ExactFunction, planned: PlannedFunction, found: Measurement
+    ) -> Check:
+        if exact.ptx is None:
+            return Check(note=unchecked(exact.doubt))
+        points = [
+            each for each in _telling_points(found, _CHECKED_POINTS) if each.judged.is_decided
+        ]
+        key = (
+            "function",
+            _identity(exact),
+            planned.form.signature,
+            [each.point.bits for each in points],
+        )
+        if known := recall(key):
+            return Check(*known)
+        with self._job.progress.phase("check") as done:
+            try:
+                theirs = self._exact(self._judge(replace(exact, reference=None), planned), points)
+            except Failed as error:
+                return Check(note=unchecked(f"the PTX machine could not run it ({error})"))
+            finally:
+                done()
+        check = _compared([each.judged for each in points], theirs)
+        remember(key, (check.differs, check.note))
+        return check
+
+    def _best(
+        self, exact: ExactFunction, planned: PlannedFunction, points: Sequence[Inspected]
+    ) -> list[Judged]:
+        if exact.ptx and exact.reference:
+            try:
+                return self._best(replace(exact, reference=None), planned, points)
+            except Failed:
+                pass
+        return self._exact(self._judge(exact, planned), points)
+
+    def _examples(
+        self, twin: Twin[ExactFunction], planned: PlannedFunction, points: Sequence[Inspected]
+    ) -> Iterator[str]:
+        signature = planned.form.signature
+        own, other = (self._best(each, planned, points) for each in (twin.own, twin.other))
+        for point, a, b in zip(points, own, other, strict=True):
+            if (n := _first_apart(a, b)) is not None:
+                output = signature.outputs[n]
+                given = zip(signature.inputs, point.point.bits, strict=True)
+                at = point.point.spelled or " ".join(
+                    f"{e.name}={shortest(bits, e.format)}" for e, bits in given
+                )
+                values = (brief(exact_text(each.exact[n], output.format)) for each in (a, b))
+                yield twin.difference(f"at {at}, {output.name}" if at else output.name, *values)
+
+    def against_twin(
+        self, twin: Twin[ExactFunction], planned: PlannedFunction, found: Measurement
+    ) -> str:
+        """How the two differ, or nothing."""
+        points = _telling_points(found, _TWIN_POINTS)
+        key = (
+            "twin",
+            _identity(twin.own),
+            _identity(twin.other),
+            twin.is_device,
+            [e.point for e in points],
+        )
+        known: str | None = recall(key)
+        if known is None:
+            try:
+                remember(key, known := next(self._examples(twin, planned, points), ""))
+            except Failed:
+                return ""
+        return known

@@ -1,0 +1,84 @@
+"""The recipes that evaluate a reference: its screens and its judge."""
+
+from ulpscope.build.recipe import Recipe
+from ulpscope.exact.judge import Judge
+from ulpscope.exact.python_reference import PythonFunction
+from ulpscope.numbers.formats import Rounding
+from ulpscope.numbers.functions.table import PRIMITIVES
+from ulpscope.paths import TEMPLATES
+from ulpscope.source.signature import Signature
+from ulpscope.subjects.function.forms import ExactFunction
+from ulpscope.targets.flags import STRICT_FLAGS
+from ulpscope.templating import render
+from ulpscope.variants.tools import Tools
+
+# A double leaves float 29 bits to spare; a double-double leaves x87's 64 bits as many.
+_NARROW_SCREEN_BITS = 24
+_WIDE_SCREEN_BITS = 64
+# A screen may take so many times as long to build as its subject may.
+_SLOWER = 10
+
+
+def strict_recipe(source: str, target: str, tools: Tools) -> Recipe:
+    arch, seconds = (
+        tools.arch if target == "cuda" else "",
+        tools.seconds and _SLOWER * tools.seconds,
+    )
+    return Recipe(tools.compiler(target), source, STRICT_FLAGS[target], arch, seconds=seconds)
+
+
+def generator_recipe(target: str, tools: Tools) -> Recipe:
+    return strict_recipe((TEMPLATES / "inputs.cu").read_text(), target, tools)
+
+
+def judge_for(
+    exact: ExactFunction | PythonFunction, subject: Signature, rounding: Rounding, tools: Tools
+) -> Judge:
+    inputs = tuple(each.format for each in subject.inputs)
+    outputs = tuple(each.format for each in subject.outputs)
+    if not isinstance(exact, ExactFunction):
+        return Judge(exact, (), inputs, outputs, rounding)
+    if exact.reference is None:
+        assert exact.ptx is not None
+        return Judge(exact.ptx, (), inputs, outputs, rounding)
+    source = render(
+        "reference/judge.cpp.j2",
+        reference=exact.reference,
+        signature=exact.signature,
+        primitives=PRIMITIVES,
+        inputs=inputs,
+        outputs=outputs,
+    )
+    literals = tuple(each.meaning for each in exact.reference.literals)
+    recipe = Recipe(
+        tools.cxx, source, ("-std=gnu++17", "-O0", "-ffp-contract=off"), seconds=tools.seconds
+    )
+    return Judge(recipe, literals, inputs, outputs, rounding)
+
+
+def screen_recipes(
+    exact: ExactFunction, judge: Judge, variants: int, target: str, tools: Tools
+) -> dict[str, Recipe]:
+    """The screens that can resolve these formats, by name, the fastest first."""
+    result_bits = max(fmt.precision for fmt in judge.outputs)
+    input_bits = max((fmt.precision for fmt in judge.inputs), default=0)
+    widths = {"double": False} if result_bits <= _NARROW_SCREEN_BITS and input_bits <= 53 else {}
+    widths |= {"double-double": True} if max(result_bits, input_bits) <= _WIDE_SCREEN_BITS else {}
+    return {
+        name: strict_recipe(
+            render(
+                "screen/screen.cu.j2",
+                wide=wide,
+                reference=exact.reference,
+                signature=exact.signature,
+                primitives=PRIMITIVES,
+                inputs=judge.inputs,
+                outputs=judge.outputs,
+                variants=variants,
+                rounding=judge.rounding.name,
+            ),
+            target,
+            tools,
+        )
+        for name, wide in widths.items()
+    }

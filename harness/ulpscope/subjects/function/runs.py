@@ -1,0 +1,211 @@
+"""Measures the variants of a function, in groups that share their inputs and their reference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import groupby, islice
+
+from ulpscope.build.compile import CompileError
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import BadInput, Failed, TimedOut
+from ulpscope.exact.ptx_code import PtxFunction
+from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
+from ulpscope.inputs.listed import read_columns
+from ulpscope.measure.job import Job
+from ulpscope.measure.run import Measurement
+from ulpscope.measure.sweep.buffers import Bench
+from ulpscope.source.reference import GIVE_A_REFERENCE
+from ulpscope.source.signature import Input
+from ulpscope.subjects.function.checks import FunctionChecks
+from ulpscope.subjects.function.forms import ExactFunction
+from ulpscope.subjects.function.measurer import SMALL_RUN, Group, JudgeFailed, Measurer
+from ulpscope.subjects.function.plan import PlannedFunction
+from ulpscope.subjects.function.references import generator_recipe, judge_for, screen_recipes
+from ulpscope.variants.plan import Planned
+
+# More channels than this would not fit a screen's registers.
+_MOST_CHANNELS = 8
+
+# What mpmath alone can score in a few seconds, and the most that it is asked to.
+_SAMPLES_WITHOUT_SCREEN = 20_000
+_MOST_WITHOUT_SCREEN = 1 << 27
+
+
+def _few(remarks: set[str]) -> list[str]:
+    """Each point may name other lines. Two that begin alike stand for the rest."""
+    kinds = groupby(sorted(remarks), key=lambda remark: remark.split()[:3])
+    kept = [remark for _, alike in kinds for remark in islice(alike, 2)]
+    left = len(remarks) - len(kept)
+    return kept + [f"{left} more note(s) of these kinds are left out"] * bool(left)
+
+
+class FunctionRuns:
+    """Owns the layouts of a run's inputs."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._run, self._experiment = job, job.run, job.experiment
+        self._checks = FunctionChecks(job)
+        self._columns, self._layout = read_columns(job.request), cache(self._lay_out)
+        for each in job.run.planned:
+            if isinstance(each, PlannedFunction):
+                self._layout(
+                    each.form.signature.inputs, each.variant.target == "cuda", DEFAULT_SAMPLES
+                )
+
+    def _lay_out(self, inputs: tuple[Input, ...], on_gpu: bool, samples: int) -> Layout:
+        return lay_out(self._job.request, inputs, self._columns, on_gpu, samples)
+
+    def prepare(self, planned: Sequence[Planned]) -> None:
+        for variants in self._grouped(planned):
+            self._group(variants)
+            for exact in (each.exact for each in variants):
+                if isinstance(exact, ExactFunction) and exact.ptx:
+                    self._checks.start(exact.ptx)
+
+    def measure(self, planned: Sequence[Planned]) -> None:
+        groups = self._grouped(planned)
+        per_target = Counter(variants[0].variant.target for variants in groups)
+        self._job.side_by_side(
+            lambda each: self._measure(each, 1 / per_target[each[0].variant.target]), groups
+        )
+        order = [each.variant.name for each in planned]
+        self._run.measurements.sort(key=lambda each: order.index(each.variants[0].variant.name))
+
+    @staticmethod
+    def _grouped(planned: Sequence[Planned]) -> list[list[PlannedFunction]]:
+        alike = defaultdict(list)
+        for each in (each for each in planned if isinstance(each, PlannedFunction)):
+            exact = each.exact
+            reference = (
+                (exact.reference.identity, exact.signature)
+                if isinstance(exact, ExactFunction) and exact.reference
+                else exact
+            )
+            alike[each.variant.target, each.form.signature, reference].append(each)
+        groups = []
+        for variants in alike.values():
+            size = max(_MOST_CHANNELS // len(variants[0].form.signature.outputs), 1)
+            groups += [variants[start : start + size] for start in range(0, len(variants), size)]
+        return groups
+
+    def _group(self, variants: list[PlannedFunction], no_screen: str = "") -> Group:
+        """Also starts the builds that the group needs."""
+        first, tools = variants[0], self._run.tools
+        target, signature = first.variant.target, first.form.signature
+        judge = judge_for(first.exact, signature, self._experiment.subject.rounding, tools)
+        layout = self._layout(signature.inputs, target == "cuda", DEFAULT_SAMPLES)
+        screens: dict[str, Recipe] = {}
+        notes = [
+            f"the range of {name} is cut to the largest finite value"
+            for name, span in layout.ranges.items()
+            if span.clipped
+        ]
+        if layout.space.total > SMALL_RUN or (self._experiment.search and layout.is_sampled):
+            if isinstance(first.exact, ExactFunction) and first.exact.reference is None:
+                no_screen = "a reference from the PTX"
+            if isinstance(first.exact, ExactFunction) and not no_screen:
+                screens = screen_recipes(first.exact, judge, len(variants), target, tools)
+            if not screens:
+                cause = no_screen or (
+                    "this format"
+                    if isinstance(first.exact, ExactFunction)
+                    else "a Python reference"
+                )
+                notes.append(f"there is no screen for {cause}, so mpmath scored every point")
+                layout = self._layout(signature.inputs, False, _SAMPLES_WITHOUT_SCREEN)
+                if layout.space.total > _MOST_WITHOUT_SCREEN:
+                    raise BadInput(
+                        f"there is no screen for {cause}, and mpmath would need hours for "
+                        f"{layout.space.total:,} points. Ask for fewer"
+                    )
+        subjects = tuple(subject for each in variants if (subject := each.called or each.recipe))
+        bench = Bench(
+            target,
+            judge.inputs,
+            judge.outputs,
+            subjects,
+            generator_recipe(target, tools),
+            tuple(screens.values()),
+        )
+        for recipe in (*bench.screens[:1], judge.program, bench.generator):
+            if isinstance(recipe, Recipe):
+                self._job.start(recipe)
+        return Group(variants, bench, judge, layout, list(screens), notes)
+
+    def _built_group(self, variants: list[PlannedFunction]) -> Group:
+        group = self._group(variants)
+        with self._job.progress.phase("build") as done:
+            self._job.start(group.bench.generator).result()
+            self._build_judge(group)
+            try:
+                for recipe in group.bench.screens[:1]:
+                    self._job.start(recipe).result()
+            except CompileError as error:
+                group = self._group(variants, no_screen=f"this source ({error})")
+            done()
+        return group
+
+    def _build_judge(self, group: Group) -> None:
+        program, exact = group.judge.program, group.variants[0].exact
+        try:
+            for each in (
+                self._checks.start(program) if isinstance(program, PtxFunction) else [program]
+            ):
+                if isinstance(each, Recipe):
+                    self._job.start(each).result()
+        except CompileError as error:
+            assert isinstance(exact, ExactFunction)
+            if exact.reference and exact.ptx:
+                raise JudgeFailed(str(error)) from None
+            doubt = f", and {exact.doubt}" if exact.doubt else ""
+            hint = "" if self._experiment.subject.reference else f" {GIVE_A_REFERENCE}"
+            raise BadInput(f"{error}\nThis cannot be evaluated exactly{doubt}.{hint}") from None
+
+    def _measure(self, variants: list[PlannedFunction], share: float) -> None:
+        first = variants[0]
+        try:
+            group = replace(self._built_group(variants), share=share)
+            measurer = Measurer(group, self._experiment, self._job.pool, self._job.progress)
+            found = measurer.measure()
+            notes = [self._checked(each, found) for each in variants]
+        except Failed as error:
+            exact = first.exact
+            has_both = isinstance(exact, ExactFunction) and exact.reference and exact.ptx
+            # A subject that hangs would only hang again. A crash may be the rewrite's.
+            may_be_rewrite = isinstance(error, JudgeFailed) or not isinstance(error, TimedOut)
+            if len(variants) > 1:
+                for each in variants:
+                    self._measure([each], share / len(variants))
+            elif isinstance(exact, ExactFunction) and has_both and may_be_rewrite:
+                self._measure([replace(first, exact=replace(exact, reference=None))], share)
+            else:
+                self._run.missing[first.variant.name] = ("failed", str(error))
+            return
+        self._run.measurements.append(found)
+        for each, own in zip(variants, notes, strict=True):
+            self._run.gpus[each.variant.name] = measurer.ran_on
+            self._run.notes[each.variant.name] += own
+            self._compare_with_twins(each, found)
+
+    def _checked(self, planned: PlannedFunction, found: Measurement) -> list[str]:
+        """The notes on its exact answers, unless those are wrong."""
+        exact = planned.exact
+        if not isinstance(exact, ExactFunction):
+            return []
+        if exact.reference is None:
+            self._run.from_ptx.add(planned.variant.name)
+            return _few({remark for e in found.points.values() for remark in e.judged.remarks})
+        check = self._checks.against_machine(exact, planned, found)
+        if check.differs:
+            raise JudgeFailed("the rewrite and the PTX machine differ")
+        return [check.note] if check.note else []
+
+    def _compare_with_twins(self, planned: PlannedFunction, found: Measurement) -> None:
+        name = planned.variant.name
+        for twin in planned.twins:
+            difference = self._checks.against_twin(twin, planned, found)
+            if difference and twin.is_device:
+                self._run.notes[name].append(difference)
+            elif difference:
+                self._run.missing[name] = ("skipped", difference)

@@ -1,0 +1,1 @@
+"""A kernel, or a pipeline of kernels, measured on whole buffers."""

@@ -1,0 +1,236 @@
+"""What an experiment's inputs say: their shapes, their values, and the formulas over them."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from math import isfinite, prod
+
+import numpy as np
+
+from ulpscope import limits
+from ulpscope.errors import BadInput, suggestion
+from ulpscope.files.saved import Saved
+from ulpscope.inputs.listed import Files
+from ulpscope.model import experiment as model
+from ulpscope.model.experiment import Request
+from ulpscope.model.experiment_file import toml_key
+from ulpscope.model.program import Drawn, filled
+from ulpscope.numbers.formats import DOUBLE, Format, IntegerFormat, Real
+from ulpscope.numbers.storage import Leaf, Stored, layout_of
+from ulpscope.numbers.text import parse_number
+from ulpscope.subjects.kernel.formulas import Extent, whole_numbers
+
+BUFFER_LIMIT = f"a buffer holds from 1 to {limits.as_power(limits.VALUES)} values"
+_MOST_MEMBERS = 4096
+
+
+def _as_float(value: Real) -> float:
+    """Infinite where it is too large."""
+    return float(DOUBLE.value(DOUBLE.round(value)))
+
+
+class Given:
+    """Owns which inputs have been `used`. `elements` has the type of each buffer's, once known."""
+
+    def __init__(self, request: Request, files: Files, params: Mapping[str, object]) -> None:
+        self._request, self._files, self._params = request, files, params
+        self._inputs = request.experiment.inputs
+        self._resolving: list[str] = []
+        self.elements: dict[str, Stored] = {}
+        self.used: set[str] = set()
+        self.notes: list[str] = []
+
+    def numbers(self, formulas: Sequence[int | str], place: str) -> list[int]:
+        def lookup(name: str) -> object:
+            if name in self._params:
+                return self._params[name]
+            if name not in self._inputs or name in self._resolving:
+                cause = "depends on itself" if name in self._resolving else "is no input or param"
+                raise BadInput(f'{place}: "{name}" {cause}')
+            if len(self._resolving) >= limits.FORMULA_DEPTH:
+                raise BadInput(
+                    f"{place}: formulas rest on each other deeper than the limit of "
+                    f"{limits.FORMULA_DEPTH}"
+                )
+            self._resolving.append(name)
+            value = self._meaning(name)
+            self._resolving.pop()
+            return value
+
+        return [n for each in formulas for n in whole_numbers(each, lookup, place)]
+
+    def _meaning(self, name: str) -> object:
+        """To a formula: the value of a scalar, or the extent of a buffer."""
+        given = self._inputs[name]
+        self.used.add(name)
+        if given.shape is None and name not in self._files and (given.formula or given.values):
+            first = self._listed(name, given).values[0]
+            value = parse_number(first).value
+            return (
+                int(value)
+                if value == 0 or (isinstance(value, Fraction) and value.denominator == 1)
+                else _as_float(value)
+            )
+        return Extent(self.shape(name))
+
+    def _listed(self, name: str, given: model.Input) -> Saved:
+        place = self._request.input_place(name)
+        cells = given.values or map(str, self.numbers([given.formula or ""], place))
+        return Saved(np.array(list(cells), object), place)
+
+    def missing(self, name: str, example: str) -> BadInput:
+        unused = [each for each in self._inputs if each not in self.used]
+        if self._request.from_file:
+            problem = (
+                f'{self._request.place("inputs")}: [inputs] has no "{name}". Add, for example, '
+                f"{toml_key(name)} = {example}"
+            )
+        else:
+            problem = (
+                f'there is no value for "{name}". With no inputs at all, check prints a file to '
+                "fill in"
+            )
+        return BadInput(f"{problem}.{suggestion(name, unused)}".removesuffix("."))
+
+    def _values(self, name: str) -> Saved:
+        return (
+            self._files.values(name)
+            if name in self._files
+            else self._listed(name, self._inputs[name])
+        )
+
+    def _members(self, name: str, stored: Stored) -> list[Saved] | None:
+        """From a file that tells apart the numbers of each element."""
+        leaves = layout_of(stored).leaves
+        count = sum(prod(each.shape) for each in leaves)
+        if (
+            name not in self._files
+            or not 1 < count <= _MOST_MEMBERS
+            or not (leaves[0].path or leaves[0].names)
+        ):
+            return None
+        paths = tuple(path for each in leaves for path in each.scalar_paths())
+        return self._files.members(name, name, paths, are_named=bool(leaves[0].path))
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """In elements. Listed values, and those of a file, give their own shape."""
+        given, place, stored = (
+            self._inputs[name],
+            self._request.input_place(name),
+            self.elements.get(name),
+        )
+        first = layout_of(stored).leaves[0] if stored else None
+        element = first.shape if first and not first.path else ()
+        self.used.add(name)
+        if given.shape is not None:
+            shape = tuple(self.numbers(given.shape, place))
+        elif stored and (members := self._members(name, stored)):
+            shape = members[0].values.shape
+        elif name in self._files or given.values:
+            shape = self._values(name).values.shape
+            if element and shape[-len(element) :] == element:
+                shape = shape[: -len(element)] or (1,)
+            elif element:
+                shape = (prod(shape) // prod(element),)
+        else:
+            example = "shape = [1024]" if self._request.from_file else f"{name}=0:1[1024]"
+            raise BadInput(f"{place} is a buffer, and needs a shape, as in {example}")
+        if not 1 <= len(shape) <= limits.AXES:
+            raise BadInput(f"{place}: a shape has from 1 to {limits.AXES} axes, not {len(shape)}")
+        if min(shape) < 1 or prod(shape + element) > limits.VALUES:
+            sizes = " x ".join(map(limits.counted, shape + element))
+            raise BadInput(f"{place}: {BUFFER_LIMIT}, not {sizes}")
+        return shape
+
+    def fill(
+        self, whole: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]
+    ) -> Drawn | Saved | None:
+        """From the input named for this member, or else that for the whole struct."""
+        key = whole + leaf.path
+        if len(leaf.shape) == 1 and any(f"{key}.{each}" in self._inputs for each in leaf.names):
+            return self._by_parts(whole, stored, leaf, shape)
+        return self._fill(whole, stored, leaf, shape)
+
+    def _by_parts(self, whole: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]) -> Saved:
+        """For a vector or a complex number, some part of which has an input of its own."""
+        fmt, key, parts = leaf.kind, whole + leaf.path, []
+        assert isinstance(fmt, Format)
+        rest = self._fill(whole, stored, leaf, shape)
+        for n, name in enumerate(f"{key}.{each}" for each in leaf.names):
+            if own := self._fill(name, fmt, Leaf("", fmt), shape):
+                parts.append(filled(own, shape, fmt))
+            elif rest:
+                parts.append(filled(rest, shape + leaf.shape, fmt)[..., n])
+            else:
+                raise self.missing(name, "1")
+        return Saved(np.stack(parts, axis=-1), self._request.input_place(key))
+
+    def _fill(
+        self, whole: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]
+    ) -> Drawn | Saved | None:
+        key = whole + leaf.path
+        name = key if key in self._inputs else whole
+        given = self._inputs.get(name)
+        if given is None or not given.has_values:
+            return None
+        self.used.update([name, whole])
+        if not (name in self._files or given.values or given.formula):
+            return self._drawn(key, name, given, leaf, shape + leaf.shape)
+        fill = self._member_of(whole, stored, leaf, shape) if name == whole else None
+        fill, wanted = fill or self._values(name), prod(shape + leaf.shape)
+        if fill.values.size not in (1, wanted):
+            raise BadInput(
+                f'{fill.place} has {fill.values.size:,} values, and "{key}" takes {wanted:,}'
+            )
+        return fill
+
+    def _member_of(
+        self, name: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]
+    ) -> Saved | None:
+        """A leaf's share of values that go member by member, if these do."""
+        leaves = layout_of(stored).leaves
+        counts = [prod(each.shape) for each in leaves]
+        start = sum(counts[: leaves.index(leaf)])
+        own = slice(start, start + prod(leaf.shape))
+        members = self._members(name, stored)
+        if members and (
+            members[0].values.size == prod(shape)
+            or members[0].values.size * len(members) != prod(shape + leaf.shape)
+        ):
+            return Saved(
+                np.stack([each.values for each in members[own]], axis=-1), members[0].place
+            )
+        found = self._values(name)
+        if len(leaves) > 1 and found.values.size == prod(shape) * sum(counts):
+            return Saved(found.values.reshape(-1, sum(counts))[:, own], found.place)
+        if (
+            found.values.size > 1
+            and sum(name + each.path not in self._inputs for each in leaves) > 1
+        ):
+            self.notes.append(
+                f"the members of {name} were all given the same values. For values that go "
+                f"member by member, give {name} a shape"
+            )
+        return None
+
+    def _drawn(
+        self, key: str, name: str, given: model.Input, leaf: Leaf, shape: tuple[int, ...]
+    ) -> Drawn:
+        digest = hashlib.sha256(f"{self._request.experiment.seed} {key}".encode()).digest()
+        kind = given.pattern or ("normal" if given.normal else given.spacing or "uniform")
+        a, b = (_as_float(parse_number(e).value) for e in given.normal or given.range or "00")
+        fmt = leaf.kind
+        problems = {
+            "a buffer takes a finite range, uniform or log": given.all
+            or kind == "bits"
+            or not isfinite(a - b),
+            "a log range cannot reach zero": kind == "log" and a <= 0 <= b,
+            "a deviation cannot be negative": kind == "normal" and b < 0,
+            "a picture has two or three axes": kind == "picture" and len(shape) not in (2, 3),
+            "the range is outside its integer type": isinstance(fmt, IntegerFormat)
+            and kind == "uniform"
+            and not fmt.least <= a <= b <= fmt.most,
+        }
+        for problem in filter(problems.get, problems):
+            raise BadInput(f"{self._request.input_place(name)}: {problem}")
+        return Drawn(kind, int.from_bytes(digest[:8]), a, b)

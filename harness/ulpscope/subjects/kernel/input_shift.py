@@ -1,0 +1,58 @@
+"""How far a kernel's exact answers move when its precision rounds the inputs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ulpscope.exact.exact_runs import ExactRun
+from ulpscope.measure.array_rows import ArrayResult
+from ulpscope.model.program import Program
+from ulpscope.numbers.array_measures import normwise
+from ulpscope.numbers.reals import Values
+from ulpscope.subjects.kernel.plan import PlannedKernels
+from ulpscope.subjects.kernel.stages import exact_after
+
+
+def _doubles(values: Values) -> Values:
+    return np.asarray(values, np.float64).ravel()
+
+
+def _rounded(own: Program, written: Program) -> Iterator[str]:
+    """The scalars that changed, with their values, and then the buffers that did."""
+    before = written.scalars()
+    for name, (values, _) in own.scalars().items():
+        old, new = _doubles(before.get(name, (values,))[0]), _doubles(values)
+        if not np.array_equal(old, new, equal_nan=True):
+            yield f"{name} from {old[0]:.7g} to {new[0]:.7g}" if old.size == 1 else name
+    state = written.initial()
+    for name, values in own.initial().items():
+        if not np.array_equal(_doubles(state[name]), _doubles(values), equal_nan=True):
+            yield name
+
+
+def add_input_shift(
+    planned: PlannedKernels, results: Sequence[ArrayResult], own: ExactRun, written: ExactRun
+) -> None:
+    """Each run has started from the inputs of its own form."""
+    assert planned.unrounded is not None
+    programs, runs = [each.program for each in planned.unrounded], (own, written)
+    rounded, names = "; ".join(_rounded(*programs)), [each.name for each in planned.program.stages]
+    for result in results:
+        stage, key = names.index(result.summary["stage"]), result.summary["output"]
+        after, before = (
+            exact_after(r, key, stage, len(names), p.initial)
+            for r, p in zip(runs, programs, strict=True)
+        )
+        if after is None or before is None or not rounded:
+            continue
+        after, before = (each.reshape(result.got.shape) for each in (after, before))
+        change = np.where(after.known & before.known, after.minus(before), np.nan)
+        result.summary |= {
+            "max_input_shift": normwise(change, before.doubles())[0],
+            "rounded": rounded,
+        }
+        with np.errstate(all="ignore"):
+            shifts = np.where(change == 0, 0, np.abs(change / before.doubles()))
+        for point in result.points:
+            place = tuple(map(int, point["input"].rpartition("[")[2].rstrip("]").split(",")))
+            point["input_shift"] = float(shifts[place])

@@ -1,0 +1,226 @@
+"""The task that runs one variant's kernels: several times, on poisoned and guarded memory."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpscope.build.cache import built
+from ulpscope.build.recipe import Recipe
+from ulpscope.errors import Failed
+from ulpscope.model.memory_image import (
+    GUARD,
+    INTEGER_POISONS,
+    Bytes,
+    Numbers,
+    guard_bytes,
+    image_of,
+    leaves_of,
+    packed,
+    same_bits,
+)
+from ulpscope.model.program import Memory, Program, State
+from ulpscope.numbers.array_measures import differing
+from ulpscope.numbers.reals import Values
+from ulpscope.targets.interface import Buffer, as_compiled, open_target
+
+_AS_THEY_ARE = Numbers()
+
+
+class Written:
+    """A leaf after a stage: the first run's values, and how far the other runs stray from them."""
+
+    def __init__(self, values: Values, unwritten: NDArray[np.bool_] | None = None) -> None:
+        self.values, self.varying = values, np.zeros(values.shape, np.bool_)
+        self.unwritten = self.varying if unwritten is None else unwritten
+        self._extremes: tuple[Values, Values] | None = None
+
+    def add(self, values: Values) -> None:
+        if (varying := differing(self.values, values)).any():
+            self.varying = self.varying | varying
+            low, high = self._extremes or (self.values.astype(float), self.values.astype(float))
+            self._extremes = (
+                np.minimum(low, values.astype(float)),
+                np.maximum(high, values.astype(float)),
+            )
+
+    @property
+    def spread(self) -> float:
+        """The widest gap between two runs at one element."""
+        if self._extremes is None:
+            return 0.0
+        gaps = self._extremes[1][self.varying] - self._extremes[0][self.varying]
+        return float(np.where(np.isnan(gaps), np.inf, gaps).max())
+
+
+@dataclass
+class Launched:
+    """`changed` holds the leaves that the stage changed in any run, or was the first to be
+    given.
+    """
+
+    changed: dict[str, Written] = field(default_factory=dict)
+    seconds: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One launch of a stage, and all that it may write."""
+
+    before: State
+    after: State
+    seconds: float
+
+
+class _Machine:
+    """Owns a variant's memory on its target."""
+
+    def __init__(self, target: str, recipe: Recipe, program: Program) -> None:
+        self._name, self._target = target, open_target(target)
+        self._build, self._program, self._initial = built(recipe), program, program.initial()
+        self._buffers: dict[str, Buffer] = {}
+        self._addresses: dict[str, int] = {}
+        self._baited: set[str] = set()
+
+    def _place(self, memory: Memory, poison: int, baited: Collection[str]) -> Bytes:
+        name, target = memory.name, self._target
+        if memory.variable is None:
+            image = image_of(memory, self._initial, _AS_THEY_ARE, integer_poison=poison)
+            if name in baited:
+                guard = guard_bytes(memory, _AS_THEY_ARE)
+                image[:guard] = image[-guard:] = _bait(memory)
+            self._buffers[name] = self._buffers.get(name) or target.allocate(len(image))
+        else:
+            size = memory.size()
+            compiled = as_compiled(self._name, self._build, memory.variable, size)
+            image = image_of(memory, self._initial, _AS_THEY_ARE, compiled)
+            self._buffers[name] = target.variable(self._build, memory.variable, size)
+        self._buffers[name].write(image.data)
+        self._addresses[name] = self._buffers[name].address + guard_bytes(memory, _AS_THEY_ARE)
+        return image
+
+    def run(self, order: int, poison: int, baited: Collection[str] = ()) -> list[Step]:
+        """The guards of the `baited` buffers hold other values than usual."""
+        program, images, results = self._program, dict[str, Bytes](), []
+        changed, self._baited = set(baited) ^ self._baited, set(baited)
+        for name, memory in program.memory.items():
+            if memory.texture and name not in self._buffers:
+                self._buffers[name] = self._target.texture(
+                    self._initial[name], len(memory.shape), memory.texture
+                )
+                self._addresses[name] = self._buffers[name].address
+            elif any(name in each.writes for each in program.stages):
+                images[name] = self._place(memory, poison, baited)
+            elif name not in self._buffers or name in changed:
+                self._place(memory, poison, baited)
+        for n, stage in enumerate(program.stages):
+            launch = self._target.launcher(self._build, n)
+            arguments = [packed(each, self._addresses, _AS_THEY_ARE) for each in stage.arguments]
+            elapsed = self._target.stopwatch()
+            launch(stage.launch, order, arguments)
+            seconds, before, after = elapsed(), State(), State()
+            for name in stage.writes:
+                memory, buffer = program.memory[name], self._buffers[name]
+                image = np.empty(buffer.size, np.uint8)
+                buffer.read_into(image.data)
+                _check_guards(memory, images[name], image, stage.name)
+                before |= leaves_of(memory, images[name], _AS_THEY_ARE)
+                after |= leaves_of(memory, image, _AS_THEY_ARE)
+                images[name] = image
+            results.append(Step(before, after, seconds))
+        return results
+
+    def poisoned(self, poison: int) -> State:
+        """The leaves that are given no values, as they are before the first stage."""
+        blank = (
+            m
+            for m in self._program.memory.values()
+            if m.variable is None and len(m.fills) < len(list(m.leaves()))
+        )
+        every = (
+            leaves_of(m, image_of(m, {}, _AS_THEY_ARE, None, poison), _AS_THEY_ARE) for m in blank
+        )
+        return {key: v for each in every for key, v in each.items() if key not in self._initial}
+
+
+def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> None:
+    guard = guard_bytes(memory, _AS_THEY_ARE)
+    sides = {"before the start": slice(guard), "past the end": slice(-guard, None)}
+    for side, part in sides.items() if guard else ():
+        hit = np.flatnonzero((before[part] != after[part]).reshape(GUARD, -1).any(axis=1))
+        if hit.size:
+            first = hit[0] - GUARD if part.start is None else hit[0] + np.prod(memory.shape)
+            raise Failed(
+                f"{stage} wrote {hit.size:,} element(s) {side} of {memory.name}, the first being "
+                f"{memory.name}[{first}]. Check its bounds test, its grid and the shape"
+            )
+
+
+def _bait(memory: Memory) -> int:
+    """A byte that makes a large finite real; or where there are integers, a harmless index."""
+    return 0 if any(fmt.is_integer for _, _, fmt in memory.leaves()) else 0x77
+
+
+def _check_reads(
+    machine: _Machine, program: Program, first: list[Step], results: list[Launched]
+) -> None:
+    """A result that follows the contents of a buffer's guards was read from them."""
+
+    def moved(baited: Collection[str]) -> tuple[int, str, int] | None:
+        for n, step in enumerate(machine.run(0, INTEGER_POISONS[0], baited)):
+            for key, written in results[n].changed.items():
+                before, after = first[n].after[key], step.after[key]
+                # Of results that vary anyway, only a NaN that goes away is a sign.
+                signs = (
+                    (before != before) & (after == after)
+                    if written.varying.any()
+                    else differing(before, after)
+                )
+                if (signs := signs & ~written.varying).any():
+                    return n, key, int(signs.argmax())
+        return None
+
+    buffers = [name for name, e in program.memory.items() if e.variable is None and not e.texture]
+    for name in buffers if moved(buffers) else ():
+        if (found := moved([name])) and not moved([]) and found == moved([name]):
+            raise Failed(
+                f"{program.stages[found[0]].name} read outside a buffer: {found[1]}[{found[2]}] "
+                f"depends on what lies just beyond the ends of {name}. Check its bounds test, its "
+                "grid and the shape"
+            )
+
+
+def _unwritten(machine: _Machine, first: list[Step]) -> list[State]:
+    """By stage, which elements of the leaves with no values still hold their poison."""
+    masks: list[State] = []
+    for poison in INTEGER_POISONS:
+        poisoned, steps = machine.poisoned(poison), machine.run(0, poison) if masks else first
+        found = [
+            {k: same_bits(v, poisoned[k]) for k, v in e.after.items() if k in poisoned}
+            for e in steps
+        ]
+        masks = [{k: a[k] & b[k] for k in a} for a, b in zip(found, masks or found, strict=True)]
+        if not any(v.any() and poisoned[k].dtype.kind in "iu" for e in masks for k, v in e.items()):
+            break
+    return masks
+
+
+def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) -> list[Launched]:
+    """On the CPU each repeat takes blocks and threads in another order."""
+    machine = _Machine(target, recipe, program)
+    first = machine.run(0, INTEGER_POISONS[0])
+    unwritten, results = _unwritten(machine, first), [Launched() for _ in first]
+    for order in range(repeats):
+        for n, step in enumerate(machine.run(order, INTEGER_POISONS[0]) if order else first):
+            changed = results[n].changed
+            results[n].seconds.append(step.seconds)
+            for key, values in step.after.items():
+                is_new = key in unwritten[n] and not any(key in each for each in unwritten[:n])
+                if key in changed:
+                    changed[key].add(values)
+                elif is_new or not same_bits(step.before[key], values).all():
+                    changed[key] = Written(first[n].after[key], unwritten[n].get(key))
+                    changed[key].add(values)
+    _check_reads(machine, program, first, results)
+    return results

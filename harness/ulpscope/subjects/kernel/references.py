@@ -1,0 +1,216 @@
+"""What a kernel's results are measured against: its own source, or what the user names."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
+
+from ulpscope.errors import BadInput, Problems, suggestion
+from ulpscope.exact.python_reference import PythonFunction
+from ulpscope.files.saved import Saved, is_array_file, read_saved, split_name
+from ulpscope.inputs.listed import Files
+from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
+from ulpscope.model.program import Program
+from ulpscope.numbers.formats import Format
+from ulpscope.numbers.reals import Values
+from ulpscope.numbers.storage import Pointer
+from ulpscope.paths import shown
+from ulpscope.source.entry import Entry
+from ulpscope.source.expression import variables_of
+from ulpscope.source.kernels import KernelForm, Parameter
+from ulpscope.subjects.kernel.binding import Binder
+from ulpscope.subjects.kernel.forms import Asked, Derived, ReadKernels, derived, written_kernels
+from ulpscope.templating import render
+from ulpscope.variants.texts import Text, Texts
+from ulpscope.variants.tools import Tools
+
+Params = tuple[tuple[str, object], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class PythonArrays:
+    function: PythonFunction
+    scalars: Mapping[str, Values]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelReference:
+    """One that is not `derived` speaks only of the last stage."""
+
+    answers: Derived | PythonArrays | Mapping[str, Saved]
+    identity: Hashable
+    derived: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class KernelReferences:
+    """Owns each distinct reference."""
+
+    def __init__(
+        self, request: Request, tools: Tools, texts: Texts, files: Files, asked: Asked
+    ) -> None:
+        self._asked = asked
+        self._request, self._tools, self._texts, self._files = request, tools, texts, files
+        self._given, self._place = (
+            request.experiment.subject.reference,
+            request.place("subject", "reference"),
+        )
+        self.reference = cache(self._reference)
+        unbound, self._saved = cache(lambda read: derived(read, tools)), cache(read_saved)
+        self.derived: Callable[[ReadKernels, Program], Derived] = cache(
+            lambda read, program: unbound(read).on(program)
+        )
+
+    def _reference(self, read: ReadKernels, program: Program, params: Params) -> KernelReference:
+        given, folder, form = self._given, self._request.folder, read.form
+        if given is None:
+            return replace(self._exact(read, program), derived=True)
+        if self._request.reference:
+            return _by_python(
+                PythonFunction(str(given), given=self._request.reference), form, program
+            )
+        if isinstance(given, dict) or is_array_file(split_name(given.removeprefix("@"), folder)):
+            files = given if isinstance(given, dict) else {self._only_output(program): given}
+            return KernelReference(
+                {key: self._expected(key, spec, program) for key, spec in files.items()}, ""
+            )
+        named = FILE_AND_FUNCTION.fullmatch(given.strip())
+        if named is None:
+            source, entry, file = (
+                self._elementwise(given, form, program),
+                Entry("elementwise"),
+                self._place,
+            )
+        elif (path := folder / named[1]).suffix == ".py":
+            return _by_python(PythonFunction.read(path, named[2]), form, program)
+        else:
+            source, entry, file = (
+                self._texts.reference_file(path),
+                Entry.parse(named[2]),
+                shown(path),
+            )
+        exact = written_kernels(source, [entry], file, replace(self._asked, types=()), self._tools)
+        own, problems = exact.form, Problems()
+        keys, last = self._request.experiment.launches[-1]
+        arguments = self._matched(own, form, program)
+        stage = last.model_copy(
+            update={"entry": str(entry), "arguments": arguments, "outputs": None}
+        )
+        binder = Binder(self._request, self._files, dict(params), dict(form.types), problems)
+        bound = binder.program([(keys, stage)], own.kernels, own.variables)
+        problems.report()
+        return self._exact(exact, bound)
+
+    def _exact(self, read: ReadKernels, program: Program) -> KernelReference:
+        own = self.derived(read, program)
+        rewrite, ptx = own.rewrite and own.rewrite.judge.source, own.ptx and own.ptx.code.ptx.source
+        return KernelReference(own, (rewrite, ptx), notes=own.notes)
+
+    def _only_output(self, program: Program) -> str:
+        outputs = _likely_outputs(program)
+        if len(outputs) != 1:
+            raise BadInput(
+                f"{self._place}: this reference is for one output, and there are "
+                f'{", ".join(outputs)}. Choose with outputs = ["{outputs[0]}"]'
+            )
+        return outputs[0]
+
+    def _expected(self, key: str, spec: str, program: Program) -> Saved:
+        shapes = program.shapes()
+        if key not in shapes:
+            raise BadInput(f'{self._place}: there is no buffer "{key}".{suggestion(key, shapes)}')
+        saved = self._saved(*split_name(spec.removeprefix("@"), self._request.folder))
+        found, wanted = ([n for n in shape if n > 1] for shape in (saved.values.shape, shapes[key]))
+        if prod(found) != prod(wanted) or (found != wanted and min(len(found), len(wanted)) > 1):
+            raise BadInput(
+                f'{saved.place} has the shape {list(saved.values.shape)}, and "{key}" has '
+                f"{list(shapes[key])}"
+            )
+        return saved
+
+    def _elementwise(self, code: str, form: KernelForm, program: Program) -> Text:
+        """A function that applies a C expression to each element of the buffers that it names."""
+        output, formats, shapes = self._only_output(program), program.formats(), program.shapes()
+        scalars = {
+            e.name: e.stored
+            for k in form.kernels
+            for e in k.parameters
+            if isinstance(e.stored, Format)
+        }
+        names = variables_of(
+            self._texts.reference_code(code).source.text, self._texts.origin("reference")
+        )
+        buffers = [each for each in names if each not in scalars]
+        for name in (*buffers, output):
+            if shapes.get(name) != shapes[output] or not isinstance(
+                getattr(program.memory.get(name), "stored", None), Format
+            ):
+                raise BadInput(
+                    f"{self._place}: an expression is applied to each element, and "
+                    f'"{name}" is no buffer of plain numbers with the shape of {output}'
+                )
+        text = render(
+            "kernels/elementwise.cu.j2",
+            code=" ".join(code.split()),
+            output=output,
+            count=prod(shapes[output]),
+            buffers={name: formats[name].c_name for name in (*buffers, output)},
+            scalars={name: scalars[name].c_name for name in names if name in scalars},
+        )
+        return self._texts.reference_code(" ".join(text.split()))
+
+    def _matched(self, own: KernelForm, form: KernelForm, program: Program) -> dict[str, str | int]:
+        """Parameters go by name; the others take the subject's that are left, in order."""
+        taken = {
+            str(stage.arguments.get(each.name, each.name)): each
+            for (_, stage), kernel in zip(
+                self._request.experiment.launches, form.kernels, strict=True
+            )
+            for each in kernel.parameters
+        }
+        wanted = own.kernels[0].parameters
+        left = [name for name in taken if name not in {each.name for each in wanted}]
+        matched: dict[str, str | int] = {}
+        for each in (
+            each
+            for each in wanted
+            if each.name not in taken and each.name not in self._request.given
+        ):
+            alike = [name for name in left if _kind(taken[name]) == _kind(each)]
+            if not alike:
+                raise BadInput(
+                    f'{self._place}: the reference takes "{each.name}", and the subject has '
+                    "nothing like it"
+                )
+            outputs = [name for name in alike if name in _likely_outputs(program)]
+            matched[each.name] = name = (outputs if each.name == "result" and outputs else alike)[0]
+            left.remove(name)
+        return matched
+
+
+def _by_python(function: PythonFunction, form: KernelForm, program: Program) -> KernelReference:
+    outputs = tuple(_likely_outputs(program))
+    return KernelReference(PythonArrays(function, _scalars(form, program), outputs), "")
+
+
+def _kind(parameter: Parameter) -> tuple[bool, bool]:
+    stored = parameter.stored
+    inner = stored.target if isinstance(stored, Pointer) else stored
+    return isinstance(stored, Pointer), isinstance(inner, Format) and inner.is_integer
+
+
+def _likely_outputs(program: Program) -> list[str]:
+    """Those named; else those that start with no values; else all that the last stage may write."""
+    last = program.stages[-1]
+    blank = [name for name in last.writes if not program.memory[name].fills]
+    return list(last.outputs or blank or last.writes)
+
+
+def _scalars(form: KernelForm, program: Program) -> dict[str, Values]:
+    return {
+        parameter.name: argument.leaves[0]
+        for kernel, stage in zip(form.kernels, program.stages, strict=True)
+        for parameter, argument in zip(kernel.parameters, stage.arguments, strict=True)
+        if len(argument.leaves) == 1 and not isinstance(argument.leaves[0], str)
+    }

@@ -1,0 +1,55 @@
+"""The exact least-squares solution, from the normal equations formed in integers."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import mpmath
+import numpy as np
+
+from ulpscope.numbers.reals import Values
+
+Rational = tuple[tuple[Fraction, ...], ...]
+# A ridge this small changes no digit of a solution with a condition number below 2^140. It makes
+# that of a singular system the one of least norm.
+_BITS, _RIDGE = 1000, -400
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`x` holds mpmath numbers, a column for each right-hand side."""
+
+    x: Values
+    rank: int
+    condition: float
+
+
+def rational(values: Values) -> Rational:
+    return tuple(tuple(map(Fraction, row)) for row in values.tolist())
+
+
+def _whole(matrix: Rational) -> tuple[Values, int]:
+    scale = math.lcm(*(each.denominator for row in matrix for each in row))
+    return np.array([[int(each * scale) for each in row] for row in matrix], object), scale
+
+
+@lru_cache(maxsize=16)
+def solve_exactly(a: Rational, b: Rational) -> Solution:
+    (left, left_scale), (right, right_scale), n = _whole(a), _whole(b), len(a[0])
+    gram = left.T @ left
+    with mpmath.workprec(_BITS):
+        trace = mpmath.mpf(np.trace(gram) or 1)
+        ridge, one = mpmath.ldexp(1, _RIDGE), np.eye(n, dtype=object)
+        table = np.hstack([gram / trace + one * ridge, one * mpmath.mpf(1), left.T @ right / trace])
+        # Gauss-Jordan, which needs no pivoting on a positive definite matrix.
+        for k in range(n):
+            table[k, k:] /= table[k, k]
+            others = [row for row in range(n) if row != k]
+            table[others, k:] -= np.outer(table[others, k], table[k, k:])
+        inverse, x = table[:, n : 2 * n], table[:, 2 * n :] * left_scale / right_scale
+        rank = n - int(mpmath.nint(ridge * np.trace(inverse)))
+        # What the ridge leaves of an unknown that is exactly zero.
+        x = np.where(np.abs(x) > np.abs(x).max(axis=0) * mpmath.ldexp(1, -200), x, mpmath.mpf(0))
+        largest = [np.linalg.norm(each.astype(float), 2) for each in (gram / trace, inverse)]
+    return Solution(x, rank, math.sqrt(largest[0] * largest[1]) if rank == n else math.inf)

@@ -1,0 +1,268 @@
+"""The task that runs one Fourier transform, or takes the user's, and scores it."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, product
+
+import numpy as np
+
+from ulpscope.build.toolchain import cores
+from ulpscope.errors import BadInput
+from ulpscope.measure.array_rows import ArrayResult, Row
+from ulpscope.numbers.reals import Values
+from ulpscope.numbers.storage import dtype_of
+from ulpscope.subjects.library import device
+from ulpscope.subjects.library.case import Case, against_mpmath, against_wider, median_seconds
+from ulpscope.subjects.library.exact_fft import (
+    by_mpmath,
+    mirrored,
+    suits_mpmath,
+    transform,
+    wide_error,
+)
+from ulpscope.targets.interface import open_target
+
+Size = tuple[int, ...]
+# A correct transform stays below 2 or 3 times the expected error, at prime sizes too.
+_LOSES_DIGITS = 6
+_MOST_POINTS = 1 << 27
+_SMALL_PRIMES = 7
+# By whether it is double: complex, real forward and real inverse.
+_CUFFT_KINDS = {False: ("C2C", "R2C", "C2R"), True: ("Z2Z", "D2Z", "Z2D")}
+
+
+def parse_size(text: object) -> Size:
+    size = (
+        tuple(map(int, str(text).split("x")))
+        if re.fullmatch(r"\d+(x\d+){0,2}", str(text))
+        else (0,)
+    )
+    if not 2 <= math.prod(size) <= _MOST_POINTS:
+        raise BadInput(
+            f'"{text}" is no size. Write 1024, 480x640 or 64x64x64, with 2 to 2^27 points'
+        )
+    return size
+
+
+def factors(n: int) -> Iterator[int]:
+    for divisor in range(2, math.isqrt(n) + 1):
+        while n % divisor == 0:
+            n //= divisor
+            yield divisor
+    yield from [n] * (n > 1)
+
+
+def _smooth(n: int) -> int:
+    return next(k for k in count(n) if max(factors(k), default=1) <= _SMALL_PRIMES)
+
+
+def _pairs(values: Values) -> Values:
+    values = np.ascontiguousarray(values)
+    return (
+        values.view(values.real.dtype).reshape(*values.shape, 2)
+        if values.dtype.kind == "c"
+        else values
+    )
+
+
+def _fits(saved: Size, wanted: Size) -> bool:
+    """Neighbouring axes may have been run together, as in a text file or a raw one."""
+    own, whole = (np.cumprod([1, *each]).tolist() for each in (saved, wanted))
+    return own[-1] == whole[-1] and set(own) <= set(whole)
+
+
+def shaped(values: Values, shape: Size, is_complex: bool, place: str) -> Values:
+    """Saved values, in which a complex number is a pair."""
+    dtype = np.result_type(values.dtype, np.complex64) if is_complex else values.dtype
+    if _fits(values.shape, shape):
+        return values.reshape(shape).astype(dtype)
+    if is_complex and _fits(values.shape, (*shape, 2)):
+        return np.ascontiguousarray(values).reshape(*shape, 2).view(dtype)[..., 0]
+    is_half = is_complex and _fits(values.shape, (*shape[:-1], shape[-1] // 2 + 1, 2))
+    raise BadInput(
+        f"{place} has the shape {list(values.shape)}, in which a complex number is a last axis of "
+        f"2. It needs {' x '.join(map(str, shape))} {'real or complex' if is_complex else 'real'} "
+        "values" + ". For the half spectrum of a real signal, add --kind real" * is_half
+    )
+
+
+def _edge_planes(x: Values, size: Size) -> list[Values]:
+    """Those of half a spectrum that are their own mirror images."""
+    return [x[..., k : k + 1] for k in {0, size[-1] // 2 * (size[-1] % 2 == 0)}]
+
+
+def _input(case: Case, size: Size, real: bool, inverse: bool) -> Values:
+    dtype, is_complex = dtype_of(case.format), inverse or not real
+    shape = (*size[:-1], size[-1] // 2 + 1) if real and inverse else size
+    if "x" in case.files:
+        return shaped(
+            case.files["x"].in_format(case.format), shape, is_complex, case.files["x"].place
+        )
+    if case.params["signal"] == "tone":
+        turns = sum(
+            np.ix_(
+                *(np.arange(k, dtype=np.longdouble) / n for k, n in zip(shape, size, strict=True))
+            )
+        )
+        values = np.cos(8 * np.arctan(np.longdouble(1)) * turns).astype(dtype)
+    else:
+        values = (
+            np.random.default_rng(case.seed).uniform(-1, 1, shape + (2,) * is_complex).astype(dtype)
+        )
+    x = shaped(values, shape, is_complex, "")
+    for plane in _edge_planes(x, size) if real and inverse else []:
+        plane[...] = (plane + mirrored(plane)) / 2
+    return x
+
+
+def _wall_clock() -> Callable[[], float]:
+    start = time.perf_counter()
+    return lambda: time.perf_counter() - start
+
+
+def _on_cpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, Row]:
+    one, every = (
+        median_seconds(_wall_clock, partial(transform, x, size, real, inverse, n))
+        for n in (1, cores())
+    )
+    return transform(x, size, real, inverse, 1), {"seconds": one, "all_cores_seconds": every}
+
+
+def _on_gpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, Row]:
+    cufft, stopwatch = device.library("cufft")[0], open_target("cuda").stopwatch
+    kind = _CUFFT_KINDS[x.real.dtype == np.float64][real + (real and inverse)]
+    shape = (*size[:-1], size[-1] // 2 + 1) if real and not inverse else size
+    dtype = x.real.dtype if real and inverse else np.result_type(x.dtype, np.complex64)
+    given, result = device.room(x.nbytes), device.room(math.prod(shape) * dtype.itemsize)
+    plan, elapsed, data = (
+        cufft.create(),
+        _wall_clock(),
+        np.ascontiguousarray(x).reshape(-1).view(np.uint8).data,
+    )
+    try:
+        cufft.make_plan_many(plan, len(size), list(size), 0, 1, 0, 0, 1, 0, cufft.Type[kind], 1)
+        times = {"plan_seconds": elapsed()}
+        direction = [] if real else [1 if inverse else -1]
+        run = partial(
+            getattr(cufft, f"exec_{kind.lower()}"), plan, given.address, result.address, *direction
+        )
+        given.write(data)
+        times["seconds"] = median_seconds(stopwatch, run)
+        # An inverse real transform overwrites its input.
+        elapsed = stopwatch()
+        given.write(data)
+        times["copy_in_seconds"] = elapsed()
+        run()
+        # Its pages are touched first, or the copy's time would be mostly theirs.
+        got = np.full(shape, np.nan, dtype)
+        elapsed = stopwatch()
+        result.read_into(got.reshape(-1).view(np.uint8).data)
+        return got, times | {"copy_out_seconds": elapsed()}
+    finally:
+        cufft.destroy(plan)
+
+
+def _convention(got: Values, exact: Values, points: int) -> Row:
+    """Another convention under which the user's transform is right, and its error under that."""
+    scales = {"": 1, "divided by N": points, "divided by the root of N": math.sqrt(points)}
+    signs = {"": exact}
+    if exact.dtype.kind == "c":
+        signs |= {
+            "conjugated": np.conj(exact),
+            "with the other sign in the exponent": np.conj(mirrored(exact)),
+        }
+    orders = {"": got, "with its zero frequency moved to the middle": np.fft.ifftshift(got)}
+    apart = np.linalg.norm(got - exact)
+    for sign, scale, order in product(signs, scales, orders):
+        guess = signs[sign] / scales[scale]
+        gap, size = np.linalg.norm(orders[order] - guess), np.linalg.norm(guess)
+        if gap < min(apart, size) / 300:
+            words = ", and ".join(filter(None, (sign, scale, order)))
+            return {"diagnosis": f"the transform {words}", "diagnosed_rel_l2": float(gap / size)}
+    return {}
+
+
+def measure(case: Case) -> ArrayResult:
+    size, real, direction = (
+        parse_size(case.params["size"]),
+        case.params["kind"] == "real",
+        case.params["direction"],
+    )
+    inverse, there_and_back, points = (
+        direction == "inverse",
+        direction == "round-trip",
+        math.prod(size),
+    )
+    x, notes, times = _input(case, size, real, inverse), list[str](), Row()
+    wider = x.astype(np.result_type(case.wide, x.dtype))
+    wide = wider * points if there_and_back else transform(wider, size, real, inverse, cores())
+    del wider
+    if case.answer is None:
+        run = _on_gpu if case.target == "cuda" else _on_cpu
+        got, times = run(x, size, real, inverse)
+        times["gigabytes_per_second"] = (x.nbytes + got.nbytes) / times["seconds"] / 1e9
+        got = run(got, size, real, True)[0] if there_and_back else got
+    else:
+        got = shaped(case.answer.values, wide.shape, wide.dtype.kind == "c", case.answer.place)
+        notes += filter(None, [case.answer.note])
+    if (
+        real
+        and inverse
+        and any(
+            not np.allclose(p, mirrored(p), 0, 4 * case.roundoff * np.abs(x).max())
+            for p in _edge_planes(x, size)
+        )
+    ):
+        notes.append(
+            "the input of this inverse real transform is not Hermitian, so cuFFT's result is "
+            "undefined"
+        )
+    if suits_mpmath(size) and not there_and_back:
+        result = against_mpmath(case, "X", _pairs(got), by_mpmath(x, size, real, inverse))
+    else:
+        checked = max(wide_error(n, case.wide) for n in size)
+        how = (
+            f"a transform in {'double' if case.wide is np.float64 else 'long double'}, within "
+            f"{checked:.0e} of mpmath's"
+        )
+        result = against_wider(
+            case, "X", _pairs(got), _pairs(wide), "N times the input" if there_and_back else how
+        )
+    pieces = zip(
+        *(np.array_split(e.ravel(), -(-e.size // (1 << 18))) for e in (got, wide)), strict=True
+    )
+    worst, largest = np.max(
+        [
+            (np.abs((a - b).astype(complex)).max(), np.abs(b.astype(complex)).max())
+            for a, b in pieces
+        ],
+        axis=0,
+    )
+    error, expected = (
+        result.summary["rel_l2"],
+        case.roundoff * math.sqrt(math.log2(points) * (1 + there_and_back)),
+    )
+    if case.answer and largest:
+        result.summary |= _convention(got, wide, points)
+        blur = float(np.linalg.norm(case.answer.blur) / np.linalg.norm(wide))
+        result.summary |= {"saved_digits": case.answer.digits} if blur > expected else {}
+    else:
+        blur = 0
+    smooth = tuple(map(_smooth, size))
+    result.summary |= {name: float(f"{value:.4g}") for name, value in times.items()} | {
+        "note": "; ".join(notes),
+        "rel_linf": worst / largest if largest else math.nan,
+        "size": "x".join(map(str, size)),
+        "factors": " x ".join("*".join(map(str, factors(n))) or "1" for n in size),
+        "correct_digits": round(-math.log10(error), 2) if 0 < error < math.inf else math.nan,
+        "expected_error": expected,
+        "over_expected": error / expected,
+        "loses_digits": bool(
+            error > _LOSES_DIGITS * expected + blur or result.summary["special_mismatches"]
+        ),
+        "faster_size": "x".join(map(str, smooth)) * (smooth != size),
+    }
+    return result

@@ -1,0 +1,105 @@
+"""The task that runs one matrix product and scores it."""
+
+from functools import partial
+
+import mpmath
+import numpy as np
+
+from ulpscope.errors import BadInput, Failed
+from ulpscope.measure.array_rows import ArrayResult
+from ulpscope.numbers.reals import Values, rounded
+from ulpscope.subjects.library import device
+from ulpscope.subjects.library.case import Case, against_wider, as_mpf, median_seconds
+from ulpscope.targets.interface import open_target
+
+# From library_types.h and cublas_api.h. The 16-bit types accumulate in float.
+_DATA_TYPES = {"float": 0, "double": 1, "half": 2, "bfloat16": 14}
+_COMPUTE_TYPES = {"default": 68, "pedantic": 69, "tf32": 77}
+_COMPUTE_IN_DOUBLE, _ANY_ALGORITHM = 70, -1
+_CHECKED_ENTRIES = 8
+
+
+def _factors(case: Case) -> tuple[Values, Values]:
+    if case.files:
+        a, b = (np.atleast_2d(case.files[name].in_format(case.format)) for name in "AB")
+        if a.ndim > 2 or b.ndim > 2 or a.shape[1] != len(b):
+            raise BadInput(
+                f"A is {list(a.shape)} and B is {list(b.shape)}, which cannot be multiplied"
+            )
+        return a, b
+    n, random = int(case.params["size"]), np.random.default_rng(case.seed)
+    if case.params["matrices"] == "identity":
+        # Twelve significant bits: one more than TF32 and half have.
+        return rounded(np.full((n, n), 1024.5), case.format), rounded(np.eye(n), case.format)
+    return rounded(random.normal(size=(n, n)), case.format), rounded(
+        random.normal(size=(n, n)), case.format
+    )
+
+
+def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
+    (cublas, handle), (m, k), n = device.library("cublas"), a.shape, b.shape[1]
+    left, right, product, kind = (
+        device.put(a),
+        device.put(b),
+        device.room(m * n * a.itemsize),
+        _DATA_TYPES[case.format.name],
+    )
+    compute = _COMPUTE_IN_DOUBLE if a.dtype == np.float64 else _COMPUTE_TYPES[case.params["method"]]
+    factors = (device.scalar(1, a.dtype), left.address, kind, m, right.address, kind, k)
+    result = (device.scalar(0, a.dtype), product.address, kind, m)
+    run = partial(
+        cublas.gemm_ex,
+        handle,
+        device.AS_IT_IS,
+        device.AS_IT_IS,
+        m,
+        n,
+        k,
+        *factors,
+        *result,
+        compute,
+        _ANY_ALGORITHM,
+    )
+    seconds = median_seconds(open_target("cuda").stopwatch, run)
+    return np.ascontiguousarray(device.get(product, (m, n), a.dtype)), seconds
+
+
+def measure(case: Case) -> ArrayResult:
+    a, b = _factors(case)
+    if case.target == "cuda":
+        got, seconds = _on_gpu(case, a, b)
+    else:
+        got, seconds = a @ b, median_seconds(open_target("cpu").stopwatch, lambda: a @ b)
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    wide, scale = (
+        np.einsum("ik,jk->ij", a.astype(case.wide), b.T.astype(case.wide, "C")),
+        np.abs(a) @ np.abs(b),
+    )
+    with np.errstate(all="ignore"):
+        scaled = np.where(scale > 0, np.abs(got.astype(case.wide) - wide) / scale, 0)
+    places = [
+        int(np.nan_to_num(scaled).argmax()),
+        *np.random.default_rng(0).integers(wide.size, size=_CHECKED_ENTRIES),
+    ]
+    with mpmath.workprec(256):
+        checked = max(
+            float(
+                abs(mpmath.fdot(a[i].tolist(), b[:, j].tolist()) - as_mpf(wide[i, j]))
+                / (scale[i, j] or 1)
+            )
+            for i, j in zip(*np.unravel_index(places, wide.shape), strict=True)
+        )
+    if not checked < case.roundoff / 32:
+        raise Failed(f"the wider product is only good to {checked:.1g} here")
+    how = (
+        f"a product in {'double' if case.wide is np.float64 else 'long double'}, checked against "
+        "mpmath"
+    )
+    result = against_wider(case, "C", got, wide, how)
+    result.summary |= {
+        "size": f"{len(a)}x{len(b)}x{b.shape[1]}",
+        "scaled_error": float(scaled.max()),
+        "seconds": float(f"{seconds:.4g}"),
+        "gigaflops": round(2 * a.size * b.shape[1] / max(seconds, 1e-9) / 1e9, 1),
+    }
+    return result

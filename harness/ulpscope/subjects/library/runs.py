@@ -1,0 +1,58 @@
+"""Measures the variants of a library call, a task to each."""
+
+from collections.abc import Sequence
+
+from ulpscope.errors import Failed, Unavailable
+from ulpscope.measure.job import Job
+from ulpscope.subjects.library import fft, gemm, solve
+from ulpscope.subjects.library.plan import PlannedCall
+from ulpscope.variants.plan import Planned
+
+_TASKS = {"fft": fft.measure, "solve": solve.measure, "gemm": gemm.measure}
+
+
+class LibraryRuns:
+    def __init__(self, job: Job) -> None:
+        self._job, self._library = job, job.experiment.subject.library or ""
+        job.run.has_arrays = True
+
+    def prepare(self, planned: Sequence[Planned]) -> None:
+        """There is nothing to build."""
+
+    def measure(self, planned: Sequence[Planned]) -> None:
+        job, calls = self._job, [each for each in planned if isinstance(each, PlannedCall)]
+        files = next(each.case.files for each in job.run.planned if isinstance(each, PlannedCall))
+        solution = (
+            job.pool.submit("cpu", solve.solution_table, files)
+            if files and self._library == "solve"
+            else None
+        )
+        with job.progress.phase("call", len(calls)) as done:
+            # One at a time, since each is timed, and a transform on all the cores.
+            for each in calls:
+                self._measure(each)
+                done()
+        if solution:
+            job.run.files["solution.csv"] = solution.result()
+
+    def _measure(self, planned: PlannedCall) -> None:
+        job, lane = self._job, "cuda" if planned.variant.target == "cuda" else "cpu"
+        try:
+            result = job.pool.submit(
+                lane,
+                _TASKS[self._library],
+                planned.case,
+                limit=job.experiment.time_limit,
+                ran_on=job.run.gpus[planned.variant.name],
+            ).result()
+        except (Failed, Unavailable) as error:
+            job.run.missing[planned.variant.name] = (
+                "failed" if isinstance(error, Failed) else "skipped",
+                str(error),
+            )
+            return
+        result.summary |= {
+            "library": self._library,
+            "method": planned.case.params.get("method", ""),
+        }
+        job.run.arrays.append(result)

@@ -1,0 +1,207 @@
+"""The ways to solve A x = B on each target. Each gives x, and the library's `info` and remarks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs, solve_triangular
+
+from ulpscope.measure.array_rows import Row
+from ulpscope.numbers.reals import Values
+from ulpscope.subjects.library.device import (
+    AS_IT_IS,
+    LEFT,
+    NON_UNIT,
+    TRANSPOSED,
+    UPPER,
+    get,
+    library,
+    put,
+    room,
+    scalar,
+)
+
+Solver = Callable[[Values, Values], tuple[Values, Row]]
+SQUARE_ONLY = ("lu", "lu-unpivoted")
+_SOME_VECTORS = ord("S")
+
+
+def _from_svd(u: Values, s: Values, vt: Values, b: Values) -> Values:
+    """Singular values below the rounding of the largest are left out."""
+    kept = s > s[0] * np.finfo(s.dtype).eps
+    return np.asarray(vt[kept].T @ (u[:, kept].T @ b / s[kept, None]))
+
+
+def _cpu_qr(a: Values, b: Values) -> tuple[Values, Row]:
+    geqrf, ormqr, trtrs = get_lapack_funcs(("geqrf", "ormqr", "trtrs"), (a,))
+    factored, tau, _, _ = geqrf(a)
+    rotated, n = ormqr("L", "T", factored, tau, b, 64 * b.shape[1])[0], a.shape[1]
+    x, info = trtrs(factored[:n], rotated[:n])
+    return x, {"info": info}
+
+
+def _cpu_svd(a: Values, b: Values) -> tuple[Values, Row]:
+    u, s, vt, info = get_lapack_funcs("gesvd", (a,))(a, full_matrices=False)
+    return _from_svd(u, s, vt, b), {"info": info}
+
+
+def _cpu_normal(a: Values, b: Values) -> tuple[Values, Row]:
+    _, x, info = get_lapack_funcs("posv", (a,))(a.T @ a, a.T @ b)
+    return x, {"info": info}
+
+
+def _cpu_lu(a: Values, b: Values) -> tuple[Values, Row]:
+    _, _, x, info = get_lapack_funcs("gesv", (a,))(a, b)
+    return x, {"info": info}
+
+
+def _cpu_unpivoted(a: Values, b: Values) -> tuple[Values, Row]:
+    """LAPACK has no such routine."""
+    table, n = np.hstack([a, b]), len(a)
+    for k in range(n):
+        if not table[k, k]:
+            return b, {"info": k + 1}
+        table[k + 1 :, k:] -= np.outer(table[k + 1 :, k] / table[k, k], table[k, k:])
+    return solve_triangular(table[:, :n], table[:, n:], check_finite=False), {"info": 0}
+
+
+class _OnGpu:
+    """Owns copies of A and B on the device, and the word that cuSOLVER reports in."""
+
+    def __init__(self, a: Values, b: Values) -> None:
+        (self.m, self.n), self.k, self.dtype = a.shape, b.shape[1], a.dtype
+        self._buffers = [put(a), put(b), put(np.zeros(1, np.int32))]
+        self.a, self.b, self.info = (each.address for each in self._buffers)
+        self.one, self.zero = scalar(1, a.dtype), scalar(0, a.dtype)
+
+    def call(self, name: str, *arguments: Any, within: str = "cusolverDn") -> Any:
+        module, handle = library(within)
+        prefix = "" if "gels" in name else "d" if self.dtype == np.float64 else "s"
+        return getattr(module, prefix + name)(handle, *arguments)
+
+    def room(self, values: int) -> int:
+        self._buffers.append(room(8 * values))
+        return self._buffers[-1].address
+
+    def read(self, address: int, *shape: int) -> Values:
+        return get(
+            next(each for each in self._buffers if each.address == address), shape, self.dtype
+        )
+
+    def status(self) -> Row:
+        return {"info": int(get(self._buffers[2], (1,), np.int32)[0])}
+
+
+def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Row]:
+    g = _OnGpu(a, b)
+    (lead, n), m, tau = a.shape, rows or g.m, g.room(g.n)
+    work = g.call("geqrf_buffer_size", m, n, g.a, lead)
+    g.call("geqrf", m, n, g.a, lead, tau, g.room(work), work, g.info)
+    rotation = (LEFT, TRANSPOSED, m, g.k, n, g.a, lead, tau, g.b, lead)
+    work = g.call("ormqr_buffer_size", *rotation)
+    g.call("ormqr", *rotation, g.room(work), work, g.info)
+    g.call(
+        "trsm",
+        LEFT,
+        UPPER,
+        AS_IT_IS,
+        NON_UNIT,
+        n,
+        g.k,
+        g.one,
+        g.a,
+        lead,
+        g.b,
+        lead,
+        within="cublas",
+    )
+    return g.read(g.b, lead, g.k)[:n], g.status()
+
+
+def _gpu_svd(a: Values, b: Values) -> tuple[Values, Row]:
+    g, (m, n) = _OnGpu(a, b), a.shape
+    s, u, vt, work = g.room(n), g.room(m * n), g.room(n * n), g.call("gesvd_buffer_size", m, n)
+    g.call(
+        "gesvd",
+        _SOME_VECTORS,
+        _SOME_VECTORS,
+        m,
+        n,
+        g.a,
+        m,
+        s,
+        u,
+        m,
+        vt,
+        n,
+        g.room(work),
+        work,
+        g.room(n),
+        g.info,
+    )
+    return _from_svd(g.read(u, m, n), g.read(s, n), g.read(vt, n, n), b), g.status()
+
+
+def _gpu_normal(a: Values, b: Values) -> tuple[Values, Row]:
+    g, (m, n) = _OnGpu(a, b), a.shape
+    gram, x = g.room(n * n), g.room(n * g.k)
+    for columns, right, product in ((n, g.a, gram), (g.k, g.b, x)):
+        g.call(
+            "gemm",
+            TRANSPOSED,
+            AS_IT_IS,
+            n,
+            columns,
+            m,
+            g.one,
+            g.a,
+            m,
+            right,
+            m,
+            g.zero,
+            product,
+            n,
+            within="cublas",
+        )
+    work = g.call("potrf_buffer_size", UPPER, n, gram, n)
+    g.call("potrf", UPPER, n, gram, n, g.room(work), work, g.info)
+    status = g.status()
+    g.call("potrs", UPPER, n, g.k, gram, n, x, n, g.info)
+    return g.read(x, n, g.k), status
+
+
+def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Row]:
+    g, n = _OnGpu(a, b), len(a)
+    order = g.room(n) if pivots else 0
+    g.call("getrf", n, n, g.a, n, g.room(g.call("getrf_buffer_size", n, n, g.a, n)), order, g.info)
+    status = g.status()
+    g.call("getrs", AS_IT_IS, n, g.k, g.a, n, order, g.b, n, g.info)
+    return g.read(g.b, n, g.k), status
+
+
+def _gpu_gels(a: Values, b: Values) -> tuple[Values, Row]:
+    """Factors in the next narrower type and refines. A negative count means that it fell back."""
+    g, (m, n), name = _OnGpu(a, b), a.shape, "ds_gels" if a.dtype == np.float64 else "sh_gels"
+    x = g.room(m * g.k)
+    system = (m, n, g.k, g.a, m, g.b, m, x, m)
+    work = g.call(f"{name}_buffer_size", *system, 0)
+    iterations = g.call(name, *system, g.room(work // 8 + 1), work, g.info)
+    return g.read(x, m, g.k)[:n], g.status() | {
+        "iterations": iterations,
+        "fell_back": iterations < 0,
+    }
+
+
+SOLVERS: dict[str, dict[str, Solver]] = {
+    "qr": {"cuda": _gpu_qr, "cpu": _cpu_qr},
+    "svd": {"cuda": _gpu_svd, "cpu": _cpu_svd},
+    "normal": {"cuda": _gpu_normal, "cpu": _cpu_normal},
+    "lu": {"cuda": _gpu_lu, "cpu": _cpu_lu},
+    "lu-unpivoted": {"cuda": lambda a, b: _gpu_lu(a, b, pivots=False), "cpu": _cpu_unpivoted},
+    "gels": {"cuda": _gpu_gels},
+    # A mistake, to be recognised: the number of columns is passed for the number of rows.
+    "qr-n-for-m": {
+        "cuda": lambda a, b: _gpu_qr(a, b, rows=a.shape[1]),
+        "cpu": lambda a, b: _cpu_qr(a[: a.shape[1]], b[: a.shape[1]]),
+    },
+}

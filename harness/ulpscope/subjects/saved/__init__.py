@@ -1,0 +1,1 @@
+"""Arrays that are already saved, compared with each other."""
