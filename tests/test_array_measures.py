@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from test_formats import near_the_grid
+from test_formats import around_the_fp8_grid, each_fp8, near_the_grid
 from ulpscope.numbers.array_measures import errors_of
 from ulpscope.numbers.formats import BFLOAT16, FLOAT, integer
-from ulpscope.numbers.measures import STEPS, ULP, score, to_real
+from ulpscope.numbers.measures import ABS, REL, STEPS, ULP, Outcome, score, to_real
 from ulpscope.numbers.reals import Reals, rounded
-from ulpscope.numbers.storage import dtype_of
 
 
 @settings(max_examples=600)
@@ -21,19 +20,41 @@ from ulpscope.numbers.storage import dtype_of
 def test_an_element_scores_as_a_single_number_does(case, offset, negated, zero):
     fmt, value = case
     exact = Reals.of_numbers([0.0 if zero and negated else value], (1,))
-    bits = (fmt.round(value) + offset) % fmt.sign | fmt.sign * (
-        (value < 0) != (negated and offset > 1)
-    )
-    found = errors_of(np.frombuffer(fmt.pack([bits]), dtype_of(fmt)), exact, fmt)
+    bits = (fmt.round(value) + offset) % fmt.sign
+    if (value < 0) != (negated and offset > 1):
+        bits |= fmt.sign
+    found = errors_of(np.frombuffer(fmt.pack([bits]), fmt.dtype), exact, fmt)
     expected = score(bits, to_real(exact.number(0)), fmt)
-    on_midpoint = (
-        abs(expected.errors[ULP] * 2 % 1) < 2**-30 or expected.errors[ULP] * 2 % 1 > 1 - 2**-30
-    )
+    halves = expected.errors[ULP] * 2 % 1
+    on_midpoint = expected.outcome == Outcome.SCORED and min(halves, 1 - halves) < 2**-30
     assert found.outcome[0] == expected.outcome
     assert found.errors[ULP, 0] == pytest.approx(expected.errors[ULP], rel=1e-12, abs=1e-12)
     assert found.errors[STEPS, 0] == pytest.approx(
-        expected.errors[STEPS], rel=1e-12, abs=on_midpoint * 1.0
+        expected.errors[STEPS], rel=1e-12, abs=1 if on_midpoint else 0
     )
+
+
+@each_fp8
+def test_every_fp8_pattern_scores_as_a_single_number_does(fmt, dtype):
+    sizes = around_the_fp8_grid(dtype)
+    got = np.arange(256, dtype=np.uint8).view(dtype)
+    # The last of them are the overflows, and the midpoints just short of those.
+    for exact in [*sizes[::17], *sizes[-15:], *(-x for x in sizes[-15:]), 0.0, math.inf, math.nan]:
+        found = errors_of(got, Reals.of_numbers([exact] * 256, (256,)), fmt)
+        expected = [score(bits, exact, fmt) for bits in range(256)]
+        assert found.outcome.tolist() == [each.outcome for each in expected]
+        errors = np.array([each.errors for each in expected]).T
+        others = [ULP, ABS, REL]
+        np.testing.assert_allclose(found.errors[others], errors[others], rtol=1e-15)
+        # In an array, either neighbour of a midpoint is correctly rounded.
+        is_tie = score(fmt.round(exact), exact, fmt).errors[ULP] == 0.5
+        np.testing.assert_allclose(found.errors[STEPS], errors[STEPS], atol=1 if is_tie else 0)
+
+
+@each_fp8
+def test_an_array_is_rounded_to_fp8_as_ml_dtypes_rounds_floats(fmt, dtype):
+    numbers = np.array([float(x) for x in around_the_fp8_grid(dtype)])
+    assert rounded(numbers, fmt).tobytes() == numbers.astype(np.float32).astype(dtype).tobytes()
 
 
 def test_normwise_errors_are_numpys_and_leave_specials_out():

@@ -1,3 +1,4 @@
+import itertools
 import math
 from fractions import Fraction
 
@@ -9,7 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, FORMATS, HALF, Rounding
+from ulpscope.numbers.formats import (
+    ALL_FORMATS,
+    BFLOAT16,
+    DOUBLE,
+    E4M3,
+    E5M2,
+    FLOAT,
+    FORMATS,
+    HALF,
+    LONG_DOUBLE,
+    Rounding,
+    integer,
+)
 from ulpscope.numbers.text import hex_float, parse_number, shortest
 
 MODES = {
@@ -18,7 +31,29 @@ MODES = {
     Rounding.UP: gmpy2.RoundUp,
     Rounding.DOWN: gmpy2.RoundDown,
 }
+FP8 = [(E4M3, ml_dtypes.float8_e4m3fn), (E5M2, ml_dtypes.float8_e5m2)]
 formats = st.sampled_from(list(FORMATS.values()))
+each_fp8 = pytest.mark.parametrize(("fmt", "dtype"), FP8, ids=["e4m3", "e5m2"])
+
+
+def fp8_values(dtype):
+    """The value of each of the 256 patterns, according to ml_dtypes."""
+    with np.errstate(invalid="ignore"):
+        return np.arange(256, dtype=np.uint8).view(dtype).astype(np.float64)
+
+
+def fp8_grid(dtype):
+    """The finite values from 0 up, and then the one that a wider exponent would give next."""
+    grid = [Fraction(x) for x in fp8_values(dtype)[:128] if math.isfinite(x)]
+    return [*grid, 2 * grid[-1] - grid[-2]]
+
+
+def around_the_fp8_grid(dtype):
+    """Positive numbers that a float holds: each value and midpoint, those beside, and overflows."""
+    grid = fp8_grid(dtype)
+    midpoints = [(a + b) / 2 for a, b in itertools.pairwise(grid)]
+    centres = [*grid[1:], *midpoints, 2 * grid[-1], 1024 * grid[-1]]
+    return [x * (1 + Fraction(nudge, 1 << 16)) for x in centres for nudge in (-1, 0, 1)]
 
 
 @st.composite
@@ -56,6 +91,78 @@ def test_printed_values_read_back_to_the_same_bits(fmt, data):
     bits = data.draw(st.integers(0, fmt.infinity)) | data.draw(st.sampled_from([0, fmt.sign]))
     assert parse_number(hex_float(bits, fmt)).pattern(fmt) == bits
     assert parse_number(shortest(bits, fmt)).pattern(fmt) == bits
+
+
+@each_fp8
+def test_every_fp8_pattern_is_what_ml_dtypes_says(fmt, dtype):
+    expected = fp8_values(dtype)
+    values = [float(fmt.value(bits)) for bits in range(256)]
+    np.testing.assert_array_equal(values, expected)
+    assert np.signbit(values).tolist() == [False] * 128 + [True] * 128
+    assert [fmt.is_finite(bits) for bits in range(256)] == np.isfinite(expected).tolist()
+    assert [fmt.is_nan(bits) for bits in range(256)] == np.isnan(expected).tolist()
+    ordered = np.unique(expected[np.isfinite(expected)]).tolist()
+    finite = np.flatnonzero(np.isfinite(expected)).tolist()
+    places = [ordered.index(expected[bits]) - ordered.index(0) for bits in finite]
+    assert [fmt.steps(bits) for bits in finite] == places
+
+
+@pytest.mark.parametrize("fmt", ALL_FORMATS, ids=lambda fmt: fmt.name)
+def test_a_formats_limits_are_those_of_its_dtype(fmt):
+    limits = ml_dtypes.finfo(fmt.dtype)
+    assert (
+        fmt.pack([fmt.largest]).hex()[: fmt.hex_digits]
+        == (np.array(limits.max).tobytes().hex()[: fmt.hex_digits])
+    )
+    assert (fmt.emin, fmt.emax) == (limits.minexp, limits.maxexp - 1)
+    assert (fmt.precision, fmt.storage_bytes) == (limits.nmant + 1, fmt.dtype.itemsize)
+
+
+def test_e4m3_ends_at_448_with_no_infinity():
+    assert E4M3.value(E4M3.largest) == 448
+    assert [E4M3.round(x) for x in (math.inf, -math.inf, math.nan)] == [0x7F, 0xFF, 0x7F]
+    with pytest.raises(ValueError, match="no infinity"):
+        _ = E4M3.infinity
+
+
+@each_fp8
+def test_fp8_rounds_to_nearest_as_ml_dtypes_does(fmt, dtype):
+    sizes = [*around_the_fp8_grid(dtype), 0.0, math.inf, math.nan]
+    numbers = [*sizes, *(-x for x in sizes)]
+    expected = np.array([float(x) for x in numbers], np.float32).astype(dtype).view(np.uint8)
+    assert [fmt.round(x) for x in numbers] == expected.tolist()
+
+
+@each_fp8
+def test_fp8_rounds_in_a_direction_to_the_neighbour_on_that_side(fmt, dtype):
+    finite = fp8_grid(dtype)[:-1]
+    for x in around_the_fp8_grid(dtype):
+        # A positive pattern is its place in the grid, and the one after the grid is an overflow.
+        inward = sum(each <= x for each in finite) - 1
+        outward = sum(each < x for each in finite)
+        modes = (Rounding.ZERO, Rounding.DOWN, Rounding.UP)
+        assert [fmt.round(x, mode) for mode in modes] == [inward, inward, outward]
+        assert [fmt.round(-x, mode) ^ 0x80 for mode in modes] == [inward, outward, inward]
+
+
+@each_fp8
+def test_every_fp8_pattern_is_printed_as_its_value(fmt, dtype):
+    expected = fp8_values(dtype)
+    exactly = [float.fromhex(hex_float(bits, fmt)) for bits in range(256)]
+    np.testing.assert_array_equal(exactly, expected)
+    briefly = np.array([float(shortest(bits, fmt)) for bits in range(256)])
+    np.testing.assert_array_equal(briefly.astype(dtype).astype(np.float64), expected)
+
+
+def test_the_digits_that_round_trip_are_those_of_float_h():
+    assert [fmt.round_trip_digits for fmt in (HALF, FLOAT, DOUBLE)] == [5, 9, 17]
+
+
+def test_the_host_lacks_the_short_formats_and_the_device_long_double():
+    assert [fmt for fmt in ALL_FORMATS if fmt.is_short] == [E4M3, E5M2, HALF, BFLOAT16]
+    assert [fmt for fmt in ALL_FORMATS if not fmt.on_device] == [LONG_DOUBLE]
+    short = integer("short", 16, signed=True)
+    assert (short.is_short, short.on_device, short.dtype) == (False, True, np.int16)
 
 
 def test_a_decimal_is_rounded_once():

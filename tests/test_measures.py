@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mpfr
-from ulpscope.numbers.formats import FLOAT
-from ulpscope.numbers.measures import ABS, REL, STEPS, ULP, Outcome, score
+from test_formats import around_the_fp8_grid, each_fp8, fp8_grid, fp8_values
+from ulpscope.numbers.formats import E4M3, FLOAT, Rounding
+from ulpscope.numbers.measures import ABS, REL, STEPS, ULP, Outcome, Score, score
 
 TWO = Fraction(2)
 LARGEST = TWO**128 - TWO**104
@@ -80,3 +81,32 @@ def test_every_measure_agrees_with_mpfr_and_fractions(got, exact):
     assert errors[ULP] == pytest.approx(mpfr.ulp_error(got, gmpy2.mpfr(exact), 24, -126), 1e-15)
     assert errors[STEPS] == abs(places[0] - places[1])
     assert (errors[ABS], errors[REL]) == (float(gap), float(gap / abs(Fraction(exact))))
+
+
+@each_fp8
+def test_fp8_errors_are_distances_on_the_grid_of_ml_dtypes(fmt, dtype):
+    grid = fp8_grid(dtype)
+    values = fp8_values(dtype)
+    for exact in around_the_fp8_grid(dtype):
+        nearest = int(np.float32(exact).astype(dtype).view(np.uint8))
+        if not math.isfinite(values[nearest]):
+            assert score(nearest, exact, fmt) == Score(Outcome.SPECIAL_MATCH)
+            assert score(nearest - 1, exact, fmt) == Score(Outcome.SPECIAL_MISMATCH)
+            continue
+        below = sum(each <= exact for each in grid) - 1
+        spacing = grid[below + 1] - grid[below]
+        for got in (0, nearest, len(grid) - 2):
+            gap = abs(grid[got] - exact)
+            errors = (float(gap / spacing), abs(got - nearest), float(gap), float(gap / exact))
+            assert score(got, exact, fmt) == Score(Outcome.SCORED, errors)
+
+
+def test_an_overflow_of_e4m3_is_nan_and_yet_is_defined():
+    assert score(0x7F, math.inf, E4M3) == Score(Outcome.SPECIAL_MATCH)
+    assert score(0x7F, math.nan, E4M3) == Score(Outcome.SPECIAL_MATCH, is_undefined=True)
+
+
+@pytest.mark.parametrize(("fmt", "beyond"), [(E4M3, Fraction(480)), (FLOAT, TWO**128)])
+def test_rounded_towards_zero_an_overflow_starts_one_step_past_the_largest_value(fmt, beyond):
+    assert score(fmt.largest, beyond - 1, fmt, Rounding.ZERO).outcome == Outcome.SCORED
+    assert score(fmt.largest, beyond, fmt, Rounding.ZERO).outcome == Outcome.SPECIAL_MATCH

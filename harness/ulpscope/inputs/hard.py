@@ -15,7 +15,7 @@ _NEAR_BINADES = 32
 def _sizes(fmt: Format) -> list[float]:
     if fmt.is_integer:
         return [0.0, 1.0, 2.0, 3.0, *(2.0**n for n in (7, 8, 15, 16, 24, 31))]
-    least, normal, most = (float(fmt.value(b)) for b in (1, fmt.hidden, fmt.infinity - 1))
+    least, normal, most = (float(fmt.value(b)) for b in (1, fmt.hidden, fmt.largest))
     edges = [
         abs(f(x))
         for x in (least, normal, most)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, Format
+from ulpscope.numbers.formats import ALL_FORMATS, Format
 from ulpscope.numbers.functions.table import FUNCTIONS
-from ulpscope.numbers.storage import dtype_of
 
 
 class Code(IntEnum):
@@ -168,16 +167,14 @@ class Type(Code):
     @staticmethod
     def of(fmt: Format) -> "Type":
         if not fmt.is_integer:
-            return _REAL_TYPES[fmt]
-        dtype = dtype_of(fmt)
-        return Type[f"{'S' if dtype.kind == 'i' else 'U'}{8 * dtype.itemsize}"]
+            return Type[fmt.ptx_name.upper()]
+        return Type[f"{'S' if fmt.dtype.kind == 'i' else 'U'}{8 * fmt.dtype.itemsize}"]
 
 
-_REAL_TYPES = {HALF: Type.F16, BFLOAT16: Type.BF16, FLOAT: Type.F32, DOUBLE: Type.F64}
 _REAL_SHAPES = {
-    **{t: Shape(f.storage_bytes, f.precision, f.exponent_bits) for f, t in _REAL_TYPES.items()},
-    Type.E4M3: Shape(1, 4, 4),
-    Type.E5M2: Shape(1, 3, 5),
+    Type.of(fmt): Shape(fmt.storage_bytes, fmt.precision, fmt.exponent_bits)
+    for fmt in ALL_FORMATS
+    if fmt.on_device
 }
 
 # The math functions that take up to three numbers and give one.

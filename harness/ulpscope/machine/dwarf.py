@@ -11,7 +11,14 @@ from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from ulpscope.machine.listing import names_of
-from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, Format, IntegerFormat, integer
+from ulpscope.numbers.formats import (
+    FLOAT,
+    NATIVE_FORMATS,
+    SHORT_FORMATS,
+    Format,
+    IntegerFormat,
+    integer,
+)
 from ulpscope.numbers.storage import (
     BYTE,
     COMPLEX_PARTS,
@@ -35,10 +42,9 @@ _SECTIONS = (
 ).split()
 _WRAPPERS = ("const_type", "volatile_type", "restrict_type", "typedef")
 _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type")
-_SHORTS = {"__half": HALF, "__nv_bfloat16": BFLOAT16}
-_VECTOR = re.compile(
-    r"(__)?(u?(char|short|int|long|longlong)|float|double|half|nv_bfloat16)[1-4](_\d+a)?"
-)
+_SHORTS = {fmt.c_name: fmt for fmt in SHORT_FORMATS}
+_REAL_ITEMS = "|".join(fmt.c_name.lstrip("_") for fmt in (*NATIVE_FORMATS.values(), *SHORT_FORMATS))
+_VECTOR = re.compile(rf"(__)?(u?(char|short|int|long|longlong)|{_REAL_ITEMS})[1-4](_\d+a)?")
 _NAMELESS = re.compile(r"tuple|^__nv_fp[468]")
 # The one member of cuda::std::array, and of std::array.
 _ELEMENTS = ("__elems_", "_M_elems")
@@ -186,7 +192,7 @@ class Types:
     def _scalar(self, die: Die, typedefs: list[str]) -> Stored:
         name, size, encoding = (_attribute(die, e) for e in ("name", "byte_size", "encoding"))
         if encoding == _FLOATING:
-            return {4: FLOAT, 8: DOUBLE}.get(size) or Opaque(name)
+            return NATIVE_FORMATS.get(size) or Opaque(name)
         if size > 8:
             return Array(integer("unsigned long long", 64, signed=False), size // 8)
         own = integer(name, 1 if encoding == _BOOLEAN else 8 * size, encoding in _SIGNED)

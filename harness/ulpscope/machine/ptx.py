@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ulpscope.numbers.formats import ALL_FORMATS
+
 
 class PtxError(Exception):
     """The text is not PTX that the parser knows."""
@@ -126,10 +128,13 @@ class Module:
 SIZES = {
     "pred": 1,
     **{f"{kind}{bits}": bits // 8 for kind in "bus" for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(("e4m3", "e5m2"), 1),
-    **dict.fromkeys(("f16", "bf16", "e4m3x2", "e5m2x2"), 2),
-    **dict.fromkeys(("f32", "tf32", "f16x2", "bf16x2", "u16x2", "s16x2"), 4),
-    **dict.fromkeys(("f64", "f32x2"), 8),
+    **{fmt.ptx_name: fmt.storage_bytes for fmt in ALL_FORMATS if fmt.on_device},
+    **{
+        f"{fmt.ptx_name}x2": 2 * fmt.storage_bytes
+        for fmt in ALL_FORMATS
+        if fmt.on_device and fmt.storage_bytes <= 4
+    },
+    **dict.fromkeys(("tf32", "u16x2", "s16x2"), 4),
     "b128": 16,
 }
 

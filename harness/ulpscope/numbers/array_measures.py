@@ -18,7 +18,10 @@ _CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Errors:
-    """By element, flat. `errors` goes by measure first, and `difference` is got - exact."""
+    """The errors of a flattened array. `errors` has a row for each measure.
+
+    `difference` is got - exact.
+    """
 
     outcome: NDArray[np.int8]
     errors: Doubles
@@ -34,15 +37,17 @@ def _quantum(x: Reals, fmt: Format) -> Values:
 
 
 def _units(x: Reals, quantum: Values) -> tuple[Doubles, Doubles]:
-    """|x| in units of its spacing, as two parts."""
+    """Returns |x| in units of its spacing, as a high and a low part."""
     shift = x.exponent - quantum
     return np.ldexp(np.abs(x.high), shift), np.ldexp(x.low * np.sign(x.high), shift)
 
 
 def _steps(got: Reals, exact: Reals, quantum: Values, fmt: Format) -> Doubles:
     """How many values of `fmt` lie between each result and the correctly rounded one."""
-    own, least = _quantum(got, fmt), fmt.emin - fmt.precision + 1
-    (a, a_low), (b, b_low) = _units(got, own), _units(exact, quantum)
+    own = _quantum(got, fmt)
+    least = fmt.emin - fmt.precision + 1
+    a, a_low = _units(got, own)
+    b, b_low = _units(exact, quantum)
     same_side = (own - quantum) * float(fmt.hidden) + (a - b) + (a_low - b_low)
     opposite = (own + quantum - 2 * least) * float(fmt.hidden) + a + b
     apart = np.where(got.high * exact.high < 0, opposite, np.abs(same_side))
@@ -50,25 +55,32 @@ def _steps(got: Reals, exact: Reals, quantum: Values, fmt: Format) -> Doubles:
 
 
 def _overflows(exact: Reals, quantum: Values, fmt: Format) -> NDArray[np.bool_]:
+    """Whether each exact value rounds to beyond the largest finite one."""
     high, low = _units(exact, quantum)
-    top = fmt.emax - fmt.precision + 1
-    return np.asarray(
-        (quantum > top) | ((quantum == top) & (high - 2.0 * fmt.hidden + 0.5 + low >= 0))
-    )
+    largest, top = fmt.parts(fmt.largest)
+    past_midpoint = high - float(largest + 1) + 0.5 + low
+    # A tie goes to the even significand, which is the largest one's only in E4M3.
+    rounds_up = past_midpoint >= 0 if largest % 2 else past_midpoint > 0
+    return np.asarray((quantum > top) | ((quantum == top) & rounds_up))
 
 
 def _scored(values: Values, exact: Reals, fmt: Format) -> tuple[Values, Doubles, Doubles]:
     got = Reals.of(values)
     difference = got.minus(exact)
     relative = np.abs(got.minus(exact, exact.exponent) / exact.high)
-    nearest, zero = exact.high, exact.high == 0
+    nearest = exact.high
+    zero = exact.high == 0
     if fmt.is_integer:
-        ulps, false_nonzero = np.abs(difference), np.zeros(zero.shape, np.bool_)
+        ulps = np.abs(difference)
+        false_nonzero = np.zeros(zero.shape, np.bool_)
         steps = np.ceil(ulps - 0.5 - _TIE) + 0.0
     else:
         quantum = _quantum(exact, fmt)
-        ulps, steps = np.abs(got.minus(exact, quantum)), _steps(got, exact, quantum, fmt)
+        ulps = np.abs(got.minus(exact, quantum))
+        steps = _steps(got, exact, quantum, fmt)
         nearest = np.where(_overflows(exact, quantum, fmt), nearest * np.inf, nearest)
+        if not fmt.has_infinity:
+            nearest = np.where(np.isinf(nearest), np.nan, nearest)
         false_nonzero = zero & (got.high != 0)
     special = ~(np.isfinite(got.high) & np.isfinite(nearest))
     agree = (got.high == nearest) | (np.isnan(got.high) & np.isnan(nearest))
@@ -82,7 +94,8 @@ def _scored(values: Values, exact: Reals, fmt: Format) -> tuple[Values, Doubles,
         ],
         Outcome.SCORED,
     ).astype(np.int8)
-    scored, finite = outcome == Outcome.SCORED, exact.known & ~special
+    scored = outcome == Outcome.SCORED
+    finite = exact.known & ~special
     measures = (ulps, steps, np.abs(difference), np.where(zero, 0, relative))
     meaningful = (scored, scored, finite, scored)
     errors = np.stack([np.where(*pair, NONE) for pair in zip(meaningful, measures, strict=True)])
@@ -90,8 +103,9 @@ def _scored(values: Values, exact: Reals, fmt: Format) -> tuple[Values, Doubles,
 
 
 def errors_of(got: Values, exact: Reals, fmt: Format) -> Errors:
-    """`got` holds values of `fmt`."""
-    got, exact = got.ravel(), exact.reshape((-1,))
+    """Scores each element of `got`, which holds values of `fmt`, and the array as a whole."""
+    got = got.ravel()
+    exact = exact.reshape((-1,))
     # A piece at a time, which keeps the temporaries in the cache.
     pieces = [slice(first, first + _CHUNK) for first in range(0, max(got.size, 1), _CHUNK)]
     with np.errstate(all="ignore"):
@@ -103,10 +117,12 @@ def errors_of(got: Values, exact: Reals, fmt: Format) -> Errors:
 def normwise(difference: Values, exact: Values) -> tuple[float, float]:
     """The relative L2 error, and the largest error over the largest element, of finite pairs."""
     finite = np.isfinite(difference) & np.isfinite(exact)
-    difference, exact = np.abs(difference[finite]), np.abs(exact[finite])
+    difference = np.abs(difference[finite])
+    exact = np.abs(exact[finite])
     if not finite.any():
         return math.nan, math.nan
-    worst, largest = difference.max(), exact.max()
+    worst = difference.max()
+    largest = exact.max()
     if not worst or not largest:
         return (math.inf, math.inf) if worst else (0.0, 0.0)
     with np.errstate(all="ignore"):
@@ -115,5 +131,5 @@ def normwise(difference: Values, exact: Values) -> tuple[float, float]:
 
 
 def differing(a: Values, b: Values) -> NDArray[np.bool_]:
-    """All NaNs are alike, and so are the two zeros."""
+    """Marks the elements that differ. All NaNs are alike, and so are the two zeros."""
     return np.asarray((a != b) & ((a == a) | (b == b)))

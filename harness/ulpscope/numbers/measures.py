@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import mpmath
 
-from ulpscope.numbers.formats import Format, Real, Rounding, binade
+from ulpscope.numbers.formats import Format, Real, Rounding
 
 MEASURES = ("ulp", "ulp_rounded", "abs", "rel")
 ULP, STEPS, ABS, REL = range(4)
@@ -40,7 +40,7 @@ class Score:
 
 
 def to_real(exact: mpmath.mpf) -> Real:
-    """An mpmath number as a fraction, brought in from far outside every format."""
+    """Returns an mpmath number as a fraction, with its exponent clamped to +-_FAR."""
     negative, mantissa, exponent, length = exact._mpf_
     if not mantissa:
         return float(exact)
@@ -50,7 +50,7 @@ def to_real(exact: mpmath.mpf) -> Real:
 
 
 def _ratio(top: int, bottom: int, shift: int = 0) -> float:
-    """top / bottom * 2^shift, correctly rounded."""
+    """Returns top / bottom * 2^shift, correctly rounded."""
     try:
         return (top << max(shift, 0)) / (bottom << max(-shift, 0))
     except OverflowError:
@@ -66,12 +66,10 @@ def score(
     if fmt.is_integer:
         return _score_integer(fmt.steps(got), exact)
     nearest = fmt.round(exact, rounding)
-    # Rounded towards zero, an overflow is the largest finite value, and has no error in ulps.
-    overflows = not isinstance(exact, float) and binade(exact) > fmt.emax
-    if overflows or not (fmt.is_finite(got) and fmt.is_finite(nearest)):
+    if not (fmt.is_finite(got) and fmt.is_finite(nearest)) or _is_clamped(nearest, exact, fmt):
         agree = fmt.same(got, nearest)
         outcome = Outcome.SPECIAL_MATCH if agree else Outcome.SPECIAL_MISMATCH
-        return Score(outcome, is_undefined=fmt.is_nan(nearest))
+        return Score(outcome, is_undefined=isinstance(exact, float) and math.isnan(exact))
     m, e = fmt.parts(got)
     if isinstance(exact, float):
         if m == 0:
@@ -91,6 +89,17 @@ def score(
     return Score(Outcome.SCORED, errors)
 
 
+def _is_clamped(nearest: int, exact: Real, fmt: Format) -> bool:
+    """Whether `exact` overflows, and was rounded towards zero to the largest finite value.
+
+    Such a result has no error in ulps.
+    """
+    if nearest & ~fmt.sign != fmt.largest or isinstance(exact, float):
+        return False
+    m, e = fmt.parts(fmt.largest)
+    return abs(exact) >= (m + 1) * Fraction(2) ** e
+
+
 def _score_integer(got: int, exact: Real) -> Score:
     if isinstance(exact, float) and not math.isfinite(exact):
         return Score(Outcome.SPECIAL_MISMATCH)
@@ -101,7 +110,7 @@ def _score_integer(got: int, exact: Real) -> Score:
 
 
 def relative_change(before: mpmath.mpf, after: mpmath.mpf) -> float:
-    """|after - before| / |before|. Infinite when only one of them is special, or `before` is 0."""
+    """Returns |after - before| / |before|, or infinity if one is special or `before` is 0."""
     if before == after or (mpmath.isnan(before) and mpmath.isnan(after)):
         return 0.0
     if before == 0 or not (mpmath.isfinite(before) and mpmath.isfinite(after)):

@@ -12,7 +12,6 @@ from mpmath import libmp
 from numpy.typing import NDArray
 
 from ulpscope.numbers.formats import Format, Real
-from ulpscope.numbers.storage import dtype_of
 from ulpscope.numbers.text import to_mpf
 
 Values = NDArray[Any]
@@ -40,7 +39,7 @@ class Reals:
 
     @staticmethod
     def of(values: Values) -> "Reals":
-        """Exactly, from any of NumPy's real types."""
+        """Converts an array of any of NumPy's real types, exactly."""
         with np.errstate(invalid="ignore"):
             if values.itemsize < 8 or values.dtype == np.float64:
                 return Reals.of_pairs(values.astype(np.float64), np.zeros(values.shape))
@@ -50,7 +49,7 @@ class Reals:
 
     @staticmethod
     def of_numbers(numbers: Iterable[mpmath.mpf | Real | None], shape: tuple[int, ...]) -> "Reals":
-        """None stands for a value that is not known."""
+        """Converts single numbers, among which None stands for one that is not known."""
         parts = np.array([split(each) for each in numbers], np.float64).reshape(*shape, 4)
         high, low, exponent, known = np.moveaxis(parts, -1, 0)
         return Reals.of_pairs(high, low, exponent.astype(np.int32)).where(known > 0)
@@ -59,8 +58,12 @@ class Reals:
         return Reals(self.high[place], self.low[place], self.exponent[place], self.known[place])
 
     def reshape(self, shape: tuple[int, ...]) -> "Reals":
-        parts = (self.high, self.low, self.exponent, self.known)
-        return Reals(*(each.reshape(shape) for each in parts))  # type: ignore[arg-type]
+        return Reals(
+            self.high.reshape(shape),
+            self.low.reshape(shape),
+            self.exponent.reshape(shape),
+            self.known.reshape(shape),
+        )
 
     def where(self, known: NDArray[np.bool_]) -> "Reals":
         return Reals(self.high, self.low, self.exponent, self.known & known)
@@ -88,9 +91,11 @@ class Reals:
 
 
 def split(number: mpmath.mpf | Real | None) -> tuple[float, float, int, bool]:
-    """The high part, the low part, the exponent, and whether it is known."""
-    if number is None or isinstance(number, float):
-        return math.nan if number is None else number, 0.0, 0, number is not None
+    """Returns the high part, the low part, the exponent, and whether it is known."""
+    if number is None:
+        return math.nan, 0.0, 0, False
+    if isinstance(number, float):
+        return number, 0.0, 0, True
     raw = (to_mpf(number) if isinstance(number, Fraction) else number)._mpf_
     exponent = raw[2] + raw[3] if raw[1] else 0
     raw = libmp.mpf_shift(raw, -exponent)
@@ -100,13 +105,13 @@ def split(number: mpmath.mpf | Real | None) -> tuple[float, float, int, bool]:
 
 
 def rounded(values: Values, fmt: Format) -> Values:
-    """Rounded once to a floating-point format. NumPy would reach bfloat16 by way of float."""
+    """Rounds once to a floating-point format. NumPy would reach a short one by way of float."""
     with np.errstate(all="ignore"):
-        if fmt.precision < 24:
+        if fmt.is_short:
             values = values.astype(np.result_type(values.dtype, np.float64))
             quantum = np.maximum(np.frexp(values)[1] - 1, fmt.emin) - fmt.precision + 1
             values = np.ldexp(np.rint(np.ldexp(values, -quantum)), quantum).astype(np.float64)
-        return values.astype(dtype_of(fmt))
+        return values.astype(fmt.dtype)
 
 
 def pattern_of(values: Values, place: Any, fmt: Format) -> int:

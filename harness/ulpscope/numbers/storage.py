@@ -9,11 +9,13 @@ import numpy as np
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import BFLOAT16, FORMATS, Format, IntegerFormat, integer
+from ulpscope.numbers.formats import FORMATS, Format, integer
 
 _POINTER_BYTES = 8
+_NUMBER_ALIGN = 8
 BYTE = integer("unsigned char", 8, signed=False)
-VECTOR_PARTS, COMPLEX_PARTS = ("x", "y", "z", "w"), ("real", "imag")
+VECTOR_PARTS = ("x", "y", "z", "w")
+COMPLEX_PARTS = ("real", "imag")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Array:
 
 @dataclass(frozen=True)
 class Struct:
-    """The compiler has said its `offsets` and its `size`, if it has them."""
+    """`offsets` and `size` are set where the compiler has reported them."""
 
     members: tuple[tuple[str, "Stored"], ...]
     align: int = 1
@@ -72,7 +74,7 @@ class Leaf:
     names: tuple[str, ...] = ()
 
     def scalar_paths(self) -> Iterator[str]:
-        """Of each in order, like ".position.x" or ".weights[2]"."""
+        """Yields the path of each scalar in order, like ".position.x" or ".weights[2]"."""
         for place in np.ndindex(self.shape):
             steps = [f"[{n}]" for n in place]
             if self.names:
@@ -93,21 +95,13 @@ def whole_of(name: str) -> str:
 
 
 def dtype_of(fmt: Format) -> np.dtype[Any]:
-    if isinstance(fmt, IntegerFormat):
-        size = max((fmt.most - fmt.least).bit_length() // 8, 1)
-        return np.dtype(f"{'i' if fmt.least else 'u'}{size}")
-    if fmt == BFLOAT16:
-        import ml_dtypes
-
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
-    return np.dtype(f"f{fmt.storage_bytes}")
+    return fmt.dtype
 
 
 def format_of_dtype(dtype: np.dtype[Any]) -> Format:
     if dtype.kind in "iu":
         return integer(dtype.name, 8 * dtype.itemsize, signed=dtype.kind == "i")
-    return next(fmt for fmt in FORMATS.values() if dtype_of(fmt) == dtype)
+    return next(fmt for fmt in FORMATS.values() if fmt.dtype == dtype)
 
 
 def aligned(offset: int, align: int) -> int:
@@ -116,29 +110,39 @@ def aligned(offset: int, align: int) -> int:
 
 @lru_cache(maxsize=4096)
 def layout_of(stored: Stored, number_bytes: int = 0) -> Layout:
-    """In a reference, every real is a number of `number_bytes`, and alignas is left out."""
-    if isinstance(stored, Pointer):
-        return Layout(_POINTER_BYTES, _POINTER_BYTES, (Leaf("", stored),))
-    if isinstance(stored, Format):
-        swapped, size = number_bytes and not stored.is_integer, dtype_of(stored).itemsize
-        return Layout(
-            number_bytes if swapped else size, 8 if swapped else size, (Leaf("", stored),)
-        )
-    if isinstance(stored, Array):
-        return _array_layout(stored, number_bytes)
-    if isinstance(stored, Opaque):
-        return Layout(1, 1, ())
-    size, align, leaves = 0, 1 if number_bytes else stored.align, list[Leaf]()
-    as_compiled = stored.size and not number_bytes
-    for n, (name, member) in enumerate(stored.members):
+    """Returns the size, alignment and leaves of a type.
+
+    `number_bytes` gives the layout in the reference, where every real is a number of that size and
+    alignas is left out.
+    """
+    match stored:
+        case Pointer():
+            return Layout(_POINTER_BYTES, _POINTER_BYTES, (Leaf("", stored),))
+        case Format() if number_bytes and not stored.is_integer:
+            return Layout(number_bytes, _NUMBER_ALIGN, (Leaf("", stored),))
+        case Format():
+            return Layout(stored.dtype.itemsize, stored.dtype.itemsize, (Leaf("", stored),))
+        case Array():
+            return _array_layout(stored, number_bytes)
+        case Struct():
+            return _struct_layout(stored, number_bytes)
+        case Opaque():
+            return Layout(1, 1, ())
+
+
+def _struct_layout(struct: Struct, number_bytes: int) -> Layout:
+    as_compiled = struct.size and not number_bytes
+    align = 1 if number_bytes else struct.align
+    end = 0
+    leaves: list[Leaf] = []
+    for n, (name, member) in enumerate(struct.members):
         inner = layout_of(member, number_bytes)
-        size = stored.offsets[n] if as_compiled else aligned(size, inner.align)
+        offset = struct.offsets[n] if as_compiled else aligned(end, inner.align)
         align = max(align, inner.align)
-        leaves += _moved(inner, f".{name}" if name else "", size)
-        size += inner.size
-    return Layout(
-        stored.size if as_compiled else max(aligned(size, align), 1), align, tuple(leaves)
-    )
+        leaves += _moved(inner, f".{name}" if name else "", offset)
+        end = offset + inner.size
+    size = struct.size if as_compiled else max(aligned(end, align), 1)
+    return Layout(size, align, tuple(leaves))
 
 
 def _array_layout(array: Array, number_bytes: int) -> Layout:
@@ -162,8 +166,8 @@ def _array_layout(array: Array, number_bytes: int) -> Layout:
 
 
 def vector_of(item: Format, length: int) -> Array:
-    """One of CUDA's vector types."""
-    align = min(length * dtype_of(item).itemsize, 16) if length % 2 == 0 else 1
+    """Returns one of CUDA's vector types, such as float4."""
+    align = min(length * item.dtype.itemsize, 16) if length % 2 == 0 else 1
     return Array(item, length, align, VECTOR_PARTS[:length])
 
 

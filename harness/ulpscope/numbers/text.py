@@ -13,9 +13,7 @@ from ulpscope.errors import BadInput
 from ulpscope.numbers.formats import (
     DOUBLE,
     FLOAT,
-    HALF,
-    LONG_DOUBLE,
-    SHORT_FORMATS,
+    FORMATS,
     Format,
     IntegerFormat,
     Real,
@@ -25,7 +23,12 @@ _DECIMAL = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(?:[ed]([+-]?\d+))?([fl]?)", re.ASC
 _HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d+)([fl]?)", re.ASCII)
 _BITS = re.compile(r"bits:0x([0-9a-f]+)")
 _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf}
-_FORMAT_OF_DIGITS = {4: HALF, 8: FLOAT, 16: DOUBLE, 20: LONG_DOUBLE, 32: LONG_DOUBLE}
+# A pattern may be written with its padding. Of two formats with one length, the first is meant.
+_FORMAT_OF_DIGITS = {
+    digits: fmt
+    for fmt in reversed(FORMATS.values())
+    for digits in (fmt.hex_digits, 2 * fmt.storage_bytes)
+}
 
 EXACT_DIGITS = 30
 
@@ -54,9 +57,10 @@ class Typed:
         return fmt.value(self.pattern(fmt)) if self._is_pattern_of(fmt) else self.value
 
     def _is_pattern_of(self, fmt: Format) -> bool:
-        """Four hex digits are a pattern of whichever 16-bit format receives them."""
-        alike = fmt == self.format or (self.format == HALF and fmt in SHORT_FORMATS)
-        return self.bits is not None and alike
+        """Whether it gives the bits of `fmt`. A pattern suits every real format of its width."""
+        if self.bits is None or self.format is None or fmt.is_integer:
+            return False
+        return fmt.storage_bytes == self.format.storage_bytes
 
 
 def parse_literal(text: str) -> tuple[Real, str] | None:
@@ -64,10 +68,15 @@ def parse_literal(text: str) -> tuple[Real, str] | None:
     if len(text) > limits.DIGITS:
         raise BadInput(f"a number may have at most {limits.DIGITS} digits")
     if match := _DECIMAL.fullmatch(text):
-        digits, base, exponent, suffix = Fraction(match[1]), 10, int(match[2] or 0), match[3]
+        digits = Fraction(match[1])
+        base = 10
+        exponent = int(match[2] or 0)
+        suffix = match[3]
     elif match := _HEX_FLOAT.fullmatch(text):
         digits = Fraction(int(match[1] + match[2], 16), 16 ** len(match[2]))
-        base, exponent, suffix = 2, int(match[3]), match[4]
+        base = 2
+        exponent = int(match[3])
+        suffix = match[4]
     else:
         return None
     if abs(exponent) > limits.EXPONENT:
@@ -78,7 +87,7 @@ def parse_literal(text: str) -> tuple[Real, str] | None:
 
 
 def parse_number(written: str) -> Typed:
-    """A decimal, a hex float, a bit pattern, inf or nan. The suffix f rounds to float, as in C."""
+    """Reads a decimal, a hex float, a bit pattern, inf or nan. The suffix f rounds as in C."""
     text = written.strip().lower().replace("\N{MINUS SIGN}", "-")
     if match := _BITS.fullmatch(text):
         fmt = _FORMAT_OF_DIGITS.get(len(match[1]))
@@ -97,8 +106,11 @@ def parse_number(written: str) -> Typed:
     parsed = parse_literal(text)
     if parsed is None:
         raise BadInput(f'"{written}" is not a number. Write it like 0.1, 1e-3f or 0x1.8p-3')
-    value = -parsed[0] if negative else parsed[0]
-    return Typed(FLOAT.value(FLOAT.round(value)), FLOAT) if parsed[1] == "f" else Typed(value)
+    size, suffix = parsed
+    value = -size if negative else size
+    if suffix == FLOAT.literal_suffix:
+        return Typed(FLOAT.value(FLOAT.round(value)), FLOAT)
+    return Typed(value)
 
 
 def to_mpf(value: Real, precision: int = 256) -> mpmath.mpf:
@@ -127,8 +139,7 @@ def hex_float(bits: int, fmt: Format) -> str:
 
 
 def bit_pattern(bits: int, fmt: Format) -> str:
-    digits = 20 if fmt.precision == 64 else 2 * fmt.storage_bytes
-    return f"0x{fmt.stored(bits):0{digits}x}"
+    return f"0x{fmt.stored(bits):0{fmt.hex_digits}x}"
 
 
 def bit_fields(bits: int, fmt: Format) -> str:
@@ -160,8 +171,6 @@ def shortest(bits: int, fmt: Format) -> str:
 def exact_text(exact: mpmath.mpf | None, fmt: Format) -> str:
     if exact is None:
         return "undecided"
-    return (
-        str(int(exact))
-        if fmt.is_integer and mpmath.isint(exact)
-        else significant(exact, padded=True)
-    )
+    if fmt.is_integer and mpmath.isint(exact):
+        return str(int(exact))
+    return significant(exact, padded=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from tree_sitter import Node
 
-from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, LONG_DOUBLE, Format, integer
+from ulpscope.numbers.formats import FORMATS, NATIVE_FORMATS, Format, integer
 from ulpscope.source.syntax import enclosing, field, operands, text, walk
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
@@ -16,16 +16,8 @@ OPERATOR = r"operator\s*(?:\(\)|\[\]|[-+*/%]=?)"
 # Those of the toolkit that a source may open, though it uses nothing of theirs.
 LIBRARY_NAMESPACES = ("nvcuda", "wmma", "cub", "thrust", "cuda")
 
-REAL_TYPES = {
-    "float": FLOAT,
-    "double": DOUBLE,
-    "long double": LONG_DOUBLE,
-    "half": HALF,
-    "__half": HALF,
-    "nv_bfloat16": BFLOAT16,
-    "__nv_bfloat16": BFLOAT16,
-}
-VECTOR_TYPES = {f"{fmt.name}{n}": (fmt, n) for fmt in (FLOAT, DOUBLE) for n in (2, 3, 4)}
+REAL_TYPES = {c_name: fmt for fmt in FORMATS.values() for c_name in fmt.c_names}
+VECTOR_TYPES = {f"{fmt.name}{n}": (fmt, n) for fmt in NATIVE_FORMATS.values() for n in (2, 3, 4)}
 
 NAMED_INTEGERS = {
     "bool": integer("bool", 1, signed=False),

@@ -15,7 +15,7 @@ from itertools import chain, islice, product
 
 from tree_sitter import Node
 
-from ulpscope.numbers.formats import DOUBLE, FLOAT, Format, integer
+from ulpscope.numbers.formats import DOUBLE, FLOAT, NATIVE_FORMATS, Format, integer
 from ulpscope.numbers.functions.constants import (
     CONSTANTS,
     OPERATORS,
@@ -27,7 +27,6 @@ from ulpscope.source.declarations import aliases_in, bare, callee, format_of, qu
 from ulpscope.source.literals import real_literal, whole_literal
 from ulpscope.source.syntax import Origin, Source, field, operands, parse, text, walk
 
-_FORMATS = {4: FLOAT, 8: DOUBLE}
 # What a template's type is tried as.
 _TYPES = (FLOAT, DOUBLE, integer("int", 32, signed=True))
 # A name may have several definitions, and each several types.
@@ -60,7 +59,7 @@ class Folded:
     anywhere: Mapping[Key, tuple[Meaning, ...]]
 
     def meanings(self, size: int, bits: int, origin: Origin | None) -> list[Meaning]:
-        key, fmt = (size, bits % _FORMATS[size].sign), _FORMATS[size]
+        key, fmt = (size, bits % NATIVE_FORMATS[size].sign), NATIVE_FORMATS[size]
         found = self.by_line.get((origin, key), ()) if origin else ()
         if not found and bits % (1 << _SPARE_BITS[size]):
             found = self.anywhere.get(key, ())
@@ -213,7 +212,7 @@ class _Folder:
 def _keys(reading: _Reading) -> Iterator[tuple[Key, Meaning]]:
     """It may yet be converted to either format."""
     meaning = _negated(reading.meaning) if reading.compiled < 0 else reading.meaning
-    for size, fmt in _FORMATS.items():
+    for size, fmt in NATIVE_FORMATS.items():
         if fmt.is_finite(bits := fmt.round(abs(reading.compiled))):
             yield (size, bits), meaning
 

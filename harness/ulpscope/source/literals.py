@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, Format, Real
+from ulpscope.numbers.formats import FORMATS, Format, Real
 from ulpscope.numbers.functions.constants import DIGITS_THAT_MEAN_PI, Meaning, digits_of_pi
 from ulpscope.numbers.text import parse_literal
 from ulpscope.source.syntax import text
 
-SUFFIXES = {FLOAT: "f", DOUBLE: "", LONG_DOUBLE: "L"}
+SUFFIXES = {fmt: fmt.literal_suffix for fmt in FORMATS.values() if fmt.literal_suffix is not None}
+_FORMAT_OF_SUFFIX = {suffix.lower(): fmt for fmt, suffix in SUFFIXES.items()}
 _WHOLE = re.compile(r"([-+]?)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)[ul]*", re.IGNORECASE)
 
 
@@ -38,7 +39,7 @@ def real_literal(node: Node) -> Literal | None:
     if parsed is None:
         return None
     value, suffix = parsed
-    fmt = {"f": FLOAT, "": DOUBLE, "l": LONG_DOUBLE}[suffix]
+    fmt = _FORMAT_OF_SUFFIX[suffix]
     return Literal(written.removesuffix(body), body[: len(body) - len(suffix)], value, fmt)
 
 

@@ -8,10 +8,9 @@ from tree_sitter import Node
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, SHORT_FORMATS, Format
+from ulpscope.numbers.formats import FLOAT, LONG_DOUBLE, NATIVE_FORMATS, SHORT_FORMATS, Format
 from ulpscope.numbers.functions.constants import (
     CONSTANTS,
-    LIMIT_PREFIX,
     Constant,
     approximate,
     limit_of,
@@ -170,7 +169,7 @@ def swap_precision(source: Source, fmt: Format, written: Format | None = None) -
     """
     source = source.without(_colliding(source, written or fmt))
     words = Words(source.root)
-    short = fmt in SHORT_FORMATS
+    short = fmt.is_short
     has_shorts = any(REAL_TYPES.get(word) in SHORT_FORMATS for word in source.words)
     # The 16-bit types have no constant constructors, so named constants stay double until used.
     global_types = [field(node, "type") for node in global_variables(source.root)] if short else []
@@ -235,7 +234,7 @@ def _word(word: str, node: Node, fmt: Format) -> str | None:
         return _constant(CONSTANTS[word], fmt)
     made = word.startswith("make_")
     if vector := VECTOR_TYPES.get(word.removeprefix("make_")):
-        if fmt in (FLOAT, DOUBLE):
+        if fmt in NATIVE_FORMATS.values():
             return f"{'make_' * made}{fmt.name}{vector[1]}"
         return f"ulp::{'make_vector' if made else 'Vector'}{vector[1]}<{fmt.c_name}>"
     return None
@@ -243,8 +242,8 @@ def _word(word: str, node: Node, fmt: Format) -> str | None:
 
 def _constant(constant: Constant, fmt: Format) -> str:
     if constant.limit:
-        if fmt in LIMIT_PREFIX:
-            return f"{LIMIT_PREFIX[fmt]}_{constant.limit}"
+        if fmt.limit_prefix:
+            return f"{fmt.limit_prefix}_{constant.limit}"
         return hex_float(fmt.round(limit_of(fmt, constant.limit)), fmt)
     if constant.format == fmt or isinstance(constant.meaning, float):
         return constant.name

@@ -8,7 +8,7 @@ from contextlib import suppress
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput
-from ulpscope.numbers.formats import BFLOAT16, FLOAT, HALF, INT
+from ulpscope.numbers.formats import FLOAT, INT, SHORT_FORMATS
 from ulpscope.numbers.storage import VECTOR_PARTS, Array, Opaque, Pointer, Stored, Struct, vector_of
 from ulpscope.source.declarations import (
     bare,
@@ -24,7 +24,7 @@ from ulpscope.source.syntax import Source, field, operands, parse, text, walk
 
 _VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double)([1-4])")
 _OWN_VECTOR = re.compile(r"ulp::Vector(\d)<(.+)>")
-_PAIRS = {"half2": HALF, "nv_bfloat162": BFLOAT16}
+_PAIRS = {f"{fmt.c_name.lstrip('_')}2": fmt for fmt in SHORT_FORMATS}
 _COMPLEX = {"cuComplex": "float2", "cuFloatComplex": "float2", "cuDoubleComplex": "double2"}
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,

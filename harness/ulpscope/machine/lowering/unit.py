@@ -9,11 +9,10 @@ from ulpscope.machine.image import Data, Literal, Origin
 from ulpscope.machine.listing import Listing, variable_name
 from ulpscope.machine.ptx import Address, Group, Operand, Real, Variable, size_of
 from ulpscope.machine.records import CONSTANTS_REGION, FIRST_FREE_REGION, marked
-from ulpscope.numbers.formats import DOUBLE, FLOAT
+from ulpscope.numbers.formats import NATIVE_FORMATS
 from ulpscope.numbers.functions.constants import Meaning
 
 DYNAMIC_SHARED = "dynamic shared memory"
-_FORMATS = {4: FLOAT, 8: DOUBLE}
 
 
 class Lacking(Exception):
@@ -70,7 +69,7 @@ class Unit:
             if tag:
                 pool.marks.append((pool.size, size, tag))
             if meaning is not None:
-                pool.literals.append(Literal(pool.size, Type.of(_FORMATS[size]), meaning))
+                pool.literals.append(Literal(pool.size, Type.of(NATIVE_FORMATS[size]), meaning))
             pool.initial += key[0].to_bytes(8, "little")
             pool.size += 8
         return self._pooled[key]
@@ -78,7 +77,7 @@ class Unit:
     def real_constant(self, bits: int, size: int, origin: Origin | None) -> int:
         """The operand for bits that are, or may be, a float or a double."""
         meanings = self._constants.meanings(size, bits, origin)
-        if meanings == [_FORMATS[size].value(bits)]:
+        if meanings == [NATIVE_FORMATS[size].value(bits)]:
             return self.constant(bits)
         if len(meanings) == 1:
             return self.constant(bits, 0, size, meanings[0])
@@ -131,7 +130,7 @@ class Unit:
             return
         data.marks.append((0, len(data.initial), marked(Mark.COMPILED)))
         padded = bytes(data.initial).ljust(data.size, b"\0")
-        for size, fmt in _FORMATS.items():
+        for size, fmt in NATIVE_FORMATS.items():
             for offset in range(0, min(len(data.initial), data.size - size + 1), size):
                 bits = int.from_bytes(padded[offset : offset + size], "little")
                 if len(meanings := self._constants.meanings(size, bits, None)) == 1:

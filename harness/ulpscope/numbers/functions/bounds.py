@@ -32,8 +32,11 @@ class Domain:
 
     @property
     def intervals(self) -> list[tuple[float, float]]:
-        mirrored = [(-self.high, -self.low)] * self.by_size
-        return [] if self.text == "all" else [(self.low, self.high), *mirrored]
+        if self.text == "all":
+            return []
+        if self.by_size:
+            return [(self.low, self.high), (-self.high, -self.low)]
+        return [(self.low, self.high)]
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,9 @@ class Bound:
     def at(self, x: float) -> float:
         if self.slope == "0":
             return self.limit
-        return (
-            self.limit + math.floor(Fraction(self.slope) * Fraction(abs(x)))
-            if math.isfinite(x)
-            else INF
-        )
+        if not math.isfinite(x):
+            return INF
+        return self.limit + math.floor(Fraction(self.slope) * Fraction(abs(x)))
 
     def __str__(self) -> str:
         return f"{self.limit:.3g}" + (f" + floor({self.slope} |x|)" if self.slope != "0" else "")
@@ -119,7 +120,7 @@ _APPROXIMATE_BASICS = {"rcp": [Bound(1)], "sqrt": [Bound(1)]}
 
 
 def documented(name: Name, fmt: Format, fast_math: bool, output: int) -> list[Bound]:
-    """Empty where NVIDIA gives no figure. Fast math turns a call into its intrinsic."""
+    """Returns NVIDIA's bounds, if it gives any. Fast math turns a call into its intrinsic."""
     function = name.function
     if fmt not in (FLOAT, DOUBLE):
         return []
@@ -129,9 +130,9 @@ def documented(name: Name, fmt: Format, fast_math: bool, output: int) -> list[Bo
     if fast and function.name in _APPROXIMATE_BASICS:
         return _APPROXIMATE_BASICS[function.name]
     if name.kind is Kind.APPROXIMATE or (fast and function.intrinsic):
-        return _INTRINSICS.get(
-            ("sin", "cos")[output] if function.name == "sincos" else function.name, []
-        )
+        if function.name == "sincos":
+            return _INTRINSICS["cos" if output else "sin"]
+        return _INTRINSICS.get(function.name, [])
     return _library(function.name, fmt == DOUBLE)
 
 
@@ -150,5 +151,6 @@ def _library(function: str, double: bool) -> list[Bound]:
         zeros = (-23.0001, -2.2637) if double else (-10.001, -2.264)
         return [Bound(4 if double else 6, STEPS, _between(*zeros, inside=False))]
     if function in _ULPS:
-        return [Bound(_ULPS[function][double])]
-    return [Bound(0)] * (function in _CORRECTLY_ROUNDED)
+        in_float, in_double = _ULPS[function]
+        return [Bound(in_double if double else in_float)]
+    return [Bound(0)] if function in _CORRECTLY_ROUNDED else []

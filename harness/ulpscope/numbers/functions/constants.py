@@ -10,7 +10,7 @@ from typing import Any
 
 import mpmath
 
-from ulpscope.numbers.formats import DOUBLE, FLOAT, LONG_DOUBLE, Format, Real, binade
+from ulpscope.numbers.formats import DOUBLE, FLOAT, FORMATS, Format, Real, binade
 
 # Each takes an mpmath context.
 FORMULAS: dict[str, Callable[[Any], mpmath.mpf]] = {
@@ -87,10 +87,10 @@ _CUDART: dict[str, Meaning] = {
 def limit_of(fmt: Format, limit: str) -> Real:
     if limit == "EPSILON":
         return Fraction(1, fmt.hidden)
-    return fmt.value({"MAX": fmt.infinity - 1, "MIN": fmt.hidden, "TRUE_MIN": 1}[limit])
+    return fmt.value({"MAX": fmt.largest, "MIN": fmt.hidden, "TRUE_MIN": 1}[limit])
 
 
-LIMIT_PREFIX = {FLOAT: "FLT", DOUBLE: "DBL", LONG_DOUBLE: "LDBL"}
+LIMIT_PREFIX = {fmt: fmt.limit_prefix for fmt in FORMATS.values() if fmt.limit_prefix}
 
 
 def _constants() -> Iterator[Constant]:

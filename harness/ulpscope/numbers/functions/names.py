@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from ulpscope.numbers.formats import (
-    BFLOAT16,
     DOUBLE,
     FLOAT,
     FORMATS,
-    HALF,
-    LONG_DOUBLE,
+    NATIVE_FORMATS,
     SHORT_FORMATS,
     Format,
     Rounding,
@@ -53,11 +51,13 @@ class Name:
         return self.spelling == "__hadd" or self.spelling.startswith("hadd_as_")
 
 
-_SUFFIX = {FLOAT: "f", DOUBLE: "", LONG_DOUBLE: "l"}
+# As in expf, exp and expl.
+_SUFFIX = {
+    fmt: fmt.literal_suffix.lower() for fmt in FORMATS.values() if fmt.literal_suffix is not None
+}
 _MODES = {"rn": Rounding.NEAREST, "rz": Rounding.ZERO, "ru": Rounding.UP, "rd": Rounding.DOWN}
 _TO_WHOLE = {"rn": "rint", "rz": "trunc", "ru": "ceil", "rd": "floor"}
 _INTEGERS = {"int": "int", "uint": "unsigned", "ll": "long long", "ull": "unsigned long long"}
-_IN_NAMES = {FLOAT: "float", DOUBLE: "double", HALF: "half", BFLOAT16: "bfloat16"}
 
 
 def _plain_names(function: Function) -> Iterator[Name]:
@@ -67,8 +67,9 @@ def _plain_names(function: Function) -> Iterator[Name]:
     if function.library:
         yield name(function.name, Kind.LIBRARY, DOUBLE if function.name == "nan" else None)
     if function.library and function.result != "bool":
-        yield name(function.name + "f", Kind.LIBRARY, FLOAT)
-        yield name(function.name + "l", Kind.LIBRARY, LONG_DOUBLE)
+        for fmt, suffix in _SUFFIX.items():
+            if suffix:
+                yield name(function.name + suffix, Kind.LIBRARY, fmt)
     if function.intrinsic:
         yield name(function.intrinsic, Kind.APPROXIMATE, FLOAT)
     if function.short:
@@ -93,14 +94,14 @@ def _rounded_names(mode: str) -> Iterator[Name]:
     yield name("fmaf_ieee", "fma", FLOAT)
     yield name("fma", "fma", DOUBLE)
     yield name("double2float", "identity", FLOAT, operand="double")
-    for fmt, word in _IN_NAMES.items():
+    for fmt in (*NATIVE_FORMATS.values(), *SHORT_FORMATS):
         for integer, c_name in _INTEGERS.items():
-            yield name(f"{word}2{integer}", _TO_WHOLE[mode], fmt, result=c_name)
+            yield name(f"{fmt.name}2{integer}", _TO_WHOLE[mode], fmt, result=c_name)
             # A double holds every int, so there is nothing to round.
             if mode == "rn" or fmt != DOUBLE or "long" in c_name:
-                yield name(f"{integer}2{word}", "identity", fmt, operand=c_name)
-        if fmt in SHORT_FORMATS:
-            yield name(f"float2{word}", "identity", fmt, operand="float")
+                yield name(f"{integer}2{fmt.name}", "identity", fmt, operand=c_name)
+        if fmt.is_short:
+            yield name(f"float2{fmt.name}", "identity", fmt, operand="float")
 
 
 def _all_names() -> Iterator[Name]:
@@ -108,7 +109,8 @@ def _all_names() -> Iterator[Name]:
         yield from _plain_names(function)
     for mode in _MODES:
         yield from _rounded_names(mode)
-    identity, nearest = FUNCTIONS["identity"], Rounding.NEAREST
+    identity = FUNCTIONS["identity"]
+    nearest = Rounding.NEAREST
     for fmt in SHORT_FORMATS:
         for source, to in ((FLOAT, fmt), (DOUBLE, fmt), (fmt, FLOAT)):
             spelling = f"__{source.name}2{to.name}"
@@ -132,7 +134,7 @@ _ROUNDED = {
 
 def library_name(function: Function, fmt: Format) -> Name:
     """The accurate version of `function` in `fmt`."""
-    if fmt in SHORT_FORMATS:
+    if fmt.is_short:
         return NAMES[function.short or _stand_in(function, fmt)]
     if not function.library:
         return NAMES[_stand_in(function, fmt)]
@@ -141,7 +143,7 @@ def library_name(function: Function, fmt: Format) -> Name:
 
 def in_format(name: Name, fmt: Format) -> Name:
     """The nearest thing to `name` that computes in `fmt`."""
-    if name.format == fmt or (name.short and fmt in SHORT_FORMATS):
+    if name.format == fmt or (name.short and fmt.is_short):
         return name
     if name.halves_integers:
         return NAMES[f"h{_stand_in(name.function, fmt)}"]
@@ -150,7 +152,7 @@ def in_format(name: Name, fmt: Format) -> Name:
 
 
 def with_calls(name: Name, calls: str, fmt: Format | None) -> Name:
-    """`name` as a library call or as an intrinsic, where it computes in `fmt` and both exist."""
+    """Returns `name` as a library call or as an intrinsic, if both exist where it computes."""
     if calls == "library" and name.kind is Kind.APPROXIMATE:
         return library_name(name.function, FLOAT)
     if calls == "intrinsic" and name.kind is Kind.LIBRARY and (name.format or fmt) == FLOAT:
