@@ -9,6 +9,10 @@ import pytest
 
 from ulpscope.errors import BadInput
 from ulpscope.model.wording import records
+from ulpscope.source.device_form import for_device
+from ulpscope.source.obstacles import gpu_only
+from ulpscope.source.parsable import parsable
+from ulpscope.source.variables import read_variables
 
 HALVES = "#include <cuda_fp16.h>\n"
 TRAITS = "#include <type_traits>\n"
@@ -514,6 +518,14 @@ EASILY_CUT_WRONG = {
         "S::f",
         14,
     ),
+    "a member defined outside its class and its namespace": (
+        """
+        namespace A { struct B { static __device__ float f(float x, float by = 5); }; }
+        __device__ float A::B::f(float x, float by) { return x * by; }
+        """,
+        "A::B::f",
+        10,
+    ),
 }
 
 
@@ -528,6 +540,59 @@ def test_a_cut_means_what_the_whole_file_does(check, write, case):
         result = check(subject, "x=2")
     row = result.summary.iloc[0]
     assert (float(row.worst_exact), float(row.worst_got)) == (expected, expected)
+
+
+@pytest.mark.parametrize(
+    ("prototype", "heading"),
+    [
+        ("void f(float*);", "void f(float y[])"),
+        ("namespace A { struct B { void f(float* y); }; }", "void A::B::f(float* y)"),
+        ("namespace A { struct B { void f(); }; } using namespace A;", "void B::f()"),
+        ("template <class T> struct B { void f(T y); };", "template <class T> void B<T>::f(T y)"),
+    ],
+)
+def test_a_launcher_and_its_prototype_stay_on_the_host_and_its_overload_does_not(
+    prototype, heading
+):
+    launcher = f"{prototype}\n{heading} {{ k<<<1, 1>>>(); }}\n"
+    overload = "float f(float x) { return x; }"
+    source, _ = for_device(parsable(launcher + overload))
+    assert source.text == f"{launcher}__device__ {overload}"
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_required"),
+    [
+        ("*y = count[0];", True),
+        ("*y = n & count[0];", True),
+        ("*y = count[0]; /* count[0] = 1 */", True),
+        ("count[n] = 1;", False),
+        ("count[n] <<= 1;", False),
+        ("++count[n];", False),
+        ("atomicAdd(count + n, 1);", False),
+        ("reset(&count[n]);", False),
+    ],
+)
+def test_a_variable_must_be_given_unless_the_kernel_may_set_it(statement, is_required):
+    source = parsable(
+        f"__device__ int count[4];\n__global__ void k(float* y, int n) {{ {statement} }}"
+    )
+    (variable,) = read_variables(source, (), None, is_whole=False)
+    assert variable.required == is_required
+
+
+@pytest.mark.parametrize(
+    ("body", "is_across_the_grid"),
+    [
+        ("cg::this_grid().sync();", True),
+        ("auto all = cg::this_grid(); all.sync();", True),
+        ("cg::grid_group all = cg::this_grid(); cg::sync(all);", True),
+        ("auto g = cg::this_grid(); auto ring = cg::this_thread_block(); ring.sync();", False),
+    ],
+)
+def test_only_a_barrier_across_the_grid_needs_a_gpu(body, is_across_the_grid):
+    found = gpu_only(parsable(f"__global__ void k() {{ {body} }}"))
+    assert found == ("<source>:1: a barrier across the grid" if is_across_the_grid else "")
 
 
 def test_counts_are_whole_beside_a_row_that_has_none():
@@ -575,7 +640,7 @@ def test_another_precision_keeps_the_dispatch_on_types(check, write, has_nvcc):
         "f<double>",
     )
     axes = {"precision": ["source", "double"], "subject": {"reference": "exp(x)"}}
-    assert (check(subject, "x=0.5", **axes).summary.max_ulp < 2).all()
+    assert (check(subject, "x=0.5", **axes).summary.max_ulp < 2).tolist() == [True, True]
 
 
 def test_an_overload_that_forwards_does_not_call_itself_in_another_precision(check, write):

@@ -49,7 +49,7 @@ def _top_level(node: Node) -> Iterator[Node]:
 
 
 def _core(node: Node) -> Node:
-    """The declaration inside any template or extern "C" wrapper."""
+    """Returns the declaration inside any template or extern "C" wrapper."""
     while node.type in ("template_declaration", "linkage_specification"):
         node = node.named_children[-1]
     return node
@@ -88,14 +88,36 @@ def _declared(core: Node) -> set[str]:
 
 
 def _methods(core: Node) -> Iterator[Node]:
-    """Named member functions. Constructors and operators stay with their class."""
+    """Yields the named member functions. Constructors and operators stay with their class."""
     record = core if core.type in RECORDS else field(core, "type")
     body = field(record, "body") if record and record.type in RECORDS else None
-    for member in body.named_children if body else []:
+    if body is None:
+        return
+    for member in body.named_children:
         method = _core(member)
         named = field(method, "type") and not function_name(method).startswith("operator")
         if method.type == "function_definition" and named:
             yield member
+
+
+def _names_of(node: Node, namespace_aliases: set[str]) -> set[str]:
+    """Returns the names whose use makes a top-level declaration wanted."""
+    core = _core(node)
+    if _PACKING.match(text(node)):
+        return {_ALWAYS}
+    if core.type == "namespace_alias_definition":
+        return {text(field(core, "name"))}
+    if core.type == "using_declaration":
+        words = text(core).rstrip("; ").replace(":", " ").split()
+        opened = words[2] if words[1] == "namespace" else ""
+        used = opened if opened in LIBRARY_NAMESPACES else words[-1]
+        return {used, _ALWAYS} if opened in namespace_aliases else {used}
+    names = _declared(core)
+    name = name_of(field(core, "declarator"))
+    if name is not None and name.type == "qualified_identifier" and not field(core, "type"):
+        # A constructor that is defined outside its class goes with the class.
+        names.add(bare(field(name, "scope")))
+    return names
 
 
 def _items(root: Node) -> Iterator[_Item]:
@@ -110,19 +132,7 @@ def _items(root: Node) -> Iterator[_Item]:
         ):
             continue
         methods = list(_methods(core))
-        names = _declared(core)
-        name = name_of(field(core, "declarator"))
-        if name is not None and name.type == "qualified_identifier" and not field(core, "type"):
-            names.add(bare(field(name, "scope")))
-        if core.type == "namespace_alias_definition":
-            names = {text(field(core, "name"))}
-        if core.type == "using_declaration":
-            words = text(core).rstrip("; ").replace(":", " ").split()
-            is_library = words[1] == "namespace" and words[2] in LIBRARY_NAMESPACES
-            names = {words[2] if is_library else words[-1]}
-            names |= {_ALWAYS} if words[1] == "namespace" and words[2] in aliases else set()
-        if _PACKING.match(text(node)):
-            names = {_ALWAYS}
+        names = _names_of(node, aliases)
         yield _Item(node, frozenset(names), frozenset(_words(node, methods)))
         for method in methods:
             yield _Item(
@@ -134,7 +144,7 @@ def _items(root: Node) -> Iterator[_Item]:
 
 
 def cut(source: Source, entry: str) -> Source:
-    """`entry` is as it would be called, template arguments and all."""
+    """Keeps what `entry` reaches. It is written as it is called, with its template arguments."""
     items = list(_items(source.root))
     named = re.findall(rf"{OPERATOR}|\w+", entry)
     wanted = {_ALWAYS, "std", "cooperative_groups", *LIBRARY_NAMESPACES, *named}
@@ -153,7 +163,8 @@ def cut(source: Source, entry: str) -> Source:
 
     for node in list(kept.values()):
         while (above := node.prev_sibling) and above.type == "comment" and _adjoins(above, node):
-            kept[above.id] = node = above
+            kept[above.id] = above
+            node = above
     scopes = {scope.id for node in kept.values() for scope in enclosing(node, *_SCOPES)}
     scopes |= {scope.id for scope in _named_namespaces(source, kept.values())}
     candidates = [
@@ -167,7 +178,7 @@ def cut(source: Source, entry: str) -> Source:
 
 
 def _named_namespaces(source: Source, kept: Iterable[Node]) -> Iterator[Node]:
-    """A namespace must exist before it is opened or given another name, if only as an empty one."""
+    """Yields the namespaces that are opened or aliased, which must exist even if empty."""
     naming = (
         e for node in kept for e in walk(node, "using_declaration", "namespace_alias_definition")
     )

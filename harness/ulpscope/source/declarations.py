@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from tree_sitter import Node
 
 from ulpscope.numbers.formats import FORMATS, NATIVE_FORMATS, Format, integer
-from ulpscope.source.syntax import enclosing, field, operands, text, walk
+from ulpscope.source.syntax import enclosing, field, is_inside, operands, text, walk
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
 PARAMETERS = ("parameter_declaration", "optional_parameter_declaration")
@@ -27,7 +27,8 @@ NAMED_INTEGERS = {
     **{f"int{n}_t": integer(f"int{n}_t", n, signed=True) for n in (8, 16, 32, 64)},
     **{f"uint{n}_t": integer(f"uint{n}_t", n, signed=False) for n in (8, 16, 32, 64)},
 }
-_INTEGER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
+_INTEGER_BITS = {"char": 8, "short": 16, "long": 64}
+_INTEGER_WORDS = {"signed", "unsigned", "int", *_INTEGER_BITS}
 _NAMES = ("identifier", "field_identifier", "type_identifier", "primitive_type")
 _COMPOUND_NAMES = ("qualified_identifier", "template_function", "operator_name", "destructor_name")
 
@@ -37,14 +38,16 @@ def declarators(node: Node) -> list[Node]:
 
 
 def layers(declarator: Node | None) -> Iterator[Node]:
-    """A declarator and those nested in it, down to the name."""
+    """Yields a declarator and those nested in it, down to the name."""
     while declarator is not None:
         yield declarator
         if declarator.type in _NAMES + _COMPOUND_NAMES:
             return
-        wrapper = declarator.type in ("reference_declarator", "parenthesized_declarator")
-        inner = operands(declarator)[-1:] if wrapper else [field(declarator, "declarator")]
-        declarator = inner[0] if inner else None
+        if declarator.type in ("reference_declarator", "parenthesized_declarator"):
+            inner = operands(declarator)
+            declarator = inner[-1] if inner else None
+        else:
+            declarator = field(declarator, "declarator")
 
 
 def name_of(declarator: Node | None) -> Node | None:
@@ -52,7 +55,7 @@ def name_of(declarator: Node | None) -> Node | None:
 
 
 def bare(name: Node | None) -> str:
-    """A name without its scope and its template arguments."""
+    """Returns a name without its scope and its template arguments."""
     while name is not None and name.type in (
         "qualified_identifier",
         "template_function",
@@ -78,18 +81,37 @@ def parameters(function: Node) -> list[Node]:
 
 
 def parameter_name(parameter: Node, n: int) -> str:
-    """The n-th from 0. One that has no name gets one."""
+    """Returns the name of parameter `n`, counted from 0, or makes one up if it has none."""
     return text(name_of(field(parameter, "declarator"))) or f"argument{n + 1}"
 
 
 def qualified(name: str, place: Node) -> str:
-    """With the namespaces that `place` lies in."""
+    """Returns `name` with the namespaces that `place` lies in."""
     scopes = [text(field(each, "name")) for each in enclosing(place, "namespace_definition")]
     return "::".join([*filter(None, reversed(scopes)), name])
 
 
 def is_kernel(function: Node) -> bool:
     return "__global__" in qualifiers(function)
+
+
+def is_dynamic_shared(declaration: Node) -> bool:
+    return {"extern", "__shared__"} <= qualifiers(declaration)
+
+
+def with_its_template(definition: Node) -> Node:
+    """Returns the template declaration around a definition, or else the definition itself."""
+    above = definition.parent
+    return above if above and above.type == "template_declaration" else definition
+
+
+def is_template(definition: Node) -> bool:
+    return with_its_template(definition) != definition
+
+
+def called_names(function: Node) -> set[str]:
+    """Returns the bare names of all that it calls."""
+    return {bare(field(each, "function")) for each in walk(function, "call_expression")}
 
 
 def qualifiers(node: Node) -> set[str]:
@@ -103,15 +125,15 @@ def variables_in(node: Node) -> set[str]:
 
 
 def global_variables(root: Node) -> Iterator[Node]:
-    """Declarations of variables at namespace scope."""
+    """Yields the declarations of variables at namespace scope."""
     for node in walk(root, "declaration"):
-        inside = enclosing(node, "function_definition", "lambda_expression", *RECORDS)
-        if not function_declarator(node) and next(inside, None) is None:
+        is_local = is_inside(node, "function_definition", "lambda_expression", *RECORDS)
+        if not (is_local or function_declarator(node)):
             yield node
 
 
 def callee(call: Node) -> str:
-    """The name called, if it is unqualified, global or in std."""
+    """Returns the name called, if it is unqualified, global or in std."""
     name = text(field(call, "function")).replace(" ", "")
     return name.removeprefix("::").removeprefix("cuda::").removeprefix("std::")
 
@@ -136,7 +158,7 @@ def format_of(type_name: str, aliases: Mapping[str, str]) -> Format | None:
     name = resolved(type_name, aliases)
     words = set(name.split())
     if words and words <= _INTEGER_WORDS:
-        bits = 8 if "char" in words else 16 if "short" in words else 64 if "long" in words else 32
+        bits = next((bits for word, bits in _INTEGER_BITS.items() if word in words), 32)
         return integer(name, bits, signed="unsigned" not in words)
     return REAL_TYPES.get(name) or NAMED_INTEGERS.get(name)
 
@@ -155,18 +177,18 @@ class Words:
         for node in walk(root, "function_definition"):
             self.functions.add(function_name(node))
             types = [text(field(each, "type")) for each in parameters(node)]
-            templated = next(enclosing(node, "template_declaration"), None) is not None
+            templated = is_inside(node, "template_declaration")
             if templated or all(format_of(each, self.aliases) for each in types):
                 self.scalar_functions.add(function_name(node))
 
     def builtin(self, node: Node) -> str:
-        """The word that `node` is, unless it is no word or one of the user's."""
+        """Returns the word that `node` is, unless it is no word or one of the user's."""
         kinds = ("identifier", "type_identifier", "primitive_type", "sized_type_specifier")
         word = " ".join(text(node).split()) if node.type in kinds else ""
         return "" if word in self.own else word
 
 
 def library_opened(node: Node) -> str:
-    """The toolkit's namespace that a using-directive names, or nothing."""
+    """Returns the toolkit's namespace that a using-directive names, or nothing."""
     found = re.fullmatch(r"using\s+namespace\s+(?:::)?((\w+)[\w:]*)\s*;", text(node))
     return found[1] if found and found[2] in LIBRARY_NAMESPACES else ""

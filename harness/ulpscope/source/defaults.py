@@ -19,7 +19,7 @@ _MAKES_VECTOR = re.compile(r"make_(u?(char|short|int|long|longlong)|float|double
 
 
 def defaults_of(function: Node) -> dict[int, Node]:
-    """By the parameter's place, from the definition or from a prototype."""
+    """Returns the defaults by their parameters' places, from the definition or a prototype."""
     found: dict[int, Node] = {}
     for declaration in declarations_of(function):
         for n, each in enumerate(parameters(declaration)):
@@ -29,7 +29,7 @@ def defaults_of(function: Node) -> dict[int, Node]:
 
 
 def _number(node: Node, stored: Stored) -> str | None:
-    """As C++ converts it."""
+    """Returns the value of a literal, as C++ converts it to the type `stored`."""
     if literal := real_literal(node):
         return literal.sign + hex_float(literal.format.round(literal.value), literal.format)
     whole = whole_literal(node)
@@ -42,7 +42,7 @@ def _number(node: Node, stored: Stored) -> str | None:
 
 
 def plain_values(default: Node, stored: Stored) -> tuple[str, ...]:
-    """The numbers of a default that is a literal, a null pointer or a vector of literals.
+    """Returns the numbers of a default that is a literal, a null pointer or a vector of literals.
 
     Any other would have to be run to be known, and gives none.
     """
@@ -51,8 +51,9 @@ def plain_values(default: Node, stored: Stored) -> tuple[str, ...]:
         parts = [default]
     elif isinstance(stored, Array) and stored.names:
         is_made = default.type == "call_expression" and _MAKES_VECTOR.fullmatch(callee(default))
-        parts = operands(field(default, "arguments")) if is_made else []
-        parts = parts if len(parts) == stored.length else []
+        arguments = operands(field(default, "arguments"))
+        if is_made and len(arguments) == stored.length:
+            parts = arguments
     kind = stored.item if isinstance(stored, Array) else stored
     numbers = [number for each in parts if (number := _number(each, kind)) is not None]
     return tuple(numbers) if len(numbers) == len(parts) else ()

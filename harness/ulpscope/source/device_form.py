@@ -6,33 +6,34 @@ from tree_sitter import Node
 
 from ulpscope.source.declarations import (
     SPACES,
-    bare,
+    called_names,
     declarators,
     function_declarator,
     function_name,
     global_variables,
     layers,
-    parameters,
     qualifiers,
 )
-from ulpscope.source.syntax import Source, enclosing, field, rewrite_inside, text, walk
+from ulpscope.source.entry import declarations_of
+from ulpscope.source.syntax import Source, contains, is_inside, rewrite_inside, walk
 
 
 def for_device(source: Source) -> tuple[Source, list[str]]:
-    """The source with __device__ on all that lacks it, and a note that names the host functions."""
+    """Adds __device__ to all that lacks it. A note names the host functions, if there were any."""
     functions = [
         node
         for node in walk(source.root, "function_definition", "declaration", "field_declaration")
         if function_declarator(node)
         and not qualifiers(node) & set(SPACES)
-        and next(enclosing(node, "compound_statement"), None) is None
+        and not is_inside(node, "compound_statement")
         and not any(
             child.type in ("default_method_clause", "delete_method_clause")
             for child in node.children
         )
     ]
-    driving = {_heading(each) for each in _driving_the_gpu(source, functions)}
-    functions = [each for each in functions if _heading(each) not in driving]
+    launchers = _launchers(source, functions)
+    left_alone = {node.id for each in launchers for node in declarations_of(each)}
+    functions = [each for each in functions if each.id not in left_alone]
     variables = [node for node in global_variables(source.root) if _is_host_memory(node)]
     marked = {node.id for node in functions + variables}
 
@@ -41,16 +42,11 @@ def for_device(source: Source) -> tuple[Source, list[str]]:
 
     names = ", ".join(dict.fromkeys(map(function_name, functions)))
     note = f"no device code as written, so built with __device__ added: {names}"
-    return source.rewritten(rule), [note] * bool(functions)
+    return source.rewritten(rule), [note] if functions else []
 
 
-def _heading(function: Node) -> tuple[str, ...]:
-    """The same for a definition and its prototype."""
-    return function_name(function), *(text(field(each, "type")) for each in parameters(function))
-
-
-def _driving_the_gpu(source: Source, functions: list[Node]) -> list[Node]:
-    """Those that launch a kernel or call the runtime, or call one that does.
+def _launchers(source: Source, functions: list[Node]) -> list[Node]:
+    """Returns those that launch a kernel or call the runtime, or call one that does.
 
     They cannot be device code, and were kept only for a name that they share with some.
     """
@@ -59,21 +55,21 @@ def _driving_the_gpu(source: Source, functions: list[Node]) -> list[Node]:
     on_device = {function_name(each) for each in defined if qualifiers(each) & set(SPACES)}
     found: list[Node] = []
 
-    def drives(function: Node) -> bool:
-        called = {bare(field(each, "function")) for each in walk(function, "call_expression")}
+    def launches(function: Node) -> bool:
+        called = called_names(function)
         return (
-            next(walk(function, "kernel_call_syntax"), None) is not None
+            contains(function, "kernel_call_syntax")
             or any(re.fullmatch(r"cuda[A-Z]\w+", name) and name not in own for name in called)
             or any(function_name(each) in called - on_device for each in found)
         )
 
-    while more := [each for each in functions if each not in found and drives(each)]:
+    while more := [each for each in functions if each not in found and launches(each)]:
         found += more
     return found
 
 
 def _is_host_memory(declaration: Node) -> bool:
-    """Device code may read a constant scalar wherever it is declared."""
+    """Whether only the host can read it. Device code may read a constant scalar anywhere."""
     words = qualifiers(declaration)
     is_array = any(
         n.type == "array_declarator" for d in declarators(declaration) for n in layers(d)

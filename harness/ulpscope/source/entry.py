@@ -1,7 +1,7 @@
 """Finds the definition of the entry, and spells its address."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -12,10 +12,12 @@ from ulpscope.source.declarations import (
     OPERATOR,
     RECORDS,
     aliases_in,
+    bare,
     format_of,
     function_declarator,
     function_name,
     is_kernel,
+    is_template,
     name_of,
     parameter_name,
     parameters,
@@ -24,9 +26,11 @@ from ulpscope.source.declarations import (
 )
 from ulpscope.source.syntax import (
     Source,
+    contains,
     enclosing,
     field,
     first_syntax_error,
+    is_inside,
     one_line,
     text,
     walk,
@@ -38,10 +42,14 @@ _FUNCTION = re.compile(rf"({OPERATOR}|\w+)\s*(?:<(.*)>)?\s*(?:\((.*)\))?")
 
 
 def _split(listed: str, separator: str = ",") -> tuple[str, ...]:
-    """At each separator that is in no brackets."""
-    parts, depth = [""], 0
+    """Splits at each separator that is in no brackets."""
+    parts = [""]
+    depth = 0
     for character in listed:
-        depth += (character in "<([") - (character in ">)]")
+        if character in "<([":
+            depth += 1
+        elif character in ">)]":
+            depth -= 1
         if character == separator and depth == 0:
             parts.append("")
         else:
@@ -101,39 +109,76 @@ class Address:
     declaration: str = ""
 
 
-def _qualified_name(function: Node) -> str:
-    scopes = [text(field(e, "name")) for e in enclosing(function, "namespace_definition", *RECORDS)]
+def _enclosing_scopes(function: Node) -> list[str]:
+    around = enclosing(function, "namespace_definition", *RECORDS)
+    names = [text(field(each, "name")) for each in around]
+    return [name for name in reversed(names) if name]
+
+
+def _written_scopes(function: Node) -> list[Node]:
+    """Returns the scopes before its name in its declarator: A and B, of A::B::f."""
+    scopes = []
     name = name_of(field(function, "declarator"))
-    own = text(field(name, "scope")) if name and name.type == "qualified_identifier" else ""
-    return "::".join([*filter(None, [*reversed(scopes), own]), function_name(function)])
+    while name is not None and name.type == "qualified_identifier":
+        if scope := field(name, "scope"):
+            scopes.append(scope)
+        name = field(name, "name")
+    return scopes
+
+
+def _qualified_name(function: Node) -> str:
+    scopes = [*_enclosing_scopes(function), *map(text, _written_scopes(function))]
+    return "::".join([*scopes, function_name(function)])
 
 
 def _root_of(node: Node) -> Node:
     return next(enclosing(node, "translation_unit"), node)
 
 
-def _heading(function: Node) -> tuple[object, ...]:
-    """The same for a definition and its prototypes, and another for each overload."""
-    aliases = aliases_in(_root_of(function))
-    types = (
-        (resolved(text(field(each, "type")), aliases), re.findall(r"[*&[]", without_default(each)))
-        for each in parameters(function)
-    )
-    return _qualified_name(function), *types
+def _parameter_type(parameter: Node, aliases: Mapping[str, str]) -> list[str]:
+    """Returns a type, and then the *, & and [] that the declarator applies to it."""
+    declarator = field(parameter, "declarator")
+    marks = []
+    if declarator is not None:
+        for each in walk(declarator):
+            if each.type.endswith("array_declarator"):
+                marks.append("[]")
+            elif each.type.endswith(("pointer_declarator", "reference_declarator")):
+                marks.append(each.children[0].type)
+    if marks[-1:] == ["[]"]:
+        # A parameter that is declared as an array is a pointer.
+        marks[-1] = "*"
+    return [resolved(text(field(parameter, "type")), aliases), *marks]
 
 
 def declarations_of(function: Node) -> list[Node]:
-    """Its definition, and its prototypes."""
-    found = walk(_root_of(function), "declaration", "field_declaration")
-    alike = (
-        e for e in found if function_declarator(e) and function_name(e) == function_name(function)
-    )
-    heading = _heading(function)
-    return [function, *(each for each in alike if _heading(each) == heading)]
+    """Returns the definition that is given, and then its prototypes."""
+    root = _root_of(function)
+    name = function_name(function)
+    namesakes = [
+        each
+        for each in walk(root, "declaration", "field_declaration")
+        if function_declarator(each) and function_name(each) == name
+    ]
+    aliases = aliases_in(root) if namesakes else {}
+
+    def types(node: Node) -> list[list[str]]:
+        return [_parameter_type(each, aliases) for each in parameters(node)]
+
+    def scope(node: Node) -> str:
+        names = [*_enclosing_scopes(node), *map(bare, _written_scopes(node))]
+        return "".join(f"::{each}" for each in names)
+
+    alike = [each for each in namesakes if types(each) == types(function)]
+    prototypes = [each for each in alike if scope(each) == scope(function)]
+    if not prototypes and _written_scopes(function):
+        # After a using-directive, a definition may leave out the outer scopes.
+        prototypes = [each for each in alike if scope(each).endswith(scope(function))]
+    return [function, *prototypes]
 
 
 def owner_of(function: Node) -> Node | None:
-    """The class that it is defined or declared in."""
+    """Returns the class in which a function is defined or declared, if there is one."""
     name = name_of(field(function, "declarator"))
     is_outside = name is not None and name.type == "qualified_identifier"
     places = declarations_of(function) if is_outside else [function]
@@ -147,28 +192,27 @@ def needs_object(function: Node) -> bool:
 
 
 def _is_specialisation(function: Node) -> bool:
-    is_template = function.parent is not None and function.parent.type == "template_declaration"
-    return is_template and not template_parameters(function)
+    return is_template(function) and not template_parameters(function)
 
 
 def _takes(template: Node, arguments: tuple[str, ...]) -> bool:
-    """As far as a number or a built-in type shows."""
+    """Whether the arguments may fit, as far as a number or a built-in type among them shows."""
     for parameter, argument in zip(template_parameters(template), arguments, strict=False):
         wants_type = "type_parameter" in parameter.type
-        if argument[0].isdigit() if wants_type else format_of(argument, {}):
+        if wants_type and argument[0].isdigit():
+            return False
+        if not wants_type and format_of(argument, {}):
             return False
     return bool(template_parameters(template))
 
 
-def find_entry(
-    source: Source, entry: Entry, file: str, given: Collection[str]
-) -> tuple[Entry, Node, int]:
-    """The entry in full, its definition, and how many definitions would have done as well."""
+def _candidates(source: Source, entry: Entry, file: str) -> list[Node]:
+    """Returns the definitions that the entry may mean. There is at least one."""
     every = list(walk(source.root, "function_definition"))
     found = [f for f in every if f"::{_qualified_name(f)}".endswith(f"::{entry.name}")]
     found = [each for each in found if owner_of(each) is None] or found
     if not found:
-        free = (each for each in every if next(enclosing(each, *RECORDS), None) is None)
+        free = (each for each in every if not is_inside(each, *RECORDS))
         raise _absent(source, entry, file, list(map(_qualified_name, free)))
     if entry.overload is not None:
         aliases = aliases_in(source.root)
@@ -182,27 +226,30 @@ def find_entry(
             raise BadInput(f"{file}: no {entry.name}() takes ({', '.join(entry.overload)})")
     if entry.arguments:
         found = [f for f in found if _takes(f, entry.arguments)] or found
+    if any(map(is_kernel, found)):
+        # The host function that launches a kernel often has its name.
+        found = [f for f in found if is_kernel(f) or not contains(f, "kernel_call_syntax")]
+    return found
 
+
+def find_entry(
+    source: Source, entry: Entry, file: str, given: Collection[str]
+) -> tuple[Entry, Node, int]:
+    """Returns the entry in full, its definition, and how many definitions fit as well as that."""
     wholes = set(map(whole_of, given))
 
     def misfit(function: Node) -> tuple[int, bool]:
         names = {parameter_name(each, n) for n, each in enumerate(parameters(function))}
         return len(names ^ wholes), _qualified_name(function) != entry.name
 
-    if any(map(is_kernel, found)):
-        # The host function that launches a kernel often has its name.
-        found = [
-            each
-            for each in found
-            if next(walk(each, "kernel_call_syntax"), None) is None or is_kernel(each)
-        ]
-
+    found = _candidates(source, entry, file)
     best = min(found, key=misfit)
-    name, owner = _qualified_name(best), owner_of(best)
+    name = _qualified_name(best)
     arguments = _completed(source, best, entry.name, entry.arguments)
-    owner_arguments = (
-        _completed(source, owner, name.rpartition("::")[0], entry.owner_arguments) if owner else ()
-    )
+    owner_arguments: tuple[str, ...] = ()
+    if owner := owner_of(best):
+        owner_name = name.rpartition("::")[0]
+        owner_arguments = _completed(source, owner, owner_name, entry.owner_arguments)
     rivals = sum(misfit(each) == misfit(best) for each in found)
     return Entry(name, arguments, entry.overload, owner_arguments), best, rivals
 
@@ -210,7 +257,7 @@ def find_entry(
 def _completed(
     source: Source, template: Node, name: str, arguments: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """A type that was left out is float."""
+    """Returns a template's arguments, with float for each type that was left out."""
     for parameter in template_parameters(template)[len(arguments) :]:
         if parameter.type == "type_parameter_declaration":
             arguments += ("float",)
@@ -224,9 +271,9 @@ def _completed(
 
 def _absent(source: Source, entry: Entry, file: str, names: list[str]) -> BadInput:
     broken = first_syntax_error(source.root)
-    if broken is not None and re.search(
-        rf"\b{re.escape(entry.name.rpartition(':')[2])}\s*\(", source.text
-    ):
+    # A syntax error may have hidden the definition from the parser, so the text is searched.
+    last_name = re.escape(entry.name.rpartition(":")[2])
+    if broken is not None and re.search(rf"\b{last_name}\s*\(", source.text):
         return BadInput(f"{source.place(broken)}: syntax error near `{text(broken).strip()[:40]}`")
     others = ", ".join(dict.fromkeys(name for name in names if name != "main")) or "none"
     hint = suggestion(entry.name, names) or f" Its functions are: {others}"
@@ -234,7 +281,7 @@ def _absent(source: Source, entry: Entry, file: str, names: list[str]) -> BadInp
 
 
 def spelled(code: str, function: Node, entry: Entry) -> str:
-    """A piece of the entry's definition, as it must be written outside its template and class."""
+    """Rewrites a piece of the entry's definition to stand outside its template and class."""
     meanings: dict[str, str] = {}
     if owner := owner_of(function):
         meanings |= {name: f"::{entry.scope}::{name}" for name in _own_types(owner)}
@@ -245,7 +292,7 @@ def spelled(code: str, function: Node, entry: Entry) -> str:
 
 
 def _own_types(record: Node) -> list[str]:
-    """The names that mean a type only inside it."""
+    """Returns the names that mean a type only inside it."""
     inner = (
         text(field(each, "name"))
         for each in walk(record, *RECORDS)
@@ -260,7 +307,7 @@ def without_default(parameter: Node) -> str:
 
 
 def in_namespace_of(function: Node, code: str) -> tuple[str, str]:
-    """The code where it sees the names that the function does, and the way to its own names."""
+    """Returns the code inside the function's namespaces, and the prefix that its names then get."""
     scopes = [text(field(each, "name")) for each in enclosing(function, "namespace_definition")]
     for name in scopes:
         code = f"namespace {name} {{ {code} }}"
@@ -268,7 +315,7 @@ def in_namespace_of(function: Node, code: str) -> tuple[str, str]:
 
 
 def rivals_of(source: Source, function: Node) -> list[Node]:
-    """The other functions of its name. A template's specialisations are a part of it."""
+    """Returns the other functions of its name. A template's specialisations are a part of it."""
     name = _qualified_name(function)
     found = walk(source.root, "function_definition", "declaration")
     own = declarations_of(function)
@@ -282,11 +329,13 @@ def address_of(source: Source, entry: Entry, function: Node, n: int) -> Address:
     listed = spelled(", ".join(map(without_default, parameters(function))), function, entry)
     if is_kernel(function) or template_parameters(function):
         returned = spelled(text(field(function, "type")), function, entry)
-        alias, way = in_namespace_of(function, f"using ulpscope_Entry{n} = {returned}({listed});")
-        return Address(f"static_cast<::{way}ulpscope_Entry{n}*>(&::{entry})", alias)
+        alias, prefix = in_namespace_of(
+            function, f"using ulpscope_Entry{n} = {returned}({listed});"
+        )
+        return Address(f"static_cast<::{prefix}ulpscope_Entry{n}*>(&::{entry})", alias)
     chooser = (
         f"template <class ulpscope_R> __host__ __device__ constexpr auto ulpscope_choose{n}"
         f"(ulpscope_R (*ulpscope_f)({listed})) {{ return ulpscope_f; }}"
     )
-    chooser, way = in_namespace_of(function, chooser)
-    return Address(f"::{way}ulpscope_choose{n}(&::{entry})", chooser)
+    chooser, prefix = in_namespace_of(function, chooser)
+    return Address(f"::{prefix}ulpscope_choose{n}(&::{entry})", chooser)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF, INT, Format
+from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF, INT, Format, IntegerFormat
 from ulpscope.numbers.functions.constants import CONSTANTS
 from ulpscope.numbers.functions.names import NAMES, Kind
 from ulpscope.source.declarations import callee, format_of
@@ -43,14 +43,14 @@ def variables_of(expression: str, origin: Origin) -> list[str]:
 
 
 def reference_function(expression: str, origin: Origin, subject: Signature) -> Source:
-    """A function that takes the subject's inputs, whether or not the expression uses them all."""
+    """Returns a function that takes all the subject's inputs, even those it does not use."""
     results = _parsed(expression, origin)
     variables = {each.name: each.format for each in subject.inputs}
     place = "{}:{}".format(*origin)
-    for name in _variable_types(results).keys() - variables.keys():
-        raise BadInput(
-            f'{place}: the reference uses "{name}", which is no input.{suggestion(name, variables)}'
-        )
+    for name in _variable_types(results):
+        if name not in variables:
+            hint = suggestion(name, variables)
+            raise BadInput(f'{place}: the reference uses "{name}", which is no input.{hint}')
     if len(results) != len(subject.outputs):
         raise BadInput(
             f"{place}: the subject has the outputs "
@@ -74,7 +74,7 @@ def _wrapped(
 
 
 def _parsed(expression: str, origin: Origin) -> list[Node]:
-    """The comma-separated parts of the expression."""
+    """Returns the comma-separated parts of the expression."""
     place = "{}:{}".format(*origin)
     listed = Source.from_directives(
         f"{line_directive(origin)}\nauto parts = list({expression.strip()}\n);"
@@ -93,9 +93,9 @@ def _parsed(expression: str, origin: Origin) -> list[Node]:
             raise BadInput(
                 f"{place}: in C, ^ is exclusive or. For a power, write powf(x, y) or x*x"
             )
-    for node in walk(root, "pointer_expression"):
+    if pointer := next(walk(root, "pointer_expression"), None):
         raise BadInput(
-            f"{place}: `{text(node)}` is a pointer operation. For a power, write powf(x, y)"
+            f"{place}: `{text(pointer)}` is a pointer operation. For a power, write powf(x, y)"
         )
     for call in walk(arguments or root, "call_expression"):
         _check_call(call, place)
@@ -103,14 +103,15 @@ def _parsed(expression: str, origin: Origin) -> list[Node]:
 
 
 def _is_variable(name: Node) -> bool:
-    """An expression declares no types, so before a < only a function is no variable."""
+    """Whether a name before a < is a variable. In an expression, all but functions are."""
     word = text(name)
     is_function = word in NAMES or word in _GENERIC or word.endswith("_cast")
     return name.type == "identifier" and not is_function
 
 
 def _check_call(call: Node, place: str) -> None:
-    name, count = callee(call), len(operands(field(call, "arguments")))
+    name = callee(call)
+    count = len(operands(field(call, "arguments")))
     if name in NAMES and count != len(wanted := NAMES[name].function.arguments):
         raise BadInput(f"{place}: {name} takes {len(wanted)} argument(s), not {count}")
     # Other built-in names, such as __float_as_int, are left for the compiler to know.
@@ -149,7 +150,7 @@ def _variable_types(results: list[Node]) -> dict[str, Format]:
 
 
 def _typed_operands(node: Node) -> Iterable[tuple[Node, Format]]:
-    """The operands of `node` that can have only one type."""
+    """Returns the operands of `node` that can have only one type."""
     if text(field(node, "operator")) in _ON_INTEGERS:
         return [(operand, INT) for operand in operands(node)]
     name = NAMES.get(callee(node)) if node.type == "call_expression" else None
@@ -161,25 +162,31 @@ def _typed_operands(node: Node) -> Iterable[tuple[Node, Format]]:
 
 
 def _widest(formats: Iterable[Format]) -> Format:
-    return max(formats, key=lambda fmt: (fmt.precision, getattr(fmt, "most", 0)))
+    def rank(fmt: Format) -> tuple[int, int]:
+        return fmt.precision, fmt.most if isinstance(fmt, IntegerFormat) else 0
+
+    return max(formats, key=rank)
 
 
 def _type_of(node: Node, variables: Mapping[str, Format]) -> Format:
-    """The type that C gives the expression."""
+    """Returns the type that C gives the expression."""
     leaves: list[Format] = []
     stack = [node]
     while stack:
         here = stack.pop()
         fmt = _own_type(here, variables)
-        if fmt is None:
-            stack += operands(here)[here.type == "conditional_expression" :]
-        else:
+        if fmt is not None:
             leaves.append(fmt)
+        elif here.type == "conditional_expression":
+            # The condition has no part in the type.
+            stack += operands(here)[1:]
+        else:
+            stack += operands(here)
     return _widest([INT, *leaves])
 
 
 def _own_type(node: Node, variables: Mapping[str, Format]) -> Format | None:
-    """The type of a node whose operands do not decide it."""
+    """Returns the type of a node whose operands do not decide it."""
     if literal := real_literal(node):
         return literal.format
     if node.type == "identifier":

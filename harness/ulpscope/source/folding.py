@@ -15,7 +15,7 @@ from itertools import chain, islice, product
 
 from tree_sitter import Node
 
-from ulpscope.numbers.formats import DOUBLE, FLOAT, NATIVE_FORMATS, Format, integer
+from ulpscope.numbers.formats import DOUBLE, FLOAT, INT, NATIVE_FORMATS, Format
 from ulpscope.numbers.functions.constants import (
     CONSTANTS,
     OPERATORS,
@@ -28,7 +28,7 @@ from ulpscope.source.literals import real_literal, whole_literal
 from ulpscope.source.syntax import Origin, Source, field, operands, parse, text, walk
 
 # What a template's type is tried as.
-_TYPES = (FLOAT, DOUBLE, integer("int", 32, signed=True))
+_TYPES = (FLOAT, DOUBLE, INT)
 # A name may have several definitions, and each several types.
 _MOST_READINGS = 48
 # What a sizeof is tried as.
@@ -59,7 +59,8 @@ class Folded:
     anywhere: Mapping[Key, tuple[Meaning, ...]]
 
     def meanings(self, size: int, bits: int, origin: Origin | None) -> list[Meaning]:
-        key, fmt = (size, bits % NATIVE_FORMATS[size].sign), NATIVE_FORMATS[size]
+        fmt = NATIVE_FORMATS[size]
+        key = (size, bits % fmt.sign)
         found = self.by_line.get((origin, key), ()) if origin else ()
         if not found and bits % (1 << _SPARE_BITS[size]):
             found = self.anywhere.get(key, ())
@@ -96,7 +97,7 @@ def _operated(operator: str, a: _Reading, b: _Reading) -> Iterator[_Reading]:
         yield from _rounded(fmt, OPERATORS[operator](x.compiled, y.compiled), meaning)
 
 
-class _Folder:
+class _ConstantFolder:
     """Owns the definitions of a source's named constants, and what each expression comes to."""
 
     def __init__(self, source: Source, arguments: Mapping[str, str]) -> None:
@@ -132,7 +133,8 @@ class _Folder:
         return found
 
     def _read(self, node: Node) -> Iterator[_Reading]:
-        parts, operator = operands(node), text(field(node, "operator"))
+        parts = operands(node)
+        operator = text(field(node, "operator"))
         match node.type:
             case "number_literal":
                 yield from self._literal(node)
@@ -143,11 +145,14 @@ class _Folder:
             case "conditional_expression" if len(parts) == 3 and self._is_constant(parts[0]):
                 yield from chain(*map(self.readings, parts[1:]))
             case "parenthesized_expression" | "argument_list" | "initializer_list":
-                yield from self.readings(parts[0]) if len(parts) == 1 else ()
-            case "unary_expression" if operator in ("+", "-"):
+                if len(parts) == 1:
+                    yield from self.readings(parts[0])
+            case "unary_expression" if operator == "+":
+                yield from self.readings(parts[0])
+            case "unary_expression" if operator == "-":
                 minus_one = _Reading(None, Fraction(-1), Fraction(-1))
                 for each in self.readings(parts[0]):
-                    yield from _operated("*", minus_one, each) if operator == "-" else [each]
+                    yield from _operated("*", minus_one, each)
             case "binary_expression" if operator in OPERATORS and len(parts) == 2:
                 for a, b in product(*map(self.readings, parts)):
                     yield from _operated(operator, a, b)
@@ -164,14 +169,14 @@ class _Folder:
                 )
 
     def _is_constant(self, condition: Node) -> bool:
-        """Or a comparison of two."""
+        """Whether a condition is a constant, or an operation on constants such as a comparison."""
         is_operation = condition.type in ("binary_expression", "parenthesized_expression")
         if self.readings(condition) or not is_operation:
             return bool(self.readings(condition))
         return all(map(self._is_constant, operands(condition)))
 
     def _is_type(self, name: str) -> bool:
-        """A short capital name is taken for a template's parameter."""
+        """Whether a call is a cast. A capitalised name is taken for a template's parameter."""
         return (
             name.startswith("static_cast")
             or name in self._aliases
@@ -181,10 +186,11 @@ class _Folder:
 
     def _literal(self, node: Node) -> Iterator[_Reading]:
         if literal := real_literal(node):
-            value, meaning = Fraction(literal.value), literal.meaning
+            size = Fraction(literal.value)
             if literal.sign == "-":
-                value, meaning = -value, _negated(meaning)
-            yield from _rounded(literal.format, value, meaning)
+                yield from _rounded(literal.format, -size, _negated(literal.meaning))
+            else:
+                yield from _rounded(literal.format, size, literal.meaning)
         elif (whole := whole_literal(node)) is not None:
             yield _Reading(None, Fraction(whole), Fraction(whole))
 
@@ -205,12 +211,12 @@ class _Folder:
             if fmt.is_integer:
                 whole = Fraction(math.trunc(each.compiled))
                 yield _Reading(None, whole, whole)
-            elif fmt.precision >= FLOAT.precision:
+            elif not fmt.is_short:
                 yield from _rounded(fmt, each.compiled, each.meaning)
 
 
 def _keys(reading: _Reading) -> Iterator[tuple[Key, Meaning]]:
-    """It may yet be converted to either format."""
+    """Yields its key as a float and as a double, since it may yet be converted to either."""
     meaning = _negated(reading.meaning) if reading.compiled < 0 else reading.meaning
     for size, fmt in NATIVE_FORMATS.items():
         if fmt.is_finite(bits := fmt.round(abs(reading.compiled))):
@@ -218,7 +224,7 @@ def _keys(reading: _Reading) -> Iterator[tuple[Key, Meaning]]:
 
 
 def _rows(node: Node) -> range:
-    """The compiler may place a constant at any line of its statement, up to its own."""
+    """Returns the rows at which a constant may be placed: its statement's, up to its own."""
     start = node
     while start.parent is not None and not start.type.endswith(_HOLDERS):
         start = start.parent
@@ -226,8 +232,8 @@ def _rows(node: Node) -> range:
 
 
 def fold_constants(source: Source, arguments: Mapping[str, str]) -> Folded:
-    """`arguments` are those of the entry, if it is a template."""
-    folder = _Folder(source, arguments)
+    """Works out every constant expression. `arguments` are the entry's, if it is a template."""
+    folder = _ConstantFolder(source, arguments)
     by_line: dict[tuple[Origin, Key], dict[Meaning, None]] = defaultdict(dict)
     anywhere: dict[Key, dict[Meaning, None]] = defaultdict(dict)
     stack = [(source.root, False)]
@@ -236,8 +242,9 @@ def fold_constants(source: Source, arguments: Mapping[str, str]) -> Folded:
         readings = folder.readings(node)
         for key, meaning in (pair for each in readings for pair in _keys(each)):
             anywhere[key][meaning] = None
-            for row in () if is_inner else _rows(node):
-                by_line[source.origins[row], key][meaning] = None
+            if not is_inner:
+                for row in _rows(node):
+                    by_line[source.origins[row], key][meaning] = None
         stack += [(child, bool(readings)) for child in node.named_children]
     return Folded(
         {key: tuple(found) for key, found in by_line.items()},

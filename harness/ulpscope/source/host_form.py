@@ -4,7 +4,13 @@ import re
 
 from tree_sitter import Node
 
-from ulpscope.source.declarations import PARAMETERS, declarators, name_of, qualifiers
+from ulpscope.source.declarations import (
+    PARAMETERS,
+    declarators,
+    is_dynamic_shared,
+    name_of,
+    qualifiers,
+)
 from ulpscope.source.syntax import (
     Rule,
     Source,
@@ -31,7 +37,7 @@ def for_host(source: Source) -> Source:
         return any((scope, word) in volatile or (None, word) in volatile for word in words)
 
     def rule(node: Node) -> str | None:
-        if node.type == "declaration" and {"extern", "__shared__"} <= qualifiers(node):
+        if node.type == "declaration" and is_dynamic_shared(node):
             return " ".join(_dynamic_shared(node, each) for each in declarators(node))
         if node.type == "declaration" and "__shared__" in qualifiers(node):
             return _guarded(node, rule)
@@ -54,12 +60,12 @@ def _scope(node: Node) -> int | None:
 
 
 def _writes_memory(assignment: Node) -> bool:
-    """A volatile scalar only keeps the compiler from rearranging, and is nobody else's to see."""
+    """Whether it may be seen by other threads. A volatile scalar only restrains the compiler."""
     return any(mark in text(assignment) for mark in "[*")
 
 
 def _guarded(declaration: Node, rule: Rule) -> str:
-    """The variables keep their types under other names. Their own names refer to guarded memory."""
+    """Renames __shared__ variables, and makes their own names refer to guarded memory."""
     names = {name.id: text(name) for e in declarators(declaration) if (name := name_of(e))}
     renamed = rewrite_inside(
         declaration, lambda node: f"ulpscope_{text(node)}" if node.id in names else rule(node)
@@ -74,8 +80,6 @@ def _dynamic_shared(declaration: Node, declarator: Node) -> str:
     name = text(name_of(declarator))
     stars, rows = re.split(rf"\b{name}\b\s*(?:\[[^]]*\])?", text(declarator), maxsplit=1)
     kind = text(field(declaration, "type")) + stars.strip()
-    return (
-        f"{kind} (*{name}){rows} = ulp::dynamic_shared<{kind}{rows}>();"
-        if rows
-        else (f"{kind}* {name} = ulp::dynamic_shared<{kind}>();")
-    )
+    if rows:
+        return f"{kind} (*{name}){rows} = ulp::dynamic_shared<{kind}{rows}>();"
+    return f"{kind}* {name} = ulp::dynamic_shared<{kind}>();"

@@ -10,16 +10,21 @@ from ulpscope.paths import read_text
 from ulpscope.source.syntax import LINE_MARKER, Origin, line_directive, marked_origin
 
 _DIRECTIVE = re.compile(
-    r'^#(?: (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)|include(?:_next)? ([<"][^>"\n]*[>"]).*'
-    r"|(?:define|undef) (\w+).*)$",
+    r'^#(?: (?P<line>\d+) "(?P<file>(?:[^"\\\n]|\\.)*)"(?P<flags>[ \d]*)'
+    r'|include(?:_next)? (?P<header>[<"][^>"\n]*[>"]).*'
+    r"|(?:define|undef) (?P<macro>\w+).*)$",
     re.MULTILINE,
 )
+# The flags of a line marker.
+_ENTERS = "1"
+_RETURNS = "2"
+_IS_SYSTEM = "3"
 _INCLUDE = re.compile(r"\s*#\s*include")
 _ONCE = re.compile(r"^\s*#\s*pragma\s+once\b", re.MULTILINE)
 
 
 @dataclass
-class Visit:
+class Inclusion:
     """One #include that was carried out. With no `path`, its guard or #pragma once made it idle.
 
     The user's own header has the `includes` that it made. Any other has the `macros` that it and
@@ -31,66 +36,76 @@ class Visit:
     origin: Origin
     path: str = ""
     is_own: bool = False
-    includes: list["Visit"] = field(default_factory=list)
+    includes: list["Inclusion"] = field(default_factory=list)
     macros: list[tuple[str, str, str]] = field(default_factory=list)
     files: set[str] = field(default_factory=set)
 
-    def below(self) -> Iterator["Visit"]:
+    def below(self) -> Iterator["Inclusion"]:
         for each in self.includes:
             yield each
             yield from each.below()
 
 
 @dataclass(frozen=True)
-class Tour:
+class IncludeTree:
     """`first` stands for the headers that come before the file. `defined` has the user's macros."""
 
-    main: Visit
-    first: Visit
+    main: Inclusion
+    first: Inclusion
     defined: list[tuple[str, str]]
     libraries: set[str]
 
 
-def follow(output: str, is_own: Callable[[str], bool]) -> Tour:
-    """`output` is that of -E -dI -dD."""
-    tour = Tour(Visit("", ("", 0), is_own=True), Visit("", ("", 0)), [], set())
-    stack, file, line, place = [tour.main], "", 0, 0
+def follow(output: str, is_own: Callable[[str], bool]) -> IncludeTree:
+    """Reads what was included and defined from the output of -E -dI -dD."""
+    tree = IncludeTree(Inclusion("", ("", 0), is_own=True), Inclusion("", ("", 0)), [], set())
+    stack = [tree.main]
+    file = ""
+    line = 0
+    place = 0
     for found in _DIRECTIVE.finditer(output):
         here = stack[-1]
-        line, place = line + output.count("\n", place, found.start()) * here.is_own, found.start()
-        if found[1]:
-            from_file, flags = file, found[3].split()
-            file, line = re.sub(r"\\(.)", r"\1", found[2]), int(found[1]) - 1
-            if "2" in flags and len(stack) > 1:
+        if here.is_own:
+            line += output.count("\n", place, found.start())
+        place = found.start()
+        if found["line"]:
+            from_file = file
+            file = re.sub(r"\\(.)", r"\1", found["file"])
+            line = int(found["line"]) - 1
+            flags = found["flags"].split()
+            if _RETURNS in flags and len(stack) > 1:
                 stack.pop()
-            elif "1" in flags:
+            elif _ENTERS in flags:
                 if here.is_own and (from_file.startswith("<") or file.startswith("<")):
-                    here = tour.first
+                    here = tree.first
                 elif here.is_own:
                     here = here.includes[-1]
-                    here.path, here.is_own = file, "3" not in flags and is_own(file)
-                tour.libraries.update([] if here.is_own else [file])
+                    here.path = file
+                    here.is_own = _IS_SYSTEM not in flags and is_own(file)
+                if not here.is_own:
+                    tree.libraries.add(file)
                 here.files.add(file)
                 stack.append(here)
-        elif found[4] and here.is_own and not file.startswith("<"):
-            here.includes.append(Visit(found[4], (file, line)))
-        elif found[5] and not file.startswith("<"):
+        elif found["header"] and here.is_own and not file.startswith("<"):
+            here.includes.append(Inclusion(found["header"], (file, line)))
+        elif found["macro"] and not file.startswith("<"):
             if here.is_own:
-                tour.defined.append((found[5], found[0]))
+                tree.defined.append((found["macro"], found[0]))
             else:
-                here.macros.append((found[5], found[0], file))
-    return tour
+                here.macros.append((found["macro"], found[0], file))
+    return tree
 
 
-def put_together(text: str, visit: Visit, other: Callable[[Visit, str], str]) -> str:
-    """`text` with the user's headers in place. `other` gives the lines for any other #include."""
-    lines, waiting, origin = [], visit.includes[::-1], (visit.path, 1)
+def put_together(text: str, inclusion: Inclusion, other: Callable[[Inclusion, str], str]) -> str:
+    """Puts the user's headers in place in `text`. `other` gives the text for any other #include."""
+    lines = []
+    waiting = inclusion.includes[::-1]
+    origin = (inclusion.path, 1)
     for line in text.split("\n"):
-        following = (
-            marked_origin(line, origin)
-            if LINE_MARKER.fullmatch(line)
-            else (origin[0], origin[1] + 1)
-        )
+        if LINE_MARKER.fullmatch(line):
+            next_file, next_line = marked_origin(line, origin)
+        else:
+            next_file, next_line = origin[0], origin[1] + 1
         if waiting and waiting[-1].origin[1] == origin[1] and _INCLUDE.match(line):
             included = waiting.pop()
             if included.is_own:
@@ -99,17 +114,15 @@ def put_together(text: str, visit: Visit, other: Callable[[Visit, str], str]) ->
             else:
                 lines.append(other(included, line))
             if lines[-1] != line:
-                lines.append(
-                    line_directive(
-                        (
-                            os.path.normpath(following[0]) if visit.path else following[0],
-                            following[1],
-                        )
-                    )
-                )
-                # A comment that begins after the directive may go on.
-                lines[-1] += "\n/*" * (line.rfind("/*") > line.rfind("*/") and "//" not in line)
+                file = os.path.normpath(next_file) if inclusion.path else next_file
+                lines.append(line_directive((file, next_line)))
+                if _leaves_comment_open(line):
+                    lines.append("/*")
         else:
             lines.append("" if _ONCE.match(line) and "/*" not in line else line)
-        origin = following
+        origin = (next_file, next_line)
     return "\n".join(lines)
+
+
+def _leaves_comment_open(line: str) -> bool:
+    return line.rfind("/*") > line.rfind("*/") and "//" not in line

@@ -12,6 +12,7 @@ from ulpscope.numbers.storage import Opaque, Pointer, Stored, Struct, layout_of
 from ulpscope.source.cut import cut
 from ulpscope.source.declarations import (
     callee,
+    is_dynamic_shared,
     is_kernel,
     layers,
     name_of,
@@ -34,10 +35,12 @@ from ulpscope.source.entry import (
 )
 from ulpscope.source.signature import RETURNED
 from ulpscope.source.syntax import Source, field, line_directive, text, walk
-from ulpscope.source.types import Types, template_arguments, template_parameters
+from ulpscope.source.types import TypeReader, template_arguments, template_parameters
 from ulpscope.source.variables import Variable, with_visible_variables
 
-_WRAPPER, _OBJECT = "ulpscope_call", "ulpscope_this"
+_WRAPPER = "ulpscope_call"
+_OBJECT = "ulpscope_this"
+_FETCH = re.compile(r"\b(?P<function>tex\w+)\s*<(?P<texel>[^>]+)>\s*\(\s*(?P<texture>[^,]*)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Parameter:
     default: tuple[str, ...] = ()
 
     def sizes(self, number_bytes: int) -> Iterator[tuple[bool, int]]:
-        """Its size and, marked true, that of what it points at, for the compiler to confirm."""
+        """Yields its size and, marked true, that of its target, for the compiler to confirm."""
         yield False, layout_of(self.stored, number_bytes).size
         pointer = self.stored
         if isinstance(pointer, Pointer) and not (
@@ -102,7 +105,11 @@ def cut_kernels(
     given: Collection[str],
     types: Sequence[str] = (),
 ) -> KernelCut:
-    entries, addresses, notes, rivals, wrappers = [], [], [], [], []
+    entries = []
+    addresses = []
+    notes = []
+    rivals = []
+    wrappers = []
     problems = Problems()
     for n, each in enumerate(named):
         with problems.noted():
@@ -142,27 +149,28 @@ def _is_reference(parameter: Node) -> bool:
 
 
 def _wrapper(function: Node, entry: Entry, n: int) -> tuple[str, Entry]:
-    """A kernel that calls a plain function once, and its name."""
-    listed = parameters(function)
-    declared = [
-        spelled(re.sub("&+", "*", without_default(each)), function, entry) for each in listed
-    ]
-    passed = ["*" * _is_reference(each) + parameter_name(each, k) for k, each in enumerate(listed)]
-    for k, each in enumerate(listed):
-        declared[k] += "" if name_of(field(each, "declarator")) else f" {parameter_name(each, k)}"
+    """Returns a kernel that calls a plain function once, and that kernel as an entry."""
+    declared = []
+    passed = []
+    for k, each in enumerate(parameters(function)):
+        name = parameter_name(each, k)
+        # A kernel takes a pointer where the function takes a reference.
+        declaration = spelled(re.sub("&+", "*", without_default(each)), function, entry)
+        is_named = name_of(field(each, "declarator")) is not None
+        declared.append(declaration if is_named else f"{declaration} {name}")
+        passed.append(f"*{name}" if _is_reference(each) else name)
     called = f"::{entry}"
     if needs_object(function):
         declared.insert(0, f"::{entry.scope} {_OBJECT}")
         called = f"{_OBJECT}.{entry.unqualified}"
-    call, returned = (
-        f"{called}({', '.join(passed)})",
-        spelled(text(field(function, "type")), function, entry),
-    )
+    call = f"{called}({', '.join(passed)})"
+    returned = spelled(text(field(function, "type")), function, entry)
     if returned != "void":
-        call, declared = f"*{RETURNED} = {call}", [*declared, f"{returned}* {RETURNED}"]
+        call = f"*{RETURNED} = {call}"
+        declared.append(f"{returned}* {RETURNED}")
     kernel = f"__global__ void {_WRAPPER}{n}({', '.join(declared)}) {{ {call}; }}"
-    kernel, way = in_namespace_of(function, kernel)
-    return kernel, Entry(f"{way}{_WRAPPER}{n}")
+    kernel, prefix = in_namespace_of(function, kernel)
+    return kernel, Entry(f"{prefix}{_WRAPPER}{n}")
 
 
 def read_form(
@@ -174,8 +182,9 @@ def read_form(
     described: Described | None = None,
     addresses: Sequence[Address] = (),
 ) -> KernelForm:
-    """What the compiler has not `described` is read from the text."""
-    problems, kernels = Problems(), []
+    """Reads the kernels. What the compiler has not `described` is taken from the source."""
+    problems = Problems()
+    kernels = []
     for n, entry in enumerate(entries):
         with problems.noted():
             known = described.entries[n].parameters if described else None
@@ -188,17 +197,17 @@ def read_form(
     if described and types:
         named = [each or Struct(()) for each in described.types[0]]
     else:
-        named = [Types(source, {}).named(each, source.root) for each in types]
+        named = [TypeReader(source, {}).named(each, source.root) for each in types]
     if described:
-        facts = (described.has_dynamic_shared, described.has_atomics)
+        has_dynamic_shared = described.has_dynamic_shared
+        has_atomics = described.has_atomics
     else:
-        is_dynamic = re.search(r"extern (volatile )?__shared__", " ".join(source.words)) is not None
-        facts = (
-            is_dynamic,
-            any(callee(e).startswith("atomic") for e in walk(source.root, "call_expression")),
-        )
+        has_dynamic_shared = any(map(is_dynamic_shared, walk(source.root, "declaration")))
+        calls = walk(source.root, "call_expression")
+        has_atomics = any(callee(each).startswith("atomic") for each in calls)
+    named_types = tuple(zip(types, named, strict=True))
     return KernelForm(
-        source, tuple(kernels), variables, tuple(zip(types, named, strict=True)), *facts
+        source, tuple(kernels), variables, named_types, has_dynamic_shared, has_atomics
     )
 
 
@@ -206,7 +215,7 @@ def _read_parameters(
     source: Source, entry: Entry, given: Collection[str]
 ) -> Sequence[tuple[str, Stored]]:
     entry, function, _ = find_entry(source, entry, "", given)
-    types = Types(source, template_arguments(function, list(entry.arguments)))
+    types = TypeReader(source, template_arguments(function, list(entry.arguments)))
     return [
         (parameter_name(node, n), types.parameter(node))
         for n, node in enumerate(parameters(function))
@@ -216,7 +225,9 @@ def _read_parameters(
 def _checked(
     source: Source, entry: Entry, listed: Sequence[tuple[str, Stored]]
 ) -> tuple[Parameter, ...]:
-    found, problems, function = [], Problems(), find_entry(source, entry, "", ())[1]
+    _, function, _ = find_entry(source, entry, "", ())
+    found = []
+    problems = Problems()
     is_spelled_out = len(parameters(function)) == len(listed)
     defaults = defaults_of(function) if is_spelled_out else {}
     for n, (spelled_name, stored) in enumerate(listed):
@@ -234,20 +245,21 @@ def _checked(
 
 
 def _with_fetches(source: Source, name: str, stored: Stored) -> Stored:
-    """A texture is used as its own fetches show, or failing those as the first of any does."""
+    """Gives each texture the texel type of its first fetch, or else of the source's first."""
     if isinstance(stored, Struct):
         return replace(
             stored, members=tuple((n, _with_fetches(source, n, e)) for n, e in stored.members)
         )
     if not (isinstance(stored, Pointer) and stored.texture):
         return stored
-    fetches = re.findall(r"\b(tex\w+)\s*<([^>]+)>\s*\(\s*([^,]*)", source.text)
-    own = [each for each in fetches if re.search(rf"\b{name}\s*$", each[2])] or fetches
-    if not own:
+    # The text is searched, as the parser may take tex2D<T>(t, x, y) for two comparisons.
+    fetches = list(_FETCH.finditer(source.text))
+    if not fetches:
         return stored
+    own = (each for each in fetches if re.search(rf"\b{name}\s*$", each["texture"]))
+    fetch = next(own, fetches[0])
     texel: Stored = stored.target
     with suppress(BadInput):
-        texel = Types(source, {}).named(own[0][1], source.root)
-    return replace(
-        stored, target=texel, texture="indexed" if own[0][0] == "tex1Dfetch" else "sampled"
-    )
+        texel = TypeReader(source, {}).named(fetch["texel"], source.root)
+    texture = "indexed" if fetch["function"] == "tex1Dfetch" else "sampled"
+    return replace(stored, target=texel, texture=texture)

@@ -16,7 +16,7 @@ _WHOLE = re.compile(r"([-+]?)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)[ul]*", re.IGN
 
 
 @dataclass(frozen=True)
-class Literal:
+class RealLiteral:
     """The parser counts a leading sign as part of the literal. `value` leaves it out."""
 
     sign: str
@@ -29,7 +29,7 @@ class Literal:
         return "pi" if digits_of_pi(self.digits.lower()) >= DIGITS_THAT_MEAN_PI else self.value
 
 
-def real_literal(node: Node) -> Literal | None:
+def real_literal(node: Node) -> RealLiteral | None:
     if node.type != "number_literal":
         return None
     written = text(node).replace("'", "")
@@ -40,7 +40,7 @@ def real_literal(node: Node) -> Literal | None:
         return None
     value, suffix = parsed
     fmt = _FORMAT_OF_SUFFIX[suffix]
-    return Literal(written.removesuffix(body), body[: len(body) - len(suffix)], value, fmt)
+    return RealLiteral(written.removesuffix(body), body[: len(body) - len(suffix)], value, fmt)
 
 
 def whole_literal(node: Node) -> int | None:

@@ -5,18 +5,24 @@ Each function gives the place and the name of the first such thing, or nothing.
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 
 from tree_sitter import Node
 
 from ulpscope.source.bit_tricks import bit_trick, holds_integers
 from ulpscope.source.declarations import (
+    PARAMETERS,
     aliases_in,
     bare,
+    called_names,
     callee,
+    declarators,
     function_name,
     library_opened,
+    name_of,
     qualifiers,
     variables_in,
+    with_its_template,
 )
 from ulpscope.source.syntax import Origin, Source, enclosing, field, operands, text, walk
 
@@ -47,7 +53,8 @@ _TRAIT = re.compile(r"(is|has)_\w+|alignment_of(_v)?")
 def _named(root: Node, patterns: Mapping[str, str]) -> Iterator[tuple[Node, str]]:
     pattern = re.compile("|".join(f"(?P<n{n}>{each})" for n, each in enumerate(patterns)))
     for node in walk(root, *_WORDS):
-        found = pattern.fullmatch(text(node) + "::" * (node.type == "namespace_identifier"))
+        word = f"{text(node)}::" if node.type == "namespace_identifier" else text(node)
+        found = pattern.fullmatch(word)
         if found and not any(map(library_opened, enclosing(node, "using_declaration"))):
             kind = next(n for n in range(len(patterns)) if found[f"n{n}"])
             yield node, f"{list(patterns.values())[kind]} ({text(node)})"
@@ -58,36 +65,62 @@ def _first(source: Source, found: Iterator[tuple[Node, str]]) -> str:
     return f"{source.place(node)}: {what}" if node else ""
 
 
+def _is_this_grid(node: Node | None) -> bool:
+    if node is None or node.type != "call_expression":
+        return False
+    return bare(field(node, "function")) == "this_grid"
+
+
+def _grid_groups(root: Node) -> set[str]:
+    """Returns the names of the variables that stand for the whole grid."""
+    return {
+        text(name_of(each))
+        for node in walk(root, "declaration", *PARAMETERS)
+        for each in declarators(node)
+        if bare(field(node, "type")) == "grid_group" or _is_this_grid(field(each, "value"))
+    }
+
+
+def _synchronised_group(call: Node) -> Node | None:
+    """Returns the g of g.sync() or of sync(g)."""
+    function = field(call, "function")
+    if function is not None and text(field(function, "field")) == "sync":
+        return field(function, "argument")
+    arguments = operands(field(call, "arguments"))
+    return arguments[0] if bare(function) == "sync" and len(arguments) == 1 else None
+
+
 def _gpu_only(root: Node) -> Iterator[tuple[Node, str]]:
     yield from _named(root, _GPU_ONLY)
-    grids = ["this_grid\\(\\)", *re.findall(r"(\w+)\s*=[\s\w:]*this_grid\(", text(root))]
-    grid_sync = rf"[\w:]*({'|'.join(grids)})\.sync\(\)|[\w:]*sync\([\w:]*({'|'.join(grids)})\)"
+    grids = cache(lambda: _grid_groups(root))
     for node in walk(root, "gnu_asm_expression", "kernel_call_syntax", "call_expression"):
         if node.type == "gnu_asm_expression":
             yield node, "inline PTX"
         elif node.type == "kernel_call_syntax":
             yield node, "a launch from the device"
-        elif re.fullmatch(grid_sync, text(node)):
+        elif (group := _synchronised_group(node)) and (
+            _is_this_grid(group) or text(group) in grids()
+        ):
             yield node, "a barrier across the grid"
 
 
 def gpu_only(source: Source) -> str:
-    """What has no form on a CPU."""
+    """Finds what has no form on a CPU."""
     return _first(source, _gpu_only(source.root))
 
 
 def fixed_type(source: Source) -> str:
-    """What would keep its precision when all else changes."""
+    """Finds what would keep its precision when all else changes."""
     return _first(source, _named(source.root, _FIXED_TYPES))
 
 
 def toolkit_type(source: Source) -> str:
-    """What a CPU has only through CUDA's own headers."""
+    """Finds what a CPU has only through CUDA's own headers."""
     return _first(source, _named(source.root, _FIXED_TYPES | _LIBRARIES))
 
 
 def _of_storage(source: Source) -> Iterator[tuple[Node, str]]:
-    """The rewrite's numbers are classes, and wider than those that they stand for."""
+    """Yields what depends on how numbers are stored. The rewrite's are classes, and are wider."""
     defined = {text(field(each, "name")) for each in walk(source.root, "struct_specifier")}
     own = variables_in(source.root) | defined
     for node in walk(source.root, "template_type", "template_function"):
@@ -116,7 +149,7 @@ def beyond_the_rewrite(source: Source) -> str:
 
 
 def without_idle_obstacles(source: Source, reached: Collection[Origin]) -> Source:
-    """Without the functions that hold one, and in which the compiler reached no line.
+    """Drops the functions that hold an obstacle, and in which the compiler reached no line.
 
     The cut keeps every overload of a name, though most are never called. Those that call one of
     these go with it.
@@ -128,7 +161,7 @@ def without_idle_obstacles(source: Source, reached: Collection[Origin]) -> Sourc
         return not is_reached and "constexpr" not in qualifiers(node)
 
     def calls(node: Node, functions: list[Node]) -> bool:
-        called = {bare(field(each, "function")) for each in walk(node, "call_expression")}
+        called = called_names(node)
         return any(function_name(each) in called for each in functions)
 
     idle = list(filter(is_idle, walk(source.root, "function_definition")))
@@ -136,19 +169,14 @@ def without_idle_obstacles(source: Source, reached: Collection[Origin]) -> Sourc
     gone = [e for e in idle if next(_gpu_only(e), None) or next(_named(e, obstacles), None)]
     while callers := [each for each in idle if each not in gone and calls(each, gone)]:
         gone += callers
-    return _without_idle_aliases(source.without(map(_with_its_template, gone)))
+    return _without_idle_aliases(source.without(map(with_its_template, gone)))
 
 
 def _without_idle_aliases(source: Source) -> Source:
-    """Those for the runtime's types, such as a stream, which only functions now gone have used."""
+    """Drops the aliases of the runtime's types, such as a stream, that nothing uses any more."""
     return source.without(
         node
         for node in walk(source.root, "alias_declaration", "type_definition")
         if next(_named(node, _HOST_ONLY), None)
         and all(source.words.count(name) == 1 for name in aliases_in(node))
     )
-
-
-def _with_its_template(function: Node) -> Node:
-    above = function.parent
-    return above if above and above.type == "template_declaration" else function

@@ -11,11 +11,12 @@ from ulpscope.errors import BadInput
 from ulpscope.source.declarations import layers, variables_in
 from ulpscope.source.syntax import Source, enclosing, field, text, walk
 
-_MOST_VAIN_TRIES = 8
+_MOST_FAILED_TRIES = 8
 
 
 def parsable(written: str) -> Source:
-    """The parser would read sizeof(float) - 1 as the size of (float)-1."""
+    """Returns the source, with parentheses wherever the parser would misread it."""
+    # It would read sizeof(float) - 1 as the size of (float)-1.
     source = Source.from_directives(
         re.sub(r"\bsizeof\s*\([^()]*\)(?=\s*[-+*&])", r"(\g<0>)", written)
     )
@@ -35,11 +36,16 @@ def check_nesting(source: Source) -> None:
             "parts in variables"
         )
 
-    stack, brackets = [(source.root, 0, 0)], 0
+    stack = [(source.root, 0, 0)]
+    brackets = 0
     while stack:
         node, depth, choices = stack.pop()
-        brackets += (node.type in ("(", "[", "{")) - (node.type in (")", "]", "}"))
-        choices += node.type == "conditional_expression"
+        if node.type in ("(", "[", "{"):
+            brackets += 1
+        elif node.type in (")", "]", "}"):
+            brackets -= 1
+        elif node.type == "conditional_expression":
+            choices += 1
         if brackets > limits.SOURCE_BRACKETS:
             raise too_deep(node, "brackets", limits.SOURCE_BRACKETS)
         if depth > limits.SOURCE_DEPTH:
@@ -50,7 +56,7 @@ def check_nesting(source: Source) -> None:
 
 
 def unambiguous(source: Source, is_variable: Callable[[Node], bool]) -> Source:
-    """With parentheses around each variable that was taken for a type or a template.
+    """Puts parentheses around each variable that was taken for a type or a template.
 
     (a * (b * c)) + d looks like a cast to a function type, and a < b && c > (d) like a call.
     """
@@ -62,8 +68,9 @@ def unambiguous(source: Source, is_variable: Callable[[Node], bool]) -> Source:
     }:
         changed = source.rewritten(lambda node: f"(({text(node)}))" if node.id in names else None)
         # Where the parser is lost for another reason, more brackets never help.
-        tries += changed.root.has_error
-        if tries > _MOST_VAIN_TRIES:
+        if changed.root.has_error:
+            tries += 1
+        if tries > _MOST_FAILED_TRIES:
             break
         source = changed
     return source

@@ -20,7 +20,7 @@ from ulpscope.build.preprocessors import Preprocessor
 from ulpscope.errors import BadInput
 from ulpscope.numbers.functions.constants import CONSTANTS
 from ulpscope.paths import read_bytes, shown
-from ulpscope.source.includes import Tour, Visit, follow, put_together
+from ulpscope.source.includes import IncludeTree, Inclusion, follow, put_together
 from ulpscope.source.parsable import parsable
 from ulpscope.source.syntax import Source, line_directive
 
@@ -85,7 +85,7 @@ def _cause(errors: str, file: str) -> str:
 def _bounded(
     command: tuple[str, ...], file: str, scratch: str, spare: int = 0
 ) -> tuple[str, str | None]:
-    """The output, and the messages if it failed.
+    """Runs a preprocessor, and returns its output, with its messages if it failed.
 
     A few lines of macros can expand without end: in the output, or under clang in its memory.
     """
@@ -115,7 +115,7 @@ def _bounded(
 def _first_pass(
     command: tuple[str, ...], file: str, scratch: str, stubs: Path
 ) -> tuple[str, list[str]]:
-    """Its output, and the headers that were not found, which are taken to be empty."""
+    """Returns the output, and the headers that were not found, which are taken to be empty."""
     output, errors = _bounded((*command, "-E", "-dI", "-dD"), file, scratch, _LIBRARY_BYTES)
     if errors is None:
         return output, []
@@ -133,10 +133,10 @@ def _first_pass(
     return output, absent
 
 
-def _macros(visit: Visit, line: str = "") -> str:
-    """A kept name stands for itself, so that #ifdef still sees it."""
+def _macros(inclusion: Inclusion, line: str = "") -> str:
+    """Returns a library's macros. A kept name stands for itself, so that #ifdef still sees it."""
     lines = [line_directive((_LIBRARY, 1))]
-    for name, directive, file in visit.macros:
+    for name, directive, file in inclusion.macros:
         is_kept = name in _KEPT or file.endswith(_QUALIFIERS)
         lines.append(f"#define {name} {name}" if is_kept and "#define" in directive else directive)
     return "\n".join([*lines, _ALIGN])
@@ -146,42 +146,43 @@ def _stamp(files: set[str], scratch: str) -> str:
     found = (
         os.stat(each) for each in sorted(files) if os.path.isfile(each) and scratch not in each
     )
-    return hashlib.sha256(repr([(e.st_size, e.st_mtime_ns) for e in found]).encode()).hexdigest()[
-        :16
-    ]
+    versions = [(each.st_size, each.st_mtime_ns) for each in found]
+    return hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
 
 
-def _whole(text: str, tour: Tour, absent: list[str], stubs: str) -> tuple[str, tuple[str, ...]]:
-    """The text that needs no folder of the user's, and the libraries' headers that it includes.
+def _whole(
+    text: str, tree: IncludeTree, absent: list[str], stubs: str
+) -> tuple[str, tuple[str, ...]]:
+    """Returns a text that needs no folder of the user's, and the libraries' headers in it.
 
     A library's header that needs an absent one, as cuda_gl_interop.h may, counts as absent too.
     """
-    needy = (e for e in tour.main.below() if any(file.startswith(stubs) for file in e.files))
+    needy = (e for e in tree.main.below() if any(file.startswith(stubs) for file in e.files))
     absent = [*absent, *(each.spelled[1:-1] for each in needy)]
-    own = {os.path.basename(each.path) for each in tour.main.below() if each.is_own}
+    own = {os.path.basename(each.path) for each in tree.main.below() if each.is_own}
     included: dict[str, None] = {}
 
-    def kept(visit: Visit, line: str) -> str:
-        name = visit.spelled[1:-1]
+    def kept(inclusion: Inclusion, line: str) -> str:
+        name = inclusion.spelled[1:-1]
         if name in absent:
-            return f"// {visit.spelled} was not found"
-        if not visit.path and os.path.basename(name) in own:
+            return f"// {inclusion.spelled} was not found"
+        if not inclusion.path and os.path.basename(name) in own:
             return ""
         included[name] = None
         return line
 
-    return put_together(text, tour.main, kept), tuple(included)
+    return put_together(text, tree.main, kept), tuple(included)
 
 
 def needs_preprocessor(text: str) -> bool:
-    """Whether one would change what it means, given no macros of the user's."""
+    """Whether preprocessing would change what the text means, given no macros of the user's."""
     return bool(re.search(r"#(?!line )|\\\n|__CUDA|CUDA\w*_VERSION|_Pragma|__align__", text))
 
 
 def preprocess(
     text: str, folder: Path, how: Preprocessor, defines: tuple[str, ...], folders: tuple[str, ...]
 ) -> Preprocessed:
-    """`text` begins with a #line directive. Its own includes are looked for first in `folder`."""
+    """Expands `text`, which begins with #line. Its includes are looked for first in `folder`."""
     file = Source.from_directives(text.partition("\n")[0] + "\n").origins[0][0]
     pairs = (each.partition("=") for each in defines)
     text = (
@@ -189,23 +190,24 @@ def preprocess(
         + text
     )
     with tempfile.TemporaryDirectory() as scratch:
-        main, stubs = Path(scratch, "main", "main.cpp"), Path(scratch, *["stubs"] * _STUB_DEPTH)
+        main = Path(scratch, "main", "main.cpp")
+        stubs = Path(scratch, *["stubs"] * _STUB_DEPTH)
         main.parent.mkdir()
         stubs.mkdir(parents=True)
         main.write_text(text, encoding="utf-8")
         own = ("-iquote", shown(folder), *(f"-I{each}" for each in folders))
         command = (how.program, "-w", *own, *how.options, "-idirafter", str(stubs), str(main))
         output, absent = _first_pass((*command, "-include", how.first_header), file, scratch, stubs)
-        tour = follow(output, lambda path: scratch not in path and not how.is_in_toolkit(path))
-        main.write_text(f"{_macros(tour.first)}\n{put_together(text, tour.main, _macros)}", "utf-8")
+        tree = follow(output, lambda path: scratch not in path and not how.is_in_toolkit(path))
+        main.write_text(f"{_macros(tree.first)}\n{put_together(text, tree.main, _macros)}", "utf-8")
         expanded, errors = _bounded((*command, "-E", "-C"), file, scratch)
         if errors is not None:
             raise BadInput(_cause(errors, file))
-        stamp = _stamp(tour.libraries, scratch)
+        stamp = _stamp(tree.libraries, scratch)
 
-    whole, included = _whole(text, tour, absent, str(stubs))
-    settings = (line for _, line in tour.defined if _SETTING.fullmatch(line))
-    defined = tuple(dict.fromkeys(name for name, _ in tour.defined))
+    whole, included = _whole(text, tree, absent, str(stubs))
+    settings = (line for _, line in tree.defined if _SETTING.fullmatch(line))
+    defined = tuple(dict.fromkeys(name for name, _ in tree.defined))
     headers = Headers(included, tuple(absent), tuple(dict.fromkeys(settings)), defined, stamp)
     warnings = tuple(
         f'"{header}" was not found, and is taken to be empty. Add its folder with -I'

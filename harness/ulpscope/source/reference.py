@@ -1,5 +1,6 @@
 """Derives the reference: the same source, over numbers that are never rounded."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -27,13 +28,14 @@ from ulpscope.source.declarations import (
     format_of,
     function_declarator,
     global_variables,
+    is_template,
     library_opened,
     name_of,
     qualified,
     qualifiers,
 )
 from ulpscope.source.entry import Entry
-from ulpscope.source.literals import Literal, real_literal
+from ulpscope.source.literals import RealLiteral, real_literal
 from ulpscope.source.obstacles import beyond_the_rewrite
 from ulpscope.source.signature import NeedsMemory
 from ulpscope.source.swap import both_arms, called_name
@@ -42,6 +44,7 @@ from ulpscope.source.syntax import (
     Source,
     enclosing,
     field,
+    is_inside,
     one_line,
     operands,
     parse,
@@ -95,14 +98,14 @@ class Reference:
 
     @property
     def identity(self) -> str:
-        """Equal for references that differ only in layout."""
+        """A text that is equal for references that differ only in layout."""
         return repr((self.source.text.split(), self.entries, self.literals))
 
 
 def derive(
     source: Source, entries: Sequence[Entry], adapt: Callable[[Source], Source] = lambda same: same
 ) -> Reference:
-    """`adapt` makes the source fit to run on the host."""
+    """Returns the reference of a source, which `adapt` first makes fit to run on the host."""
     if found := beyond_the_rewrite(source):
         raise NoRewrite(f"{found} is beyond the rewrite")
     return Deriver(adapt(source)).reference(entries)
@@ -140,11 +143,7 @@ def check_state(source: Source, given: Collection[str]) -> None:
 
 
 def _is_local(node: Node) -> bool:
-    return next(enclosing(node, "function_definition"), None) is not None
-
-
-def _is_template(node: Node) -> bool:
-    return node.parent is not None and node.parent.type == "template_declaration"
+    return is_inside(node, "function_definition")
 
 
 def _is_shadowed(node: Node, name: str) -> bool:
@@ -155,7 +154,8 @@ class Deriver:
     """Owns the literals, calls and variables that one rewrite collects."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._words = source, Words(source.root)
+        self._source = source
+        self._words = Words(source.root)
         self._literals: dict[str, ExactLiteral] = {}
         self._calls: dict[str, Name] = {}
         self._setters: list[str] = []
@@ -173,7 +173,7 @@ class Deriver:
         self._templates = {
             bare(name_of(each))
             for node in global_variables(source.root)
-            if node.id in self._globals and _is_template(node)
+            if node.id in self._globals and is_template(node)
             for each in declarators(node)
         }
         self._special_rules: dict[str, Rule] = {
@@ -215,12 +215,13 @@ class Deriver:
         )
 
     def _set_at_run_time(self, root: Node) -> set[int]:
-        """The variables that hold reals, and the integers whose first value comes of one."""
-        found, names = set[int](), set(CONSTANTS)
+        """Returns the variables that hold reals, and the integers that are set from one."""
+        found: set[int] = set()
+        names = set(CONSTANTS)
         for node in global_variables(root):
             if any(walk(node, "reference_declarator")):
                 continue  # It is another name for a variable, and has no value of its own.
-            parts = (each for each in walk(node) if not any(enclosing(each, "sizeof_expression")))
+            parts = (each for each in walk(node) if not is_inside(each, "sizeof_expression"))
             if self._holds_reals(node) or any(real_literal(e) or text(e) in names for e in parts):
                 found.add(node.id)
                 names |= {text(name_of(each)) for each in declarators(node)}
@@ -259,7 +260,7 @@ class Deriver:
             return f"ulp::standard::{word}"
         return "ulp::abs" if word == "abs" else None
 
-    def _meaning(self, literal: Literal, node: Node) -> Meaning:
+    def _meaning(self, literal: RealLiteral, node: Node) -> Meaning:
         if 3 <= digits_of_pi(literal.digits.lower()) < DIGITS_THAT_MEAN_PI:
             self._notes.append(
                 f"{self._source.place(node)}: {literal.digits} is taken as written, not as pi"
@@ -267,11 +268,13 @@ class Deriver:
         return literal.meaning
 
     def _number(self, meaning: Meaning, fmt: Format) -> str:
-        key = (
-            meaning
-            if isinstance(meaning, str)
-            else ExactLiteral(meaning).parts + str(hash(meaning) if meaning == meaning else "")
-        )
+        if isinstance(meaning, str):
+            key = meaning
+        elif isinstance(meaning, float) and math.isnan(meaning):
+            key = "nan"
+        else:
+            # The parts tell the two zeros apart, and the hash numbers that agree to 106 bits.
+            key = f"{ExactLiteral(meaning).parts} {hash(meaning)}"
         self._literals.setdefault(key, ExactLiteral(meaning))
         return f"{_real(fmt)}(ulp::literal{list(self._literals).index(key)}())"
 
@@ -286,13 +289,14 @@ class Deriver:
         return f"ulp::exact_{name.spelling}"
 
     def _global(self, declaration: Node, declarator: Node) -> str:
-        """A variable with no initialiser, and a function that sets it."""
-        name, value = text(name_of(declarator)), field(declarator, "value")
+        """Returns a variable with no initialiser, and a function that sets it."""
+        name = text(name_of(declarator))
+        value = field(declarator, "value")
         type_name = self._inline(field(declaration, "type"))
         if value is None:
             return f"ULP_GLOBAL {type_name} {self._inline(declarator)};"
         first = self._inline(value)
-        if _is_template(declaration):
+        if is_template(declaration):
             return f"ULP_INLINE {type_name} {name}() {{ return {first}; }}"
         shape = self._inline(field(declarator, "declarator"))
         if type_name == "auto":
@@ -315,10 +319,8 @@ class Deriver:
         names = [text(each) for each in declarators(node)]
         if "static" not in qualifiers(node) or not set(names) <= self._members:
             return None
-        kind, values = (
-            self._inline(field(node, "type")),
-            node.children_by_field_name("default_value"),
-        )
+        kind = self._inline(field(node, "type"))
+        values = node.children_by_field_name("default_value")
         return " ".join(
             f"static ULP_INLINE {kind} {name}() {{ return {self._inline(value)}; }}"
             for name, value in zip(names, values, strict=False)
@@ -328,11 +330,11 @@ class Deriver:
         return f"{rewrite_inside(node, self._rule)}()" if bare(node) in self._templates else None
 
     def _pragma(self, node: Node) -> str:
-        """Unrolling a loop of wide operations only slows the build."""
+        """Drops it: unrolling a loop of wide operations only slows the build."""
         return ""
 
     def _alignment(self, node: Node) -> str | None:
-        """The layout of a struct is then known from its members alone."""
+        """Drops it from a struct, whose layout is then known from its members alone."""
         holder = next(enclosing(node, "compound_statement", *RECORDS), None)
         return "" if "align" in text(node) and holder and holder.type in RECORDS else None
 
@@ -343,18 +345,16 @@ class Deriver:
         operand = field(node, "type") or field(node, "value")
         if "..." in text(node):
             return None
-        inner = (
-            operands(operand)[0]
-            if operand and operand.type == "parenthesized_expression"
-            else operand
-        )
-        return f"ulp::Written<__typeof__({self._inline(inner)})>::size"
+        if operand and operand.type == "parenthesized_expression":
+            operand = operands(operand)[0]
+        return f"ulp::Written<__typeof__({self._inline(operand)})>::size"
 
     def _call_expression(self, node: Node) -> str | None:
         return "(void)0" if callee(node) in ("printf", "assert") else None
 
     def _qualified_identifier(self, node: Node) -> str | None:
-        scope, name = text(field(node, "scope")), field(node, "name")
+        scope = text(field(node, "scope"))
+        name = field(node, "name")
         word = re.match(r"\w*", text(name))
         if scope != "std" or name is None or word is None:
             return None
@@ -376,11 +376,10 @@ class Deriver:
         return "" if local and text(node) == "static" else None
 
     def _uses_reals(self, node: Node) -> bool:
-        templated = next(enclosing(node, "template_declaration"), None) is not None
-        if function_declarator(node) and templated:
-            return True
         if not function_declarator(node):
             return self._holds_reals(node)
+        if is_inside(node, "template_declaration"):
+            return True
         formats = (
             format_of(text(each), self._words.aliases)
             for each in walk(node, "primitive_type", "type_identifier")

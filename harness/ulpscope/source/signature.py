@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from ulpscope.errors import BadInput, Problems
 from ulpscope.numbers.formats import DOUBLE, Format, IntegerFormat
-from ulpscope.numbers.storage import Opaque, Pointer, Stored, Struct, dtype_of, layout_of, whole_of
+from ulpscope.numbers.storage import Opaque, Pointer, Stored, Struct, layout_of, whole_of
 from ulpscope.source.declarations import (
     aliases_in,
     format_of,
@@ -17,8 +17,8 @@ from ulpscope.source.declarations import (
 )
 from ulpscope.source.defaults import defaults_of
 from ulpscope.source.entry import Entry
-from ulpscope.source.syntax import Source, field, operands, text, walk
-from ulpscope.source.types import Types, template_arguments
+from ulpscope.source.syntax import Source, contains, field, operands, text, walk
+from ulpscope.source.types import TypeReader, template_arguments
 
 _MOST_ELEMENTS = 64
 RETURNED = "result"
@@ -60,7 +60,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class FunctionParameter:
     """It has `members` where it has no `format`."""
 
     format: Format | None
@@ -72,7 +72,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[FunctionParameter, ...]
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     returns: Format | None
@@ -97,19 +97,23 @@ def _members(stored: Stored, extent: int = 1) -> Iterator[Member]:
             if isinstance(leaf.kind, Pointer):
                 raise NeedsMemory
             for n, path in enumerate(leaf.scalar_paths()):
-                offset = element * layout.size + leaf.offset + n * dtype_of(leaf.kind).itemsize
+                offset = element * layout.size + leaf.offset + n * leaf.kind.dtype.itemsize
                 yield Member(path, offset, leaf.kind, element)
 
 
+def _element_name(name: str, element: int, extent: int) -> str:
+    return f"{name}[{element}]" if extent > 1 else name
+
+
 def _as_spelled(stored: Stored, node: Node, aliases: dict[str, str]) -> Stored:
-    """An integer keeps the name that the source has for its type."""
+    """Returns `stored`, under the name that the source gives it if it is an integer type."""
     own = format_of(text(field(node, "type")), aliases)
     if isinstance(stored, IntegerFormat) and isinstance(own, IntegerFormat):
         return own if (own.least, own.most) == (stored.least, stored.most) else stored
     return stored
 
 
-class _Reader:
+class _SignatureReader:
     """Owns a signature while it is read. A parameter that can be written is a result, and an input
     too if it is `given`.
     """
@@ -117,36 +121,23 @@ class _Reader:
     def __init__(
         self, source: Source, function: Node, entry: Entry, given: Collection[str]
     ) -> None:
-        self._source, self._function, self._entry, self._given = source, function, entry, given
+        self._source = source
+        self._function = function
+        self._entry = entry
+        self._given = given
         arguments = template_arguments(function, list(entry.arguments))
-        self._aliases, self._types = aliases_in(source.root) | arguments, Types(source, arguments)
-        self._parameters, self._inputs, self._outputs = (
-            list[Parameter](),
-            list[Input](),
-            list[Output](),
-        )
+        self._aliases = aliases_in(source.root) | arguments
+        self._types = TypeReader(source, arguments)
+        self._parameters: list[FunctionParameter] = []
+        self._inputs: list[Input] = []
+        self._outputs: list[Output] = []
 
     def signature(self, types: Sequence[Stored | None] | None) -> Signature:
-        source, function, problems = self._source, self._function, Problems()
-        wholes = set(map(whole_of, self._given))
-        names = [parameter_name(node, n) for n, node in enumerate(parameters(function))]
-        defaults = defaults_of(function)
-        for n, name in enumerate(names):
-            if not wholes & set(names[n:]) and n in defaults:
-                break
-            with problems.noted():
-                stored = (
-                    (types[n + 1] or Struct(()))
-                    if types
-                    else self._types.parameter(parameters(function)[n])
-                )
-                self._add(n, name, stored)
-        problems.report()
+        self._read_parameters(types)
         returned = types[0] if types else self._returned()
-        returned = (
-            returned.target if isinstance(returned, Pointer) and returned.is_reference else returned
-        )
-        returned = returned and _as_spelled(returned, function, self._aliases)
+        if isinstance(returned, Pointer) and returned.is_reference:
+            returned = returned.target
+        returned = returned and _as_spelled(returned, self._function, self._aliases)
         if isinstance(returned, Format):
             self._outputs.insert(0, Output(RETURNED, returned))
         elif returned:
@@ -155,20 +146,41 @@ class _Reader:
             ]
         if not self._outputs:
             raise BadInput(
-                f"{source.place(function)}: {self._entry.name} returns nothing and writes through "
-                "no parameter"
+                f"{self._source.place(self._function)}: {self._entry.name} returns nothing and "
+                "writes through no parameter"
             )
         plain = returned if isinstance(returned, Format) else None
         return Signature(tuple(self._parameters), tuple(self._inputs), tuple(self._outputs), plain)
 
+    def _read_parameters(self, types: Sequence[Stored | None] | None) -> None:
+        """Reads them up to the last that is given, or that has no default."""
+        nodes = parameters(self._function)
+        names = [parameter_name(node, n) for n, node in enumerate(nodes)]
+        wholes = set(map(whole_of, self._given))
+        defaults = defaults_of(self._function)
+        problems = Problems()
+        for n, name in enumerate(names):
+            if not wholes & set(names[n:]) and n in defaults:
+                break
+            with problems.noted():
+                if types:
+                    self._add(n, name, types[n + 1] or Struct(()))
+                else:
+                    self._add(n, name, self._types.parameter(nodes[n]))
+        problems.report()
+
     def _add(self, n: int, name: str, stored: Stored) -> None:
-        node, passing, written, extent = parameters(self._function)[n], "value", False, 1
+        node = parameters(self._function)[n]
+        passing = "value"
+        written = False
+        extent = 1
         if isinstance(stored, Pointer):
             if stored.texture or isinstance(stored.target, Pointer | Opaque):
                 raise NeedsMemory
             passing = "reference" if stored.is_reference else "pointer"
             extent = 1 if stored.is_reference else _extent(self._source, self._function, node, name)
-            written, stored = stored.writable and "&&" not in text(node), stored.target
+            written = stored.writable and not contains(node, "&&")
+            stored = stored.target
         if extent > 1 and (name in self._given or not written):
             raise BadInput(
                 f'{self._source.place(self._function)}: "{name}" is an array. Give it a shape, as '
@@ -177,20 +189,22 @@ class _Reader:
         stored = _as_spelled(stored, node, self._aliases)
         if isinstance(stored, Format):
             place = self._input(Input(name, stored), written)
-            self._parameters.append(Parameter(stored, passing, place, extent))
-            for k in range(extent if written else 0):
-                self._outputs.append(Output(f"{name}[{k}]" if extent > 1 else name, stored, n, k))
+            self._parameters.append(FunctionParameter(stored, passing, place, extent))
+            if written:
+                self._outputs += [
+                    Output(_element_name(name, k, extent), stored, n, k) for k in range(extent)
+                ]
             return
         members = []
         for each in _members(stored, extent):
-            full = (f"{name}[{each.element}]" if extent > 1 else name) + each.path
+            full = _element_name(name, each.element, extent) + each.path
             place = self._input(Input(full, each.format, name if each.path else ""), written)
             members.append(Member(each.path, each.offset, each.format, each.element, place))
             if written:
                 self._outputs.append(Output(full, each.format, n, each.element, each))
         if len(members) > _MOST_ELEMENTS:
             raise NeedsMemory
-        self._parameters.append(Parameter(None, passing, None, extent, tuple(members)))
+        self._parameters.append(FunctionParameter(None, passing, None, extent, tuple(members)))
 
     def _input(self, wanted: Input, written: bool) -> int | None:
         if written and not {wanted.name, wanted.whole} & set(self._given):
@@ -199,7 +213,7 @@ class _Reader:
         return len(self._inputs) - 1
 
     def _returned(self) -> Stored | None:
-        """With no compiler to ask."""
+        """Reads the returned type from the source, for when there is no compiler to ask."""
         function = self._function
         trailing = next(
             walk(field(function, "declarator") or function, "trailing_return_type"), None
@@ -221,17 +235,17 @@ def read_signature(
     given: Collection[str],
     types: Sequence[Stored | None] | None = None,
 ) -> Signature:
-    """`types` are the compiler's, of the result and then of each parameter."""
+    """Reads a signature. `types` are the compiler's, of the result and then of each parameter."""
     if types and len(types) != len(parameters(function)) + 1:
         raise BadInput(
             f"{source.place(function)}: the parameters of {entry.name} are a pack, and have no "
             "names. Wrap it in a function that names them"
         )
-    return _Reader(source, function, entry, given).signature(types)
+    return _SignatureReader(source, function, entry, given).signature(types)
 
 
 def _extent(source: Source, function: Node, parameter: Node, name: str) -> int:
-    """How many elements a pointer reaches: its declared size, or its highest literal subscript."""
+    """Returns a pointer's length: its declared size, or what its literal subscripts reach."""
     sizes = [
         text(field(each, "size"))
         for each in layers(field(parameter, "declarator"))

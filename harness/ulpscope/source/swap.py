@@ -30,15 +30,18 @@ from ulpscope.source.declarations import (
     layers,
     name_of,
     parameters,
+    qualifiers,
     resolved,
+    with_its_template,
 )
 from ulpscope.source.entry import Entry
-from ulpscope.source.literals import SUFFIXES, Literal, real_literal
+from ulpscope.source.literals import SUFFIXES, RealLiteral, real_literal
 from ulpscope.source.syntax import (
     Rule,
     Source,
     enclosing,
     field,
+    is_inside,
     one_line,
     operands,
     rewrite,
@@ -49,27 +52,39 @@ from ulpscope.source.syntax import (
 
 _REAL_TYPE = re.compile(rf"\b({'|'.join(sorted(REAL_TYPES, key=len, reverse=True))})\b")
 _TYPE_TESTS = ("is_same", "is_same_v", "same_as")
+# Code that uses one of these means to compute differently in each type.
+_TYPE_AWARE = {
+    "numeric_limits",
+    "nextafter",
+    "nextafterf",
+    *(name for name, each in CONSTANTS.items() if each.limit in ("EPSILON", "MIN", "TRUE_MIN")),
+}
 # More than any difference of precisions.
 _FORWARDS = 1 << 20
 
 
 def called_name(node: Node, words: Words) -> Name | None:
-    """The math function that `node` names in a call, or in an overload for the user's own types."""
+    """Returns the math function that `node` names in a call, or in an overload of the user's."""
     parent = node.parent
     if node.type not in ("identifier", "qualified_identifier") or parent is None:
         return None
     if parent.type == "call_expression" and field(parent, "function") == node:
         spelling = callee(parent)
+    elif parent.type == "function_declarator":
+        spelling = text(node)
     else:
-        spelling = text(node) if parent.type == "function_declarator" else ""
+        return None
     return None if spelling in words.scalar_functions else NAMES.get(spelling)
 
 
 def both_arms(node: Node, rule: Rule) -> str:
-    """A ?: whose arms are converted to one type, as C does for its own types and C++ cannot
-    for ours. A chain is taken as a whole: link by link, each would double the text.
+    """Converts the arms of a ?: to one type, as C does for its own types and C++ cannot for ours.
+
+    A chain is taken as a whole: link by link, each would double the text.
     """
-    links, arms, stack = set(), dict[int, str](), [node]
+    links = set()
+    arms: dict[int, str] = {}
+    stack = [node]
     while stack:
         here = stack.pop()
         if here.type == "conditional_expression":
@@ -97,7 +112,10 @@ def both_arms(node: Node, rule: Rule) -> str:
 
 
 def swap_calls(source: Source, calls: str, fmt: Format | None) -> Source:
-    """`fmt` is the type in which type-generic calls compute, if the source has only one."""
+    """Turns math calls into library calls or intrinsics.
+
+    `fmt` is the type in which type-generic calls compute, if the source has only one.
+    """
     words = Words(source.root)
 
     def rule(node: Node) -> str | None:
@@ -125,8 +143,9 @@ def swap_entry(entry: Entry, fmt: Format) -> Entry:
 
 
 def main_format(source: Source, entries: Sequence[Entry]) -> Format | None:
-    """The one real type that the entries are given or take, if there is just one."""
-    aliases, names = aliases_in(source.root), {each.name.rpartition(":")[2] for each in entries}
+    """Returns the one real type that the entries are given or take, if there is just one."""
+    aliases = aliases_in(source.root)
+    names = {each.name.rpartition(":")[2] for each in entries}
     heads = (
         _head(e, aliases)
         for e in walk(source.root, "function_definition")
@@ -146,12 +165,7 @@ def main_format(source: Source, entries: Sequence[Entry]) -> Format | None:
 def chooses_by_type(source: Source) -> bool:
     """Whether a change of type could change what it computes, other than on purpose."""
     words = set(source.words)
-    if words & {
-        "numeric_limits",
-        "nextafter",
-        "nextafterf",
-        *(n for n, c in CONSTANTS.items() if c.limit in ("EPSILON", "MIN", "TRUE_MIN")),
-    }:
+    if words & _TYPE_AWARE:
         return False
     return bool(words & {*_TYPE_TESTS, "sizeof"} or _colliding(source, FLOAT))
 
@@ -163,37 +177,19 @@ def _is_tested(node: Node) -> bool:
 
 
 def swap_precision(source: Source, fmt: Format, written: Format | None = None) -> Source:
-    """Every real type, literal, constant and math call becomes that of `fmt`.
+    """Changes every real type, literal, constant and math call to that of `fmt`.
 
     Overloads and tests of type go on choosing as they did for the type that it is `written` in.
     """
     source = source.without(_colliding(source, written or fmt))
     words = Words(source.root)
-    short = fmt.is_short
     has_shorts = any(REAL_TYPES.get(word) in SHORT_FORMATS for word in source.words)
-    # The 16-bit types have no constant constructors, so named constants stay double until used.
-    global_types = [field(node, "type") for node in global_variables(source.root)] if short else []
-    constants = {
-        node.id
-        for node in global_types
-        if node and resolved(text(node), words.aliases) in REAL_TYPES
-    }
-    local_constants = {
-        word.id
-        for node in walk(source.root, "declaration")
-        if short and resolved(text(field(node, "type")), words.aliases) in REAL_TYPES
-        if next(enclosing(node, "function_definition"), None)
-        for word in node.children
-        if text(word) in ("constexpr", "static")
-        and {"const", "constexpr"} & set(map(text, node.children))
-    }
+    constants = _constants_for_short_types(source, words.aliases) if fmt.is_short else {}
 
     def rule(node: Node) -> str | None:
         if node.id in constants:
-            return "double"
-        if node.id in local_constants:
-            return "const" if text(node) == "constexpr" else ""
-        if short and node.type == "conditional_expression":
+            return constants[node.id]
+        if fmt.is_short and node.type == "conditional_expression":
             return both_arms(node, rule)
         if literal := real_literal(node):
             return _literal(literal, fmt)
@@ -208,6 +204,30 @@ def swap_precision(source: Source, fmt: Format, written: Format | None = None) -
     return source.rewritten(rule)
 
 
+def _constants_for_short_types(source: Source, aliases: dict[str, str]) -> dict[int, str]:
+    """Returns new text, by node, for declarations that would need a constant constructor.
+
+    The short types have none. So a global stays double until it is used, and a local constant is
+    made at run time.
+    """
+
+    def is_real(declaration: Node) -> bool:
+        return resolved(text(field(declaration, "type")), aliases) in REAL_TYPES
+
+    changes = {}
+    for node in filter(is_real, global_variables(source.root)):
+        if type_node := field(node, "type"):
+            changes[type_node.id] = "double"
+    for node in filter(is_real, walk(source.root, "declaration")):
+        if is_inside(node, "function_definition") and qualifiers(node) & {"const", "constexpr"}:
+            for word in node.children:
+                if text(word) == "constexpr":
+                    changes[word.id] = "const"
+                elif text(word) == "static":
+                    changes[word.id] = ""
+    return changes
+
+
 def _call(node: Node, name: Name, fmt: Format) -> str | None:
     new = in_format(name, fmt)
     if new.spelling == name.spelling:
@@ -216,7 +236,7 @@ def _call(node: Node, name: Name, fmt: Format) -> str | None:
     return new.spelling if new.result == name.result else f"({name.result}){new.spelling}"
 
 
-def _literal(literal: Literal, fmt: Format) -> str:
+def _literal(literal: RealLiteral, fmt: Format) -> str:
     if fmt == literal.format:
         return literal.sign + literal.digits + SUFFIXES[fmt]
     if fmt == FLOAT and not FLOAT.is_finite(FLOAT.round(literal.value)):
@@ -232,12 +252,16 @@ def _word(word: str, node: Node, fmt: Format) -> str | None:
         return f"({fmt.c_name})" if is_cast and " " in fmt.c_name else fmt.c_name
     if word in CONSTANTS:
         return _constant(CONSTANTS[word], fmt)
-    made = word.startswith("make_")
     if vector := VECTOR_TYPES.get(word.removeprefix("make_")):
-        if fmt in NATIVE_FORMATS.values():
-            return f"{'make_' * made}{fmt.name}{vector[1]}"
-        return f"ulp::{'make_vector' if made else 'Vector'}{vector[1]}<{fmt.c_name}>"
+        return _vector(fmt, vector[1], is_maker=word.startswith("make_"))
     return None
+
+
+def _vector(fmt: Format, length: int, is_maker: bool) -> str:
+    """Returns the name of a vector type, or of the function that makes one."""
+    if fmt in NATIVE_FORMATS.values():
+        return f"make_{fmt.name}{length}" if is_maker else f"{fmt.name}{length}"
+    return f"ulp::{'make_vector' if is_maker else 'Vector'}{length}<{fmt.c_name}>"
 
 
 def _constant(constant: Constant, fmt: Format) -> str:
@@ -255,31 +279,30 @@ def _constant(constant: Constant, fmt: Format) -> str:
 
 
 def _colliding(source: Source, fmt: Format) -> list[Node]:
-    """Overloads and specialisations that differ only in real types, less the best fit for `fmt`."""
-    aliases = Words(source.root).aliases
+    """Returns the overloads and specialisations that a change of precision would make alike.
+
+    Of those that differ only in real types, the best fit for `fmt` is left out.
+    """
+    aliases = aliases_in(source.root)
     rivals: dict[str, list[tuple[int, Node]]] = defaultdict(list)
     for node in walk(source.root, "function_definition", *RECORDS):
         if not field(node, "body"):
             continue
         head = _head(node, aliases)
         written = [REAL_TYPES[word].precision for word in _REAL_TYPE.findall(head)]
-        wrapper = (
-            node.parent if node.parent and node.parent.type == "template_declaration" else node
-        )
         if written:
             misfit = sum(abs(precision - fmt.precision) for precision in written)
             # One that hands on to another of its name would call itself for ever.
             calls = (callee(each) for each in walk(node, "call_expression"))
-            misfit += _FORWARDS * (
-                node.type == "function_definition" and function_name(node) in calls
-            )
-            rivals[_REAL_TYPE.sub("real", head)].append((misfit, wrapper))
+            if node.type == "function_definition" and function_name(node) in calls:
+                misfit += _FORWARDS
+            rivals[_REAL_TYPE.sub("real", head)].append((misfit, with_its_template(node)))
     ranked = (sorted(group, key=lambda rival: rival[0]) for group in rivals.values())
     return [node for group in ranked for _, node in group[1:]]
 
 
 def _head(node: Node, aliases: dict[str, str]) -> str:
-    """What tells a definition from its overloads, with vector types spelled out."""
+    """Returns what tells a definition from its overloads, with vector types spelled out."""
     scopes = [
         text(field(each, "name")) for each in enclosing(node, "namespace_definition", *RECORDS)
     ]
@@ -288,10 +311,6 @@ def _head(node: Node, aliases: dict[str, str]) -> str:
         type_name = resolved(text(field(parameter, "type")), aliases)
         words.append(re.sub(r"\b(float|double)(\d)", r"\1 \2", type_name))
         words += [layer.type for layer in layers(field(parameter, "declarator"))][:-1]
-    declarator = function_declarator(node)
-    words += (
-        [text(child) for child in declarator.children if child.type == "type_qualifier"]
-        if declarator
-        else []
-    )
+    if declarator := function_declarator(node):
+        words += [text(child) for child in declarator.children if child.type == "type_qualifier"]
     return " ".join(words)

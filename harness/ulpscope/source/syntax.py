@@ -31,10 +31,11 @@ def line_directive(origin: Origin) -> str:
 
 
 def marked_origin(marker: str, here: Origin) -> Origin:
-    """That of the line after a #line directive, or a preprocessor's line marker."""
+    """Returns the origin of the line after a #line directive or a preprocessor's line marker."""
     found = LINE_MARKER.fullmatch(marker)
     assert found is not None
-    return re.sub(r"\\(.)", r"\1", found[2][1:-1]) if found[2] else here[0], int(found[1])
+    file = re.sub(r"\\(.)", r"\1", found[2][1:-1]) if found[2] else here[0]
+    return file, int(found[1])
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Source:
     @staticmethod
     def from_directives(text: str) -> "Source":
         """Reads #line directives and a preprocessor's line markers."""
-        lines, origins, origin = [], [], ("<source>", 1)
+        lines = []
+        origins = []
+        origin = ("<source>", 1)
         for line in text.split("\n"):
             if LINE_MARKER.fullmatch(line):
                 origin = marked_origin(line, origin)
@@ -63,7 +66,7 @@ class Source:
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        """Equal for sources that differ only in layout and comments."""
+        """Its tokens, which are equal for sources that differ only in layout and comments."""
         return tuple(
             text(node) for node in walk(self.root) if not node.children and node.type != "comment"
         )
@@ -80,7 +83,7 @@ class Source:
         return self.rewritten(lambda node: "" if node.id in gone else None)
 
     def spans(self) -> list[tuple[str, int, int]]:
-        """The file, first line and last line of each run of lines that are not blank."""
+        """Returns the file, first line and last line of each run of lines that are not blank."""
         found: list[tuple[str, int, int]] = []
         for line, (file, number) in zip(self.text.split("\n"), self.origins, strict=False):
             if not line.strip():
@@ -92,8 +95,9 @@ class Source:
         return found
 
     def located(self) -> str:
-        """The text for a compiler, with #line in place of long gaps."""
-        lines, expected = [], ("", 0)
+        """Returns the text for a compiler, with #line in place of long gaps."""
+        lines = []
+        expected = ("", 0)
         for line, (file, number) in zip(self.text.split("\n"), self.origins, strict=False):
             if not line.strip():
                 continue
@@ -115,19 +119,19 @@ def field(node: Node, name: str) -> Node | None:
 
 
 def operands(node: Node | None) -> list[Node]:
-    """The named children, comments aside."""
+    """Returns the named children, comments aside."""
     return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
 def unwrapped(node: Node) -> Node:
-    """Without the parentheses around it."""
+    """Returns an expression without the parentheses around it."""
     while node.type == "parenthesized_expression":
         node = operands(node)[0]
     return node
 
 
 def walk(node: Node, *types: str) -> Iterator[Node]:
-    """`node` and all below it in source order, or those of them with one of these types."""
+    """Yields `node` and all below it in source order, or those of them with one of these types."""
     stack = [node]
     while stack:
         here = stack.pop()
@@ -144,17 +148,28 @@ def enclosing(node: Node, *types: str) -> Iterator[Node]:
         parent = parent.parent
 
 
+def is_inside(node: Node, *types: str) -> bool:
+    return next(enclosing(node, *types), None) is not None
+
+
+def contains(node: Node, *types: str) -> bool:
+    return next(walk(node, *types), None) is not None
+
+
 def rewrite(node: Node, rule: Rule) -> str:
-    """The text of `node` under `rule`, on as many lines as before."""
+    """Returns the text of `node` under `rule`, on as many lines as before."""
     original = node.text or b""
-    pieces, done, stack = [], 0, [node]
+    pieces = []
+    done = 0
+    stack = [node]
     while stack:
         here = stack.pop()
         new = rule(here)
         if new is None:
             stack.extend(reversed(here.children))
             continue
-        start, end = here.start_byte - node.start_byte, here.end_byte - node.start_byte
+        start = here.start_byte - node.start_byte
+        end = here.end_byte - node.start_byte
         lost_lines = original.count(b"\n", start, end) - new.count("\n")
         pieces += [original[done:start].decode(), new, "\n" * lost_lines]
         done = end
@@ -166,7 +181,7 @@ def rewrite_inside(node: Node, rule: Rule) -> str:
 
 
 def one_line(code: str) -> str:
-    """For text that is repeated, and so may add no lines."""
+    """Puts code on one line, so that repeating it adds no lines to a source."""
     return " ".join(re.sub(r"//.*", "", code).split())
 
 

@@ -15,9 +15,11 @@ from ulpscope.source.declarations import (
     declarators,
     format_of,
     function_declarator,
+    is_template,
     layers,
     name_of,
     qualifiers,
+    with_its_template,
 )
 from ulpscope.source.literals import whole_literal
 from ulpscope.source.syntax import Source, field, operands, parse, text, walk
@@ -38,24 +40,31 @@ _DEEPEST = 32
 
 
 def vector_type(name: str) -> Array | None:
-    """One of CUDA's own, or what a change of precision has made of one."""
+    """Returns the type of that name if it is a CUDA vector, or one whose precision was changed."""
     name = _COMPLEX.get(name, name)
     if pair := _PAIRS.get(name.lstrip("_")):
         return vector_of(pair, 2)
     if (own := _OWN_VECTOR.fullmatch(name)) and (item := format_of(own[2], {})):
         return Array(item, int(own[1]), names=VECTOR_PARTS[: int(own[1])])
     match = _VECTOR.fullmatch(name)
-    fmt = match and format_of("unsigned " * bool(match[1]) + match[2].replace("gl", "g l"), {})
-    if not match or not fmt:
+    if match is None:
         return None
-    return vector_of(fmt, int(match[3]))
+    unsigned, item_name, length = match.groups()
+    item_name = item_name.replace("longlong", "long long")
+    fmt = format_of(f"unsigned {item_name}" if unsigned else item_name, {})
+    return vector_of(fmt, int(length)) if fmt else None
 
 
-class Types:
+class TypeReader:
     """Owns a source's definitions, and the arguments of the template that is being read."""
 
     def __init__(self, source: Source, arguments: Mapping[str, str], depth: int = 0) -> None:
-        self._source, self._arguments, self._depth = source, arguments, depth
+        self._source = source
+        self._arguments = arguments
+        self._depth = depth
+
+    def _deeper(self, arguments: Mapping[str, str]) -> "TypeReader":
+        return TypeReader(self._source, arguments, self._depth + 1)
 
     def declared(self, declaration: Node, declarator: Node | None) -> Stored:
         stored = self.named(text(field(declaration, "type")), declaration)
@@ -72,7 +81,7 @@ class Types:
         return stored
 
     def parameter(self, node: Node) -> Stored:
-        """One that is declared as an array is a pointer."""
+        """Returns the type of a parameter. One that is declared as an array is a pointer."""
         declarator = field(node, "declarator")
         stored = self.declared(node, declarator)
         is_array = any(each.type.endswith("array_declarator") for each in layers(declarator))
@@ -98,32 +107,32 @@ class Types:
         return found
 
     def _definition(self, written: str, name: str, place: Node) -> Stored | None:
-        inner, own = Types(self._source, self._arguments, self._depth + 1), field(place, "type")
+        inner = self._deeper(self._arguments)
+        own = field(place, "type")
         if own and field(own, "body") and text(own) == written:
             return inner._record(own)
         stem, _, listed = name.removesuffix(">").partition("<")
         if ">" in listed and "::" in listed.rpartition(">")[2]:
             # It depends on a template, which only the compiler can follow.
             return None
-        stem, root = stem.rpartition("::")[2].strip(), self._source.root
+        stem = stem.rpartition("::")[2].strip()
+        root = self._source.root
         for node in walk(root, "struct_specifier", "class_specifier", "enum_specifier"):
             if field(node, "body") and bare(field(node, "name")) == stem:
                 given = [self._arguments.get(e.strip(), e.strip()) for e in listed.split(",") if e]
-                return Types(
-                    self._source, template_arguments(node, given), self._depth + 1
-                )._record(node)
+                return self._deeper(template_arguments(node, given))._record(node)
         for node in walk(root, "type_definition", "alias_declaration"):
             if text(field(node, "name")) == stem:
                 return inner.named(text(field(node, "type")), node)
-            for each in (each for each in declarators(node) if text(name_of(each)) == stem):
-                return inner.declared(node, each)
+            for each in declarators(node):
+                if text(name_of(each)) == stem:
+                    return inner.declared(node, each)
         return None
 
     def _record(self, node: Node) -> Stored:
         if node.type == "enum_specifier":
-            return Struct(
-                (("", self.named(text(base), node) if (base := field(node, "base")) else INT),)
-            )
+            base = field(node, "base")
+            return Struct((("", self.named(text(base), node) if base else INT),))
         bases = (each for each in node.children if each.type == "base_class_clause")
         members: list[tuple[str, Stored]] = [
             (text(name), self.named(text(name), node))
@@ -141,17 +150,18 @@ class Types:
         return Struct(tuple(members), int(align[1]) if align else 1)
 
     def integer(self, node: Node) -> int:
-        """A constant expression."""
-        kind, parts = node.type, operands(node)
+        """Evaluates a constant expression."""
         if (whole := whole_literal(node)) is not None:
             return whole
-        if kind == "parenthesized_expression":
+        parts = operands(node)
+        if node.type == "parenthesized_expression":
             return self.integer(parts[0])
-        if apply := _OPERATORS.get(text(field(node, "operator"))) if len(parts) == 2 else None:
+        apply = _OPERATORS.get(text(field(node, "operator")))
+        if apply and len(parts) == 2:
             with suppress(ArithmeticError, ValueError):
                 return apply(*map(self.integer, parts))
-        if value := self._constant(bare(node)) if self._depth < _DEEPEST else None:
-            return Types(self._source, self._arguments, self._depth + 1).integer(value)
+        if self._depth < _DEEPEST and (value := self._constant(bare(node))):
+            return self._deeper(self._arguments).integer(value)
         raise BadInput(f"{self._source.place(node)}: the value of `{text(node)}` cannot be read")
 
     def _constant(self, name: str) -> Node | None:
@@ -165,13 +175,13 @@ class Types:
 
 
 def template_parameters(definition: Node) -> list[Node]:
-    parent = definition.parent
-    is_template = parent is not None and parent.type == "template_declaration"
-    return operands(field(parent, "parameters")) if parent and is_template else []
+    if not is_template(definition):
+        return []
+    return operands(field(with_its_template(definition), "parameters"))
 
 
 def template_arguments(definition: Node, given: list[str]) -> dict[str, str]:
-    """By parameter, with the defaults filled in."""
+    """Returns the argument of each template parameter, with the defaults filled in."""
     arguments: dict[str, str] = {}
     for n, each in enumerate(template_parameters(definition)):
         name = field(each, "name") or field(each, "declarator") or operands(each)[0]

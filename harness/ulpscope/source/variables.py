@@ -1,14 +1,15 @@
 """The variables in device memory that kernels share with the host."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from tree_sitter import Node
 
 from ulpscope.errors import BadInput, Problems
 from ulpscope.numbers.storage import Pointer, Stored, layout_of, whole_of
 from ulpscope.source.declarations import (
+    callee,
     declarators,
     global_variables,
     name_of,
@@ -16,8 +17,8 @@ from ulpscope.source.declarations import (
     qualifiers,
 )
 from ulpscope.source.described import Described
-from ulpscope.source.syntax import Source, text
-from ulpscope.source.types import Types
+from ulpscope.source.syntax import Source, field, operands, text, walk
+from ulpscope.source.types import TypeReader
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,39 @@ class Variable:
 
 
 def _declared(source: Source) -> Iterator[tuple[str, Node, Node]]:
-    """The qualified name, the declaration and the declarator of each that the host could set."""
+    """Yields the qualified name, declaration and declarator of each that the host could set."""
     for node in global_variables(source.root):
-        if (
-            not qualifiers(node) & {"const", "constexpr", "__shared__"}
-            or "*" in text(node).partition("=")[0]
-        ):
-            for each in declarators(node) if "__shared__" not in qualifiers(node) else ():
-                yield qualified(text(name_of(each)), node), node, each
+        words = qualifiers(node)
+        # The const of a pointer's declaration is that of its target.
+        is_pointer = "*" in text(node).partition("=")[0]
+        if "__shared__" in words or (words & {"const", "constexpr"} and not is_pointer):
+            continue
+        for each in declarators(node):
+            yield qualified(text(name_of(each)), node), node, each
+
+
+def _variable_in(place: Node | None) -> str:
+    """Returns the name of the variable that an expression such as a[i].x or a + i lies in."""
+    while place is not None and place.type != "identifier":
+        inner = field(place, "name") or field(place, "argument") or field(place, "value")
+        place = inner or next(iter(operands(place)), None)
+    return text(place)
+
+
+def _changed_variables(source: Source) -> set[str]:
+    """Returns the names of those that are assigned to, or whose address is taken."""
+    places = []
+    for node in walk(source.root):
+        match node.type:
+            case "assignment_expression":
+                places.append(field(node, "left"))
+            case "update_expression":
+                places.append(field(node, "argument"))
+            case "pointer_expression" if text(field(node, "operator")) == "&":
+                places.append(field(node, "argument"))
+            case "call_expression" if callee(node).startswith("atomic"):
+                places += operands(field(node, "arguments"))[:1]
+    return set(map(_variable_in, places))
 
 
 def variable_paths(source: Source) -> list[str]:
@@ -53,25 +79,25 @@ def variable_paths(source: Source) -> list[str]:
 def read_variables(
     source: Source, given: Collection[str], described: Described | None, is_whole: bool
 ) -> tuple[Variable, ...]:
-    """Those that the host would set, or that a launch may change.
+    """Returns the variables that the host would set, or that a launch may change.
 
     The cut goes by names, and may have kept one of the host's, which the whole file then lacks.
     """
-    found, problems = dict[str, Variable](), Problems()
+    found: dict[str, Variable] = {}
+    problems = Problems()
+    changed = cache(lambda: _changed_variables(source))
     wholes = set(map(whole_of, given))
     for path, node, declarator in _declared(source):
-        name, words = text(name_of(declarator)), qualifiers(node)
+        name = text(name_of(declarator))
         known = described.variables.get(path) if described else None
-        is_set, is_constant = declarator.type == "init_declarator", "__constant__" in words
+        is_set = declarator.type == "init_declarator"
+        is_constant = "__constant__" in qualifiers(node)
         is_idle = described is not None and not (known and known.is_reached)
         is_absent = is_whole and known is None
         if is_absent or (name not in wholes and (is_idle or (is_set and is_constant))):
             continue
-        changes = rf"(&|\+\+|--|atomic\w+\s*\()\s*{name}\b"
-        changes += rf"|\b{name}\b(\[[^;]*?\]|\.\w+)*\s*([-+*/|&^]?=[^=]|\+\+|--)"
-        written = not is_constant and len(re.findall(changes, source.text)) > is_set
         with problems.noted():
-            stored = (known and known.stored) or Types(source, {}).declared(node, declarator)
+            stored = (known and known.stored) or TypeReader(source, {}).declared(node, declarator)
             if any(isinstance(leaf.kind, Pointer) for leaf in layout_of(stored).leaves):
                 if is_set:
                     continue
@@ -79,7 +105,7 @@ def read_variables(
                     f'{source.place(declarator)}: "{name}" holds a pointer that the host would '
                     "set. Pass the buffer as a parameter"
                 )
-            required = not (is_set or written or is_idle)
+            required = not (is_set or is_idle) and (is_constant or name not in changed())
             found[path] = Variable(
                 name, path, stored, not is_constant, required, known.symbol if known else ""
             )
@@ -88,7 +114,7 @@ def read_variables(
 
 
 def with_visible_variables(source: Source) -> Source:
-    """Without `static` on variables, which the host could not then find by name."""
+    """Drops `static` from variables, which the host could not then find by name."""
     words = {
         word.id
         for node in global_variables(source.root)
