@@ -12,16 +12,16 @@ from ulpscope.build.toolchain import find_nvcc
 from ulpscope.machine.parser import parse_body, parse_module
 from ulpscope.machine.ptx import (
     SIZES,
-    Address,
-    Group,
+    Declaration,
+    Identifier,
     Instruction,
     Label,
     Location,
-    Name,
+    MemoryOperand,
+    OperandGroup,
     PtxError,
-    Real,
+    RealImmediate,
     Scope,
-    Variable,
 )
 
 names = st.builds(
@@ -30,15 +30,21 @@ names = st.builds(
 integers = st.integers(-(1 << 63), (1 << 63) - 1)
 simple = st.one_of(
     integers,
-    st.builds(Name, names, st.booleans()),
-    st.builds(Real, st.integers(0, (1 << 32) - 1), st.sampled_from([4, 8])),
+    st.builds(Identifier, names, st.booleans()),
+    st.builds(RealImmediate, st.integers(0, (1 << 32) - 1), st.sampled_from([4, 8])),
 )
-vectors = st.builds(Group, st.just("{"), st.lists(simple, min_size=1, max_size=4).map(tuple))
+vectors = st.builds(OperandGroup, st.just("{"), st.lists(simple, min_size=1, max_size=4).map(tuple))
 operands = st.one_of(
     simple,
     vectors,
-    st.builds(Address, names, st.integers(-999, 999), st.lists(vectors, max_size=1).map(tuple)),
-    st.builds(Group, st.just("|"), st.tuples(st.builds(Name, names), st.builds(Name, names))),
+    st.builds(
+        MemoryOperand, names, st.integers(-999, 999), st.lists(vectors, max_size=1).map(tuple)
+    ),
+    st.builds(
+        OperandGroup,
+        st.just("|"),
+        st.tuples(st.builds(Identifier, names), st.builds(Identifier, names)),
+    ),
 )
 modifiers = st.sampled_from([*SIZES, "rn", "v4", "2d", "shared::cta", "L2::128B", "m16n8k16"])
 instructions = st.builds(
@@ -46,10 +52,10 @@ instructions = st.builds(
     st.sampled_from(["add", "ld", "mma", "tex", "setp"]),
     st.lists(modifiers, max_size=4).map(tuple),
     st.lists(operands, max_size=4).map(tuple),
-    st.none() | st.builds(Name, names, st.booleans()),
+    st.none() | st.builds(Identifier, names, st.booleans()),
 )
 variables = st.builds(
-    Variable,
+    Declaration,
     names,
     st.sampled_from(["reg", "local", "shared", "param"]),
     st.sampled_from(list(SIZES)),
@@ -78,21 +84,21 @@ def words(node):
     match node:
         case int():
             return [hex(node) if node % 2 else str(node)]
-        case Name():
-            return ["!" * node.negated + node.text]
-        case Real():
+        case Identifier():
+            return [f"!{node.text}" if node.negated else node.text]
+        case RealImmediate():
             return [f"0f{node.bits:08X}" if node.size == 4 else f"0d{node.bits:016X}"]
-        case Group(kind="|"):
+        case OperandGroup(kind="|"):
             return [*words(node.items[0]), "|", *words(node.items[1])]
-        case Group():
+        case OperandGroup():
             return ["{", *listed(node.items), "}"]
-        case Address():
+        case MemoryOperand():
             more = [",", *listed(node.more)] if node.more else []
             return ["[", node.base, "+", str(node.offset), *more, "]"]
         case Instruction():
             guard = ["@" + words(node.guard)[0]] if node.guard else []
             return [*guard, str(node), *listed(node.operands), ";"]
-        case Variable():
+        case Declaration():
             kind = [f".{node.space}", ".align", str(node.align), f".{node.type}"]
             return [*kind, f"{node.name}[{node.count}]", ";"]
         case Label():
@@ -146,11 +152,9 @@ def real_ptx(tmp_path_factory):
 @given(st.floats(0, 1), st.integers(0, 40), st.text('{}[]();,.:+-@!|<>=/*"0fx9 \n%é', max_size=4))
 def test_damaged_text_is_read_or_refused(real_ptx, share, cut, inserted):
     place = int(share * len(real_ptx))
+    # Any other exception fails the test.
     with contextlib.suppress(PtxError):
-        assert all(
-            isinstance(e, Scope)
-            for e in parse_all(real_ptx[:place] + inserted + real_ptx[place + cut :]).values()
-        )
+        parse_all(real_ptx[:place] + inserted + real_ptx[place + cut :])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from ulpscope.numbers.formats import ALL_FORMATS, Format
 from ulpscope.numbers.functions.table import FUNCTIONS
 
 
-class Code(IntEnum):
+class Enumeration(IntEnum):
     """Counts from 0, as C++ does."""
 
     @staticmethod
@@ -15,7 +15,7 @@ class Code(IntEnum):
         return count
 
 
-class Op(Code):
+class Op(Enumeration):
     """Each leaves its result in the register `to`. Its a, b and c are operands, unless said."""
 
     MOVE = auto()
@@ -63,13 +63,13 @@ class Op(Code):
     STOP = auto()  # `mode` is an Event, and a the number of a message
 
 
-class Access(Code):
+class Access(Enumeration):
     PLAIN = auto()
     VOLATILE = auto()
     ATOMIC = auto()
 
 
-class Special(Code):
+class Special(Enumeration):
     TID_X = auto()
     TID_Y = auto()
     TID_Z = auto()
@@ -88,7 +88,7 @@ class Special(Code):
     COUNT = auto()
 
 
-class Mark(Code):
+class Mark(Enumeration):
     """What a byte may be instead of part of a number. From UNSET on, it has no value."""
 
     NONE = auto()
@@ -101,7 +101,7 @@ class Mark(Code):
     UNKNOWN = auto()  # undefined, or beyond the arithmetic
 
 
-class Event(Code):
+class Event(Enumeration):
     """From LACKING on, each ends the run."""
 
     BITS_READ = auto()
@@ -123,7 +123,7 @@ class Event(Code):
     GIVEN_UP = auto()
 
 
-class Edge(Code):
+class Edge(Enumeration):
     """A texture's address mode."""
 
     WRAP = auto()
@@ -133,7 +133,7 @@ class Edge(Code):
 
 
 @dataclass(frozen=True)
-class Shape:
+class TypeShape:
     """An integer type has no precision."""
 
     size: int
@@ -142,7 +142,7 @@ class Shape:
     is_signed: bool = False
 
 
-class Type(Code):
+class Type(Enumeration):
     F16 = auto()
     BF16 = auto()
     F32 = auto()
@@ -159,10 +159,10 @@ class Type(Code):
     S64 = auto()
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> TypeShape:
         if self in _REAL_SHAPES:
             return _REAL_SHAPES[self]
-        return Shape(int(self.name[1:]) // 8, is_signed=self.name[0] == "S")
+        return TypeShape(int(self.name[1:]) // 8, is_signed=self.name[0] == "S")
 
     @staticmethod
     def of(fmt: Format) -> "Type":
@@ -172,7 +172,7 @@ class Type(Code):
 
 
 _REAL_SHAPES = {
-    Type.of(fmt): Shape(fmt.storage_bytes, fmt.precision, fmt.exponent_bits)
+    Type.of(fmt): TypeShape(fmt.storage_bytes, fmt.precision, fmt.exponent_bits)
     for fmt in ALL_FORMATS
     if fmt.on_device
 }

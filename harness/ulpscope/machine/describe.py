@@ -5,12 +5,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import count, takewhile
 
-from ulpscope.machine.dwarf import Types
+from ulpscope.machine.dwarf import DebugTables
 from ulpscope.machine.listing import Listing, names_of
-from ulpscope.machine.ptx import Function
+from ulpscope.machine.ptx import Procedure
 from ulpscope.numbers.storage import Array, Pointer, Stored, Struct
 from ulpscope.source.declarations import NAMED_INTEGERS
 from ulpscope.source.described import Described, DescribedEntry, DescribedVariable
+
+# The red of a barrier, as in bar.red.popc, is no atomic.
+_ATOMIC = re.compile(r"\b(atom|red)\.(?!popc|and\.pred|or\.pred)")
 
 
 def _labels(listing: Listing, stem: str) -> list[str]:
@@ -18,24 +21,21 @@ def _labels(listing: Listing, stem: str) -> list[str]:
     return list(takewhile(listing.module.variables.__contains__, every))
 
 
-def _parameters(types: Types, function: Function) -> tuple[tuple[str, Stored], ...] | None:
-    """The debugging tables leave alignment out, and the kernel's own declaration has it."""
+def _parameters(types: DebugTables, function: Procedure) -> tuple[tuple[str, Stored], ...] | None:
+    """Returns a kernel's parameters, aligned as it declares them: the tables leave that out."""
     found = types.parameters(function.name) if function.is_kernel else None
     if found is None or len(found) != len(function.parameters):
         return None
-    return tuple(
-        (
-            name,
-            replace(stored, align=declared.align or 1)
-            if isinstance(stored, Struct | Array)
-            else stored,
-        )
-        for (name, stored), declared in zip(found, function.parameters, strict=True)
-    )
+    listed = []
+    for (name, stored), declared in zip(found, function.parameters, strict=True):
+        if isinstance(stored, Struct | Array):
+            stored = replace(stored, align=declared.align or 1)
+        listed.append((name, stored))
+    return tuple(listed)
 
 
 def _listed(stored: Stored | None) -> Iterator[Stored | None]:
-    """The items of a ulpscope_List, which ends in a member named `end`."""
+    """Yields the items of a ulpscope_List, which ends in a member named ulpscope_end."""
     rest = stored.target if isinstance(stored, Pointer) else None
     while isinstance(rest, Struct) and "ulpscope_end" not in (members := dict(rest.members)):
         yield members.get("ulpscope_first")
@@ -43,13 +43,16 @@ def _listed(stored: Stored | None) -> Iterator[Stored | None]:
 
 
 def describe(listing: Listing, variables: Collection[str]) -> Described:
-    """`variables` has the qualified names of the user's own."""
-    module, types = listing.module, Types(listing.module.sections, NAMED_INTEGERS)
+    """Returns what the build says. `variables` has the qualified names of the user's own."""
+    module = listing.module
+    types = DebugTables(module.sections, NAMED_INTEGERS)
     symbols = [module.named_by(label) for label in _labels(listing, "kernel")]
     reached = listing.reached(symbols)
     functions = [module.functions[name] for name in reached if name in module.functions]
     paths = {
-        "::".join(names_of(symbol)): symbol for symbol in module.variables if symbol[:3] != "_ZZ"
+        "::".join(names_of(symbol)): symbol
+        for symbol in module.variables
+        if not symbol.startswith("_ZZ")
     }
     used = (module.variables[name] for name in reached if name in module.variables)
     return Described(
@@ -62,7 +65,5 @@ def describe(listing: Listing, variables: Collection[str]) -> Described:
         tuple(tuple(_listed(types.variable(label))) for label in _labels(listing, "types")),
         frozenset(line for each in functions for line in listing.lines(each.name)),
         any(each.space == "shared" and each.is_extern for each in used),
-        any(
-            re.search(r"\b(atom|red)\.(?!popc|and\.pred|or\.pred)", e.body or "") for e in functions
-        ),
+        any(_ATOMIC.search(e.body or "") for e in functions),
     )

@@ -8,7 +8,7 @@ ROUGHLY = 1e-4
 
 
 def roughly_checked(remarks: Iterable[str]) -> str:
-    """The note of a row whose rewrite is as near to the PTX machine as rounded constants allow.
+    """Returns the note for a rewrite that matches the machine as far as its constants allow.
 
     It is empty unless the machine's `remarks` say that it had to take some as compiled.
     """
@@ -18,5 +18,5 @@ def roughly_checked(remarks: Iterable[str]) -> str:
 
 
 def unchecked(doubt: str) -> str:
-    """The note of a row whose exact answers rest on the rewrite alone."""
+    """Returns the note of a row whose exact answers rest on the rewrite alone."""
     return f"the exact answers are unchecked: {doubt.replace('; ', ', ')}"

@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
@@ -41,6 +40,7 @@ _SECTIONS = (
     "debug_loclists debug_rnglists debug_sup gnu_debugaltlink debug_types"
 ).split()
 _WRAPPERS = ("const_type", "volatile_type", "restrict_type", "typedef")
+_RECORDS = ("structure_type", "class_type", "union_type")
 _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type")
 _SHORTS = {fmt.c_name: fmt for fmt in SHORT_FORMATS}
 _REAL_ITEMS = "|".join(fmt.c_name.lstrip("_") for fmt in (*NATIVE_FORMATS.values(), *SHORT_FORMATS))
@@ -49,13 +49,16 @@ _NAMELESS = re.compile(r"tuple|^__nv_fp[468]")
 # The one member of cuda::std::array, and of std::array.
 _ELEMENTS = ("__elems_", "_M_elems")
 _BASE = re.compile(r"__b_(.*)")
-_BOOLEAN, _FLOATING, _SIGNED = 2, 4, (5, 6)
+# DWARF's encodings of base types.
+_BOOLEAN = 2
+_FLOATING = 4
+_SIGNED = (5, 6)
 # Of pointers behind pointers, as a struct may point at its own kind.
 _DEEPEST = 3
 
 
 def _assembled(text: str, labels: dict[str, int]) -> bytes:
-    """Adds the offsets of its own labels. A label in the code has none, and is taken as 0."""
+    """Returns the bytes of a section, and adds its labels to `labels`. Any other counts as 0."""
     data = bytearray()
     for bits, values, label in _DATUM.findall(text):
         if label:
@@ -88,7 +91,7 @@ def _type_of(die: Die) -> Die | None:
 
 
 def _peeled(die: Die | None) -> tuple[Die | None, list[Die]]:
-    """A type, and the typedefs and qualifiers around it, outermost first."""
+    """Returns a type, and the typedefs and qualifiers around it, outermost first."""
     wrappers = []
     while die is not None and _kind(die) in _WRAPPERS:
         wrappers.append(die)
@@ -100,29 +103,25 @@ def _children(die: Die, kind: str) -> list[Die]:
     return [each for each in die.iter_children() if _kind(each) == kind]
 
 
-class Types:
+class DebugTables:
     """Owns the debugging tables of one module. `spellings` has the integer types with a name."""
 
     def __init__(self, sections: Mapping[str, str], spellings: Mapping[str, Format]) -> None:
-        labels, described = dict[str, int](), dict[str, Any].fromkeys(_SECTIONS)
+        labels: dict[str, int] = {}
+        described: dict[str, Any] = dict.fromkeys(_SECTIONS)
         for name in ("debug_str", "debug_abbrev", "debug_info"):
             data = _assembled(sections.get(f".{name}", ""), labels)
             described[name] = DebugSectionDescriptor(io.BytesIO(data), name, 0, len(data), 0)
         arguments = {f"{name}_sec": section for name, section in described.items()}
-        self._info, self._spellings = DWARFInfo(DwarfConfig(True, "x64", 8), **arguments), spellings
-
-    @cached_property
-    def _declarations(self) -> Iterator[Die]:
-        return (die for unit in self._info.iter_CUs() for die in unit.iter_DIEs() if die.tag)
-
-    @cached_property
-    def _seen(self) -> dict[str, Die]:
-        return {}
+        info = DWARFInfo(DwarfConfig(True, "x64", 8), **arguments)
+        self._spellings = spellings
+        self._unread = (die for unit in info.iter_CUs() for die in unit.iter_DIEs() if die.tag)
+        self._seen: dict[str, Die] = {}
 
     def _declared(self, symbol: str) -> Die | None:
-        """The tables are long, and are read only as far as is needed."""
+        """Finds the entry of a symbol. The tables are long, so they are read only that far."""
         while symbol not in self._seen:
-            die = next(self._declarations, None)
+            die = next(self._unread, None)
             if die is None:
                 return None
             if (
@@ -139,7 +138,7 @@ class Types:
         return None if die is None else self._stored(_type_of(die), 0)
 
     def parameters(self, symbol: str) -> list[tuple[str, Stored]] | None:
-        """One with no name in the source has none here."""
+        """Returns the name and type of each. One with no name in the source has none here."""
         die = self._declared(symbol)
         if die is None:
             return None
@@ -157,9 +156,10 @@ class Types:
         names = [_attribute(each, "name") for each in wrappers if _kind(each) == "typedef"]
         if {"cudaTextureObject_t", "CUtexObject"} & set(names):
             return Pointer(FLOAT, writable=False, texture="sampled")
-        kind, name = (_kind(die), _attribute(die, "name", "")) if die else ("", "void")
-        if die is None or name == "void" or depth > _DEEPEST:
+        if die is None or _attribute(die, "name") == "void" or depth > _DEEPEST:
             return Opaque("void")
+        kind = _kind(die)
+        name = _attribute(die, "name", "")
         if kind in _POINTERS:
             return self._pointer(die, depth)
         if kind == "array_type":
@@ -174,9 +174,7 @@ class Types:
         if kind == "enumeration_type":
             # Wrapped, since no integer is passed where one of these is taken.
             return Struct((("", integer("int", 8 * _attribute(die, "byte_size"), signed=True)),))
-        if kind.endswith(("structure_type", "class_type", "union_type")) and _attribute(
-            die, "byte_size"
-        ):
+        if kind.endswith(_RECORDS) and _attribute(die, "byte_size"):
             return _SHORTS.get(name) or self._record(die, name, depth)
         return Opaque(name or "a function")
 
@@ -211,30 +209,32 @@ class Types:
         return int(DWARFExprParser(member.cu.structs).parse_expr(location)[0].args[0])
 
     def _members(self, die: Die, depth: int) -> Iterator[tuple[str, Stored, int]]:
-        """Bit fields are taken together, as the bytes that hold them."""
+        """Yields the name, type and offset of each. A bit field is the bytes that hold it."""
         for each in die.iter_children():
             if (
                 _kind(each) not in ("member", "inheritance")
                 or "DW_AT_declaration" in each.attributes
             ):
                 continue
-            name, offset = _attribute(each, "name", ""), self._offset(each)
+            name = _attribute(each, "name", "")
+            offset = self._offset(each)
             stored = self._stored(_type_of(each), depth)
             if bits := _attribute(each, "bit_size"):
-                last = 8 * (offset + _attribute(each, "byte_size", 0)) - _attribute(
-                    each, "bit_offset", 0
-                )
+                end = 8 * (offset + _attribute(each, "byte_size", 0))
+                last = end - _attribute(each, "bit_offset", 0)
                 first = _attribute(each, "data_bit_offset", last - bits)
-                for byte in range(first // 8, (first + bits + 7) // 8):
-                    yield name + (f"_{byte - first // 8}" if byte > first // 8 else ""), BYTE, byte
+                for n, byte in enumerate(range(first // 8, (first + bits + 7) // 8)):
+                    yield f"{name}_{n}" if n else name, BYTE, byte
             elif base := _BASE.fullmatch(name):
                 yield names_of(f"_Z{base[1]}")[-1], stored, offset
             else:
                 yield name, stored, offset
 
     def _record(self, die: Die, name: str, depth: int) -> Stored:
-        """Of a union's members, and of any that overlap, the first that is as large is taken."""
-        size, kept, end = _attribute(die, "byte_size"), [], 0
+        """Reads a struct or a union. Of members that overlap, the first of the largest is kept."""
+        size = _attribute(die, "byte_size")
+        kept = []
+        end = 0
         found = [
             (n, stored, offset, layout_of(stored))
             for n, stored, offset in self._members(die, depth)
@@ -259,7 +259,7 @@ class Types:
 
 
 def _plainly_named(members: tuple[tuple[str, Stored], ...]) -> tuple[tuple[str, Stored], ...]:
-    """A tuple's elements go by their numbers, and a library's one hidden member by nothing."""
+    """Names a tuple's elements by their numbers, and a library's one hidden member not at all."""
     if len(members) == 1:
         return (("", members[0][1]),)
     return tuple((str(n), stored) for n, (_, stored) in enumerate(members))

@@ -46,13 +46,15 @@ class Region:
         return region_address(self.number, self.is_shared)
 
     def tags_at(self, offset: int, size: int, count: int = 1, stride: int = 0) -> Tags:
-        """A view of those of `count` values, to be written."""
+        """Returns a view of the tags of `count` values, to be written to."""
         self.has_tags = True
         return np.ndarray((count, size), np.uint32, self.tags, 4 * offset, (4 * stride, 4))
 
 
 @dataclass(frozen=True)
-class Finding:
+class Occurrence:
+    """An event that the engine met at a site. What `other` means depends on the event."""
+
     event: Event
     site: int
     other: int
@@ -80,11 +82,13 @@ class Engine:
     """Owns the memory of one run. A process can have only one at a time, as they share a heap."""
 
     def __init__(self, module: Path, image: Image, arithmetic: int | None) -> None:
-        self._library, self.image, self._arithmetic = _library(module), image, arithmetic
+        self._library = _library(module)
+        self.image = image
+        self._arithmetic = arithmetic
         if not (arithmetic and self._library.machine_reset()):
             raise Failed("the PTX machine cannot reserve its address space. Raise ulimit -v")
         self.regions: list[Region] = []
-        self.findings: dict[tuple[Event, int], Finding] = {}
+        self.findings: dict[tuple[Event, int], Occurrence] = {}
         self.steps = 0
         self._found = np.empty(_FINDING_ROOM, records.FINDING)
         for name in ("null", "a thread's own variables", "constants", "the parameters"):
@@ -92,7 +96,7 @@ class Engine:
         self.variables = {key: self._place(data) for key, data in image.data.items()}
 
     def allocate(self, name: str, size: int, number: int | None = None) -> Region:
-        """With a `number`, it replaces that region."""
+        """Adds a region of zeros, or with a `number` replaces that region."""
         number = len(self.regions) if number is None else number
         region = Region(name, number, np.zeros(size, np.uint8), np.zeros(size, np.uint32))
         self.regions[number : number + 1] = [region]
@@ -116,12 +120,11 @@ class Engine:
         return names
 
     def parameters_of(self, kernel: str) -> tuple[Region, list[int]]:
-        """Room for the arguments of the next launch, and the offset of each."""
+        """Returns room for the arguments of the next launch, and the offset of each."""
         places = self.image.entries[kernel].parameters
         size = max((offset + size for offset, size in places), default=0)
-        return self.allocate("the parameters", size, records.PARAMETERS_REGION), [
-            p[0] for p in places
-        ]
+        region = self.allocate("the parameters", size, records.PARAMETERS_REGION)
+        return region, [offset for offset, _ in places]
 
     def launch(
         self,
@@ -132,30 +135,25 @@ class Engine:
         how: Schedule,
     ) -> bool:
         """Returns whether it ran to its end."""
-        image, table, touches = self.image, (records.Region * len(self.regions))(), []
-        dynamic = {each.number for each in image.data.values() if each.is_dynamic}
-        for region, record in zip(self.regions, table, strict=True):
-            record.bytes, record.tags = region.data.ctypes.data, region.tags.ctypes.data
-            record.address = region.address
-            record.size = shared_bytes if region.number in dynamic else len(region.data)
-            record.is_shared, record.sampler = region.is_shared, region.sampler
-            record.has_tags = region.has_tags and not region.is_shared
-            if region.grain:
-                touches.append(
-                    np.zeros(len(region.data) // region.grain * records.TOUCHES_BYTES, np.uint8)
-                )
-                record.touches, record.grain = (
-                    touches[-1].ctypes.data,
-                    region.grain.bit_length() - 1,
-                )
+        image = self.image
+        # The table points into the arrays of touches, which must outlive the launch.
+        table, _touches = self._region_table(shared_bytes)
         launch = self._record()
-        launch.code, launch.lists = image.code.ctypes.data, image.lists.ctypes.data
-        launch.functions, launch.function_count = image.functions.ctypes.data, len(image.functions)
-        launch.regions, launch.region_count = ctypes.addressof(table), len(table)
-        launch.grid[:], launch.block[:], launch.shared_bytes = grid, block, shared_bytes
-        launch.entry, launch.arithmetic = image.entries[kernel].function, self._arithmetic
-        launch.constants, launch.parameters = records.CONSTANTS_REGION, records.PARAMETERS_REGION
-        launch.workers, launch.contrary = how.workers, how.contrary
+        launch.code = image.code.ctypes.data
+        launch.lists = image.lists.ctypes.data
+        launch.functions = image.functions.ctypes.data
+        launch.function_count = len(image.functions)
+        launch.regions = ctypes.addressof(table)
+        launch.region_count = len(table)
+        launch.grid[:] = grid
+        launch.block[:] = block
+        launch.shared_bytes = shared_bytes
+        launch.entry = image.entries[kernel].function
+        launch.arithmetic = self._arithmetic
+        launch.constants = records.CONSTANTS_REGION
+        launch.parameters = records.PARAMETERS_REGION
+        launch.workers = how.workers
+        launch.contrary = how.contrary
         launch.most_steps = max(how.most_steps - self.steps, 0)
         self._library.machine_launch(ctypes.byref(launch))
         for region, record in zip(self.regions, table, strict=True):
@@ -163,11 +161,34 @@ class Engine:
         self._collect(launch)
         return not launch.stopped
 
+    def _region_table(
+        self, shared_bytes: int
+    ) -> tuple["ctypes.Array[records.RegionRecord]", list[Bytes]]:
+        """Returns the engine's record of each region, and the arrays in which it notes accesses."""
+        table = (records.RegionRecord * len(self.regions))()
+        touches = []
+        dynamic = {each.number for each in self.image.data.values() if each.is_dynamic}
+        for region, record in zip(self.regions, table, strict=True):
+            record.bytes = region.data.ctypes.data
+            record.tags = region.tags.ctypes.data
+            record.address = region.address
+            record.size = shared_bytes if region.number in dynamic else len(region.data)
+            record.is_shared = region.is_shared
+            record.sampler = region.sampler
+            record.has_tags = region.has_tags and not region.is_shared
+            if region.grain:
+                values = len(region.data) // region.grain
+                touches.append(np.zeros(values * records.TOUCHES_BYTES, np.uint8))
+                record.touches = touches[-1].ctypes.data
+                record.grain = region.grain.bit_length() - 1
+        return table, touches
+
     def read(
         self, region: Region, offset: int, kind: Type, count: int = 1, stride: int = 0
     ) -> tuple[NDArray[Any], Tags]:
-        """Values as operands for the arithmetic, and the poison of each."""
-        operands, poisons = np.zeros(count, records.OPERAND), np.empty(count, np.uint32)
+        """Returns values as operands for the arithmetic, and the poison of each."""
+        operands = np.zeros(count, records.OPERAND)
+        poisons = np.empty(count, np.uint32)
         launch = self._record()
         self._library.machine_read(
             ctypes.byref(launch),
@@ -182,15 +203,15 @@ class Engine:
         self._collect(launch)
         return operands, poisons
 
-    def _record(self) -> records.Launch:
-        return records.Launch(findings=self._found.ctypes.data, finding_room=_FINDING_ROOM)
+    def _record(self) -> records.LaunchRecord:
+        return records.LaunchRecord(findings=self._found.ctypes.data, finding_room=_FINDING_ROOM)
 
-    def _collect(self, launch: records.Launch) -> None:
-        """Of each event at each site, that of the first block is kept."""
+    def _collect(self, launch: records.LaunchRecord) -> None:
+        """Keeps what the engine found: for each event at each site, that of the first block."""
         self.steps += launch.steps
         found = self._found[: launch.finding_count]
         for event, site, *rest, _ in found[np.argsort(found["block"], kind="stable")].tolist():
-            self.findings.setdefault((Event(event), site), Finding(Event(event), site, *rest))
+            self.findings.setdefault((Event(event), site), Occurrence(Event(event), site, *rest))
 
-    def found(self, *events: Event) -> list[Finding]:
+    def found(self, *events: Event) -> list[Occurrence]:
         return [each for each in self.findings.values() if each.event in events]

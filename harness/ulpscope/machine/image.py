@@ -14,7 +14,7 @@ Origin = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Literal:
+class RoundedConstant:
     """The value at `offset` stands for `meaning`, which the compiler had to round."""
 
     offset: int
@@ -31,7 +31,7 @@ class Data:
     space: str
     size: int
     initial: bytearray = field(default_factory=bytearray)
-    literals: list[Literal] = field(default_factory=list)
+    literals: list[RoundedConstant] = field(default_factory=list)
     marks: list[tuple[int, int, int]] = field(default_factory=list)  # offset, size and tag
     is_dynamic: bool = False
 
@@ -41,7 +41,7 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KernelEntry:
     """A kernel: the number of its function, and the offset and size of each parameter."""
 
     function: int
@@ -58,7 +58,7 @@ class Image:
     functions: NDArray[Any]
     lists: NDArray[Any]
     data: Mapping[str, Data]
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, KernelEntry]
     sites: tuple[Origin, ...]
     messages: tuple[str, ...]
     doubtful: tuple[int, ...]

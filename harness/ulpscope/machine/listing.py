@@ -7,7 +7,7 @@ from functools import cache
 
 from ulpscope.machine.image import Origin
 from ulpscope.machine.parser import parse_module
-from ulpscope.machine.ptx import Address, Group, Location, Operand
+from ulpscope.machine.ptx import Location, MemoryOperand, Operand, OperandGroup
 
 HARNESS_FILE = "<ulpscope>"
 _LOCATION = re.compile(r"\.loc\s+(\d+) (\d+)")
@@ -15,9 +15,10 @@ _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 
 
 def names_of(symbol: str) -> list[str]:
-    """The scopes and the name of a plain function or variable, from its mangled name."""
+    """Returns the scopes and the name of a plain function or variable, from its mangled name."""
     start = re.match(r"_ZZ?N?K?", symbol)
-    names, place = list[str](), start.end() if start else len(symbol)
+    names: list[str] = []
+    place = start.end() if start else len(symbol)
     while length := re.match(r"L?(\d+)", symbol[place:]):
         place += length.end() + int(length[1])
         names.append(symbol[place - int(length[1]) : place])
@@ -27,22 +28,21 @@ def names_of(symbol: str) -> list[str]:
 
 
 def variable_name(symbol: str) -> str:
-    """As the user wrote it. That of a function's own variable comes last, after the function's."""
+    """Returns the name that the user wrote. In a function, it follows that of the function."""
     if symbol.startswith("_ZZ"):
         for found in reversed(list(re.finditer(r"E(\d+)", symbol))):
-            name, rest = (
-                symbol[found.end() :][: int(found[1])],
-                symbol[found.end() :][int(found[1]) :],
-            )
-            if len(name) == int(found[1]) and re.fullmatch(r"(_+\d+_?)?(\$\d+)?", rest):
+            length = int(found[1])
+            after = symbol[found.end() :]
+            name, rest = after[:length], after[length:]
+            if len(name) == length and re.fullmatch(r"(_+\d+_?)?(\$\d+)?", rest):
                 return name
     return names_of(symbol)[-1]
 
 
 def _symbols_in(operand: Operand) -> Iterator[str]:
-    if isinstance(operand, Address) and operand.base:
+    if isinstance(operand, MemoryOperand) and operand.base:
         yield operand.base
-    elif isinstance(operand, Group):
+    elif isinstance(operand, OperandGroup):
         for each in operand.items:
             yield from _symbols_in(each)
 
@@ -65,7 +65,7 @@ class Listing:
         self.lines = cache(self._lines)
 
     def origin(self, location: Location) -> Origin | None:
-        """None in a library."""
+        """Returns the user's file and line, or None for a location in a library."""
         file = self._own.get(location.file)
         return (file, location.line) if file and location.line else None
 
@@ -73,15 +73,17 @@ class Listing:
         return os.path.basename(self.module.files.get(location.file, "")), location.line
 
     def _lines(self, function: str) -> frozenset[Origin]:
-        """The user's, in one function."""
+        """Returns the lines of the user's files that one function has code from."""
         found = _LOCATION.findall(self.module.functions[function].body or "")
         origins = (self.origin(Location(int(file), int(line))) for file, line in set(found))
         return frozenset(filter(None, origins))
 
     def reached(self, roots: Collection[str]) -> set[str]:
-        """The functions and variables that these name, directly or not."""
-        functions, variables = self.module.functions, self.module.variables
-        found, waiting = set(roots), list(roots)
+        """Returns the functions and variables that these name, directly or not."""
+        functions = self.module.functions
+        variables = self.module.variables
+        found = set(roots)
+        waiting = list(roots)
         while waiting:
             symbol = waiting.pop()
             if symbol in functions:

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 
 from ulpscope.machine.ptx import (
     SIZES,
-    Address,
-    Function,
-    Group,
+    Declaration,
+    Identifier,
     Instruction,
     Label,
     Location,
+    MemoryOperand,
     Module,
-    Name,
     Operand,
+    OperandGroup,
+    Procedure,
     PtxError,
     Scope,
     Statement,
-    Variable,
 )
 from ulpscope.machine.tokens import SKIPPED, STRING, Tokens, is_name
 
@@ -33,10 +33,12 @@ _CLOSERS = {"{": "}", "(": ")"}
 
 
 def parse_module(text: str) -> Module:
-    """The bodies of its functions are left for parse_body."""
+    """Reads a module's declarations. The bodies of its functions are left for parse_body."""
     sections = dict(_SECTION.findall(text))
     text = _SECTION.sub("", text)
-    functions, variables, files = dict[str, Function](), dict[str, Variable](), dict[int, str]()
+    functions: dict[str, Procedure] = {}
+    variables: dict[str, Declaration] = {}
+    files: dict[int, str] = {}
     start = place = 0
     while found := _LANDMARK.search(text, place):
         place = found.end()
@@ -48,12 +50,13 @@ def parse_module(text: str) -> Module:
             # The braces of an initial value open no body.
             place = max(text.find(";", place), place)
         elif found[0] in ("{", ";"):
-            head, body = Tokens(text[start : found.start()] + ";"), None
+            head = Tokens(text[start : found.start()] + ";")
+            body = None
             if found[0] == "{":
                 place = _end_of_block(text, found.start())
                 body = text[found.end() : place - 1]
             for each in _declared(head, body):
-                if isinstance(each, Variable):
+                if isinstance(each, Declaration):
                     variables[each.name] = each
                 elif body is not None or each.name not in functions:
                     functions[each.name] = each
@@ -66,13 +69,16 @@ def parse_module(text: str) -> Module:
 def _end_of_block(text: str, start: int) -> int:
     depth = 0
     for found in _BRACE.finditer(text, start):
-        depth += (found[0] == "{") - (found[0] == "}")
+        if found[0] == "{":
+            depth += 1
+        elif found[0] == "}":
+            depth -= 1
         if depth == 0:
             return found.end()
     raise PtxError("a `{` is never closed")
 
 
-def _declared(tokens: Tokens, body: str | None) -> Iterator[Function | Variable]:
+def _declared(tokens: Tokens, body: str | None) -> Iterator[Procedure | Declaration]:
     is_extern = tokens.peek() == ".extern"
     while tokens.peek() in _LINKAGE:
         tokens.take()
@@ -80,7 +86,7 @@ def _declared(tokens: Tokens, body: str | None) -> Iterator[Function | Variable]
         is_kernel = tokens.take() == ".entry"
         _skip_attribute(tokens)
         results = _parameters(tokens)
-        yield Function(tokens.name(), is_kernel, results, _parameters(tokens), body)
+        yield Procedure(tokens.name(), is_kernel, results, _parameters(tokens), body)
     elif tokens.peek() in _SPACES and body is None:
         yield from _variables(tokens, is_extern)
     elif tokens.peek() not in (".pragma", ".alias", ";"):
@@ -97,8 +103,8 @@ def _skip_attribute(tokens: Tokens) -> bool:
     return True
 
 
-def _parameters(tokens: Tokens) -> tuple[Variable, ...]:
-    listed: list[Variable] = []
+def _parameters(tokens: Tokens) -> tuple[Declaration, ...]:
+    listed: list[Declaration] = []
     if tokens.accept("("):
         while not tokens.accept(")"):
             if listed:
@@ -107,10 +113,13 @@ def _parameters(tokens: Tokens) -> tuple[Variable, ...]:
     return tuple(listed)
 
 
-def _variables(tokens: Tokens, is_extern: bool = False) -> Iterator[Variable]:
-    space, type_name, align, lanes = tokens.take(), "", 0, 1
+def _variables(tokens: Tokens, is_extern: bool = False) -> Iterator[Declaration]:
+    space = tokens.take()
     if space.partition("::")[0] not in _SPACES:
         raise PtxError(f"`{space}` is no state space")
+    type_name = ""
+    align = 0
+    lanes = 1
     is_pointer = False
     while tokens.peek().startswith("."):
         if _skip_attribute(tokens):
@@ -128,7 +137,9 @@ def _variables(tokens: Tokens, is_extern: bool = False) -> Iterator[Variable]:
     if not type_name:
         raise PtxError(f"`{tokens.peek()}` has no type that is known")
     while True:
-        name, count, numbered = tokens.name(), lanes, 0
+        name = tokens.name()
+        count = lanes
+        numbered = 0
         if tokens.accept("<"):
             numbered = tokens.whole()
             tokens.expect(">")
@@ -140,13 +151,13 @@ def _variables(tokens: Tokens, is_extern: bool = False) -> Iterator[Variable]:
             raise PtxError(f"a size of `{name}` is negative")
         count = count or len(initial)
         kind = space[1:].partition("::")[0]
-        yield Variable(name, kind, type_name, count, align, numbered, initial, is_extern)
+        yield Declaration(name, kind, type_name, count, align, numbered, initial, is_extern)
         if not tokens.accept(","):
             return
 
 
 def _initial(tokens: Tokens) -> Iterator[Operand]:
-    """The address of a variable is an Address. One byte of it is a Group of a mask and that."""
+    """Yields initial values. One byte of an address is a group of a mask and that address."""
     with tokens:
         if tokens.accept("{"):
             while not tokens.accept("}"):
@@ -157,13 +168,13 @@ def _initial(tokens: Tokens) -> Iterator[Operand]:
             if name == "generic" and tokens.accept("("):
                 name = tokens.name()
                 tokens.expect(")")
-            yield Address(name, tokens.integer() if tokens.peek() in ("+", "-") else 0)
+            yield MemoryOperand(name, tokens.integer() if tokens.peek() in ("+", "-") else 0)
         elif real := tokens.real():
             yield real
         else:
             value = tokens.integer()
             if tokens.accept("("):
-                yield Group("(", (value, *_initial(tokens)))
+                yield OperandGroup("(", (value, *_initial(tokens)))
                 tokens.expect(")")
             else:
                 yield value
@@ -178,7 +189,7 @@ def parse_body(text: str) -> Scope:
 
 
 def _scope(tokens: Tokens) -> Scope:
-    """Up to its closing brace."""
+    """Reads statements up to the brace that closes them."""
     statements: list[Statement] = []
     with tokens:
         while not tokens.accept("}"):
@@ -199,7 +210,8 @@ def _statements(tokens: Tokens) -> Iterator[Statement]:
         while tokens.take() != ";":
             pass
     elif tokens.peek(1) == ":":
-        name, targets = tokens.name(), []
+        name = tokens.name()
+        targets = []
         tokens.expect(":")
         if tokens.accept(".branchtargets"):
             while not tokens.accept(";"):
@@ -211,7 +223,9 @@ def _statements(tokens: Tokens) -> Iterator[Statement]:
 
 
 def _location(tokens: Tokens) -> Location:
-    file, line, _ = tokens.whole(), tokens.whole(), tokens.whole()
+    file = tokens.whole()
+    line = tokens.whole()
+    tokens.whole()  # the column
     while tokens.accept(","):
         if tokens.take() == "function_name":
             tokens.take()
@@ -227,7 +241,7 @@ def _instruction(tokens: Tokens) -> Instruction:
     guard = None
     if tokens.accept("@"):
         negated = tokens.accept("!")
-        guard = Name(tokens.name(), negated)
+        guard = Identifier(tokens.name(), negated)
     opcode, *modifiers = tokens.name().split(".")
     while tokens.peek().startswith("."):
         modifiers.append(tokens.take()[1:])
@@ -236,7 +250,9 @@ def _instruction(tokens: Tokens) -> Instruction:
         if operands:
             tokens.expect(",")
         first = _operand(tokens, has_lists=opcode == "call")
-        operands.append(Group("|", (first, _operand(tokens))) if tokens.accept("|") else first)
+        operands.append(
+            OperandGroup("|", (first, _operand(tokens))) if tokens.accept("|") else first
+        )
     return Instruction(opcode, tuple(modifiers), tuple(operands), guard)
 
 
@@ -246,8 +262,8 @@ def _operand(tokens: Tokens, has_lists: bool = False) -> Operand:
         negated = tokens.accept("!")
         name = tokens.name()
         if tokens.peek() in ("+", "-"):
-            return Group("+", (Name(name), tokens.integer()))
-        return Name(name, negated)
+            return OperandGroup("+", (Identifier(name), tokens.integer()))
+        return Identifier(name, negated)
     with tokens:
         if word == "{" or (word == "(" and has_lists):
             tokens.take()
@@ -256,7 +272,7 @@ def _operand(tokens: Tokens, has_lists: bool = False) -> Operand:
                 if items:
                     tokens.expect(",")
                 items.append(_operand(tokens))
-            return Group(word, tuple(items))
+            return OperandGroup(word, tuple(items))
         if tokens.accept("["):
             base = tokens.name() if is_name(tokens.peek()) else None
             offset = 0 if tokens.peek() in ("]", ",") else tokens.integer()
@@ -264,5 +280,5 @@ def _operand(tokens: Tokens, has_lists: bool = False) -> Operand:
             while tokens.accept(","):
                 more.append(_operand(tokens))
             tokens.expect("]")
-            return Address(base, offset, tuple(more))
+            return MemoryOperand(base, offset, tuple(more))
     return tokens.real() or tokens.integer()

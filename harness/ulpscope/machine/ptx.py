@@ -11,7 +11,7 @@ class PtxError(Exception):
 
 
 @dataclass(frozen=True)
-class Name:
+class Identifier:
     """A register, a variable, a function or a label. A predicate may be `negated`."""
 
     text: str
@@ -19,7 +19,7 @@ class Name:
 
 
 @dataclass(frozen=True)
-class Real:
+class RealImmediate:
     """A floating-point immediate of 4 or 8 bytes."""
 
     bits: int
@@ -27,7 +27,7 @@ class Real:
 
 
 @dataclass(frozen=True)
-class Address:
+class MemoryOperand:
     """[base + offset]. A texture's has its coordinates as `more`."""
 
     base: str | None
@@ -36,14 +36,14 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Group:
+class OperandGroup:
     """A vector {a, b}, a list (a, b), or two results a|b, by its first character."""
 
     kind: str
     items: tuple["Operand", ...]
 
 
-Operand = int | Name | Real | Address | Group
+Operand = int | Identifier | RealImmediate | MemoryOperand | OperandGroup
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Instruction:
     opcode: str
     modifiers: tuple[str, ...]
     operands: tuple[Operand, ...]
-    guard: Name | None = None
+    guard: Identifier | None = None
 
     def __str__(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
@@ -72,7 +72,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Variable:
+class Declaration:
     """`count` is 0 for an array of unknown length. Registers r<4> are `numbered` r0 to r3."""
 
     name: str
@@ -94,17 +94,17 @@ class Scope:
     statements: tuple["Statement", ...]
 
 
-Statement = Instruction | Label | Location | Variable | Scope
+Statement = Instruction | Label | Location | Declaration | Scope
 
 
 @dataclass(frozen=True)
-class Function:
+class Procedure:
     """Its `body` stays text until it is needed. One that is only declared has none."""
 
     name: str
     is_kernel: bool
-    results: tuple[Variable, ...]
-    parameters: tuple[Variable, ...]
+    results: tuple[Declaration, ...]
+    parameters: tuple[Declaration, ...]
     body: str | None
 
 
@@ -112,15 +112,15 @@ class Function:
 class Module:
     """`sections` holds the text of the debugging tables."""
 
-    functions: Mapping[str, Function]
-    variables: Mapping[str, Variable]
+    functions: Mapping[str, Procedure]
+    variables: Mapping[str, Declaration]
     files: Mapping[int, str]
     sections: Mapping[str, str]
 
     def named_by(self, label: str) -> str:
-        """What the variable `label` holds the address of."""
+        """Returns the symbol whose address the variable `label` holds."""
         first = self.variables[label].initial[0]
-        if not (isinstance(first, Address) and first.base):
+        if not (isinstance(first, MemoryOperand) and first.base):
             raise PtxError(f"{label} holds no address")
         return first.base
 

@@ -27,13 +27,14 @@ TOUCHES_BYTES = 24
 
 NULL_REGION, STACK_REGION, CONSTANTS_REGION, PARAMETERS_REGION = range(4)
 FIRST_FREE_REGION = 4
-REGION_BIT, SHARED_BIT = 40, 20
+REGION_BIT = 40
+SHARED_BIT = 20
 SITE_BITS = 19
 FIRST_NUMBER = 8 << SITE_BITS
 
 
 def region_address(number: int, is_shared: bool) -> int:
-    """Well inside its range, so that an access before its start is still known to be its own."""
+    """Returns an address well inside the region's range, so that one before it is its own too."""
     if is_shared:
         return number << SHARED_BIT | 1 << SHARED_BIT - 2
     return number << REGION_BIT | 1 << REGION_BIT - 1
@@ -58,7 +59,7 @@ class Sampler(ctypes.Structure):
     )
 
 
-class Region(ctypes.Structure):
+class RegionRecord(ctypes.Structure):
     _fields_ = (
         *((name, c_void_p) for name in ("bytes", "tags", "touches")),
         ("address", c_uint64),
@@ -70,7 +71,7 @@ class Region(ctypes.Structure):
     )
 
 
-class Launch(ctypes.Structure):
+class LaunchRecord(ctypes.Structure):
     _fields_ = (
         *((name, c_void_p) for name in "code functions lists regions arithmetic findings".split()),
         *((name, c_uint64) for name in ("function_count", "region_count", "finding_room")),

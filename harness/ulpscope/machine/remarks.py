@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ulpscope.machine.codes import Event, Mark
 from ulpscope.machine.doubts import AS_COMPILED
-from ulpscope.machine.engine import Engine, Finding
+from ulpscope.machine.engine import Engine, Occurrence
 from ulpscope.machine.records import NULL_REGION, STACK_REGION, mark_and_site
 
 _MOST_PLACES = 3
@@ -25,13 +25,13 @@ def cause_of(engine: Engine, poison: int) -> str:
     return _POISONS[mark].format(engine.image.place(site))
 
 
-def race(engine: Engine, found: Finding) -> str:
+def race(engine: Engine, found: Occurrence) -> str:
     first, second = (engine.image.place(each) for each in (found.other, found.site))
     where = f"at {first}" if first == second else f"at {first} and {second}"
     return f"a race for {engine.regions[found.region].name} between threads {where}"
 
 
-def _outside(engine: Engine, found: Finding) -> str:
+def _outside(engine: Engine, found: Occurrence) -> str:
     region = engine.regions[found.region]
     if found.region == NULL_REGION:
         return "through a null or wild pointer"
@@ -46,7 +46,7 @@ def _outside(engine: Engine, found: Finding) -> str:
 
 
 def problem(engine: Engine) -> str:
-    """Why the run stopped."""
+    """Says why the run stopped."""
     found = engine.found(*(each for each in Event if each >= Event.LACKING))[0]
     place = engine.image.place(found.site)
     match found.event:
@@ -83,7 +83,7 @@ def _places(engine: Engine, sites: Iterable[int]) -> str:
 
 
 def remarks(engine: Engine) -> Iterator[str]:
-    """What to bear in mind of the exact answers."""
+    """Yields what to bear in mind of the exact answers."""
     if sites := [each.site for each in engine.found(Event.BITS_READ)]:
         yield (
             f"the bits of a number are read at {_places(engine, sites)}, so from there the exact "
@@ -94,7 +94,7 @@ def remarks(engine: Engine) -> Iterator[str]:
 
 
 def sightings(engine: Engine) -> Iterator[str]:
-    """Faults of the code that may have changed no result."""
+    """Yields faults of the code that may have changed no result."""
     outside = sorted(engine.found(Event.READ_OUTSIDE), key=lambda e: engine.image.sites[e.site])
     for each in outside[:_MOST_PLACES]:
         yield f"{engine.image.place(each.site)} read {_outside(engine, each)}"

@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Callable
 
-from ulpscope.machine.ptx import PtxError, Real
+from ulpscope.machine.ptx import PtxError, RealImmediate
 
 SKIPPED = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 STRING = r'"(?:[^"\\\n]|\\.)*"'
@@ -67,7 +67,8 @@ class Tokens:
 
     def accept(self, token: str) -> bool:
         found = self.peek() == token
-        self._place += found
+        if found:
+            self._place += 1
         return found
 
     def expect(self, token: str) -> None:
@@ -88,21 +89,23 @@ class Tokens:
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
 
-    def real(self) -> Real | None:
-        """A floating-point immediate, if one comes next."""
+    def real(self) -> RealImmediate | None:
+        """Takes a floating-point immediate, if one comes next."""
         negative = self.peek() == "-"
-        token = self.peek(negative)
+        token = self.peek(1 if negative else 0)
         if bits := _BITS.fullmatch(token):
-            value = Real(int(token[2:], 16), 4 if bits[1] else 8)
+            value = RealImmediate(int(token[2:], 16), 4 if bits[1] else 8)
         elif _DECIMAL.fullmatch(token):
-            value = Real(int.from_bytes(struct.pack(">d", float(token))), 8)
+            value = RealImmediate(int.from_bytes(struct.pack(">d", float(token))), 8)
         else:
             return None
-        self._place += 1 + negative
-        return Real(value.bits ^ negative << 8 * value.size - 1, value.size)
+        self.accept("-")
+        self.take()
+        sign = 1 << 8 * value.size - 1
+        return RealImmediate(value.bits ^ sign, value.size) if negative else value
 
     def integer(self, level: int = 0) -> int:
-        """A constant expression, in 64 bits with a sign."""
+        """Takes a constant expression, in 64 bits with a sign."""
         if level == len(_LEVELS):
             return self.whole()
         value = self.integer(level + 1)
@@ -112,7 +115,7 @@ class Tokens:
         return value
 
     def whole(self) -> int:
-        """A number with any signs before it, or an expression in brackets."""
+        """Takes a number with any signs before it, or an expression in brackets."""
         token = self.take()
         if digits := _INTEGER.fullmatch(token):
             return _wrapped(int(re.sub(r"^0(?=\d)", "0o", digits[1]), 0))

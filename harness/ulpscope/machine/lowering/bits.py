@@ -36,7 +36,8 @@ def _low_ones(code: Names, count: Value) -> Value:
 
 def _not(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (a,), width = sources(code, instruction), width_and_sign(instruction)[0]
+    (a,) = sources(code, instruction)
+    width, _ = width_and_sign(instruction)
     if instruction.opcode == "cnot":
         result = code.select(code.compare(EQUAL, a, ZERO, width), code.number(1), ZERO)
     else:
@@ -45,7 +46,7 @@ def _not(code: Names, instruction: Instruction) -> None:
 
 
 def _by_table(code: Names, table: int, operands: list[Value]) -> Value:
-    """The upper half of a truth table is for the first operand's ones."""
+    """Applies a truth table, whose upper half is for the ones of the first operand."""
     half = 1 << len(operands) >> 1
     if not operands:
         return code.number(-table)
@@ -69,7 +70,7 @@ def _lop3(code: Names, instruction: Instruction) -> None:
 
 
 def _count(code: Names, instruction: Instruction, value: Value) -> Value:
-    """A count of bits, which wraps or stops at 32."""
+    """Returns a count of bits, which wraps or stops at 32."""
     if chosen(instruction, ("wrap", "clamp")) == "wrap":
         return code.with_number(Op.AND, value, 31)
     return code.extreme(LESS, value, code.number(32))
@@ -80,11 +81,12 @@ def _funnel_shift(code: Names, instruction: Instruction) -> None:
     low, high, count = sources(code, instruction)
     op = Op.SHIFT_LEFT if "l" in instruction.modifiers else Op.SHIFT_RIGHT
     both = code.value(op, code.packed([low, high], 4), _count(code, instruction, count), width=8)
-    code.write(instruction.operands[0], code.pieces(both, 4, 2)[op is Op.SHIFT_LEFT])
+    lower, upper = code.pieces(both, 4, 2)
+    code.write(instruction.operands[0], upper if op is Op.SHIFT_LEFT else lower)
 
 
 def _sign_extended(code: Names, value: Value, count: Value) -> Value:
-    """The low `count` bits, with the last of them as a sign."""
+    """Returns the low `count` bits, with the last of them as a sign."""
     spare = code.value(Op.SUBTRACT, code.number(64), code.extreme(LESS, count, code.number(64)))
     raised = code.value(Op.SHIFT_LEFT, value, spare, width=8)
     return code.value(Op.SHIFT_RIGHT, raised, spare, width=8, signed=True)
@@ -101,7 +103,8 @@ def _low_field(code: Names, instruction: Instruction, value: Value, count: Value
 
 def _extract(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (a, *field), (width, signed) = sources(code, instruction), width_and_sign(instruction)
+    a, *field = sources(code, instruction)
+    width, signed = width_and_sign(instruction)
     start, count = (code.extended(each, 1) for each in field)
     _low_field(
         code, instruction, code.value(Op.SHIFT_RIGHT, a, start, width=width, signed=signed), count
@@ -116,7 +119,8 @@ def _extend(code: Names, instruction: Instruction) -> None:
 
 def _insert(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (a, b, *field), width = sources(code, instruction), width_and_sign(instruction)[0]
+    a, b, *field = sources(code, instruction)
+    width, _ = width_and_sign(instruction)
     start, count = (code.extended(each, 1) for each in field)
     mask = code.value(Op.SHIFT_LEFT, _low_ones(code, count), start, width=width)
     placed = code.value(Op.SHIFT_LEFT, a, start, width=width)
@@ -131,7 +135,8 @@ def _mask(code: Names, instruction: Instruction) -> None:
 
 def _find_highest(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("shiftamt",))
-    (a,), (width, signed) = sources(code, instruction), width_and_sign(instruction)
+    (a,) = sources(code, instruction)
+    width, signed = width_and_sign(instruction)
     if signed:
         a = code.value(Op.XOR, a, code.compare(LESS, a, ZERO, width, signed), width=width)
     result = code.value(Op.LEADING_ZEROS, a, width=width)
@@ -155,7 +160,8 @@ def _permute(code: Names, instruction: Instruction) -> None:
 def _move(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
     to, source = instruction.operands
-    value, parts = code.read_data(source, type_of(instruction)), code.items(to)
+    value = code.read_data(source, type_of(instruction))
+    parts = code.items(to)
     size = width_and_sign(instruction)[0] // len(parts)
     if len(parts) > 1:
         code.write_all(

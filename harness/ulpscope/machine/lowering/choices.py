@@ -14,7 +14,7 @@ from ulpscope.machine.lowering.forms import (
 from ulpscope.machine.lowering.integers import ORDERS
 from ulpscope.machine.lowering.names import Names, Slot
 from ulpscope.machine.lowering.unit import Lacking
-from ulpscope.machine.ptx import Group, Instruction, Name, Operand
+from ulpscope.machine.ptx import Identifier, Instruction, Operand, OperandGroup
 
 _ORDERS = {
     **ORDERS,
@@ -32,7 +32,7 @@ def _holds(code: Names, wanted: int, kind: Type, a: Value, b: Value) -> Value:
 
 
 def _comparisons(code: Names, instruction: Instruction, with_opposite: bool) -> list[Value]:
-    """One for each value in the registers, each joined with the last operand if there is one."""
+    """Compares each value in the registers, and joins that with the last operand if asked to."""
     allow(instruction, (*_ORDERS, *_JOINS, "ftz"))
     kind, count = lanes_of(type_of(instruction))
     wanted = _ORDERS[chosen(instruction, _ORDERS)]
@@ -57,7 +57,12 @@ def _set_predicate(code: Names, instruction: Instruction) -> None:
 def _set(code: Names, instruction: Instruction) -> None:
     holds = _comparisons(code, instruction, with_opposite=False)
     shape = lanes_of(types_of(instruction)[0])[0].shape
-    one = ((1 << shape.exponent_bits - 1) - 1) << shape.precision - 1 if shape.precision else -1
+    # True is 1.0 in a real type, and all ones in an integer.
+    if shape.precision:
+        bias = (1 << shape.exponent_bits - 1) - 1
+        one = bias << shape.precision - 1
+    else:
+        one = -1
     results = [code.select(each, code.number(one), ZERO) for each in holds]
     code.write(instruction.operands[0], code.packed(results, 2))
 
@@ -69,24 +74,26 @@ def _select(code: Names, instruction: Instruction) -> None:
     if instruction.opcode == "selp":
         predicate = code.read(test, "pred")
     else:
-        kind, value = lanes_of(type_of(instruction))[0], code.read(test, type_of(instruction))
+        kind, _ = lanes_of(type_of(instruction))
+        value = code.read(test, type_of(instruction))
         predicate = _holds(code, GREATER | EQUAL, kind, value, ZERO)
     code.write(to, code.select(predicate, *values))
 
 
 def _label_name(operand: Operand) -> str:
-    if not isinstance(operand, Name):
+    if not isinstance(operand, Identifier):
         raise Lacking("a branch goes to no label")
     return operand.text
 
 
 def branch(code: Names, instruction: Instruction) -> None:
-    """It sees to its own guard."""
-    target, guard = code.label(_label_name(instruction.operands[0])), instruction.guard
+    """Lowers a bra together with its guard."""
+    target = code.label(_label_name(instruction.operands[0]))
+    guard = instruction.guard
     if guard is None:
         target.branches.append(code.emit(Op.BRANCH))
     else:
-        predicate = code.read(Name(guard.text), "pred")
+        predicate = code.read(Identifier(guard.text), "pred")
         target.branches.append(code.emit(Op.BRANCH_IF, predicate, mode=not guard.negated))
 
 
@@ -100,26 +107,27 @@ def _jump_table(code: Names, instruction: Instruction) -> None:
 
 def _call(code: Names, instruction: Instruction) -> None:
     operands = list(instruction.operands)
-    results = operands.pop(0) if isinstance(operands[0], Group) else Group("(", ())
+    results = operands.pop(0) if isinstance(operands[0], OperandGroup) else OperandGroup("(", ())
     arguments = operands[1] if len(operands) > 1 else None
-    assert isinstance(results, Group)
+    assert isinstance(results, OperandGroup)
     slots = [code.slot(each) for each in results.items] or [Slot(0, 0)]
-    slots += map(code.slot, arguments.items if isinstance(arguments, Group) else ())
+    if isinstance(arguments, OperandGroup):
+        slots += map(code.slot, arguments.items)
     listed = code.unit.add_list(word for each in slots for word in (each.offset, each.size))
     code.emit(Op.CALL, code.read(operands[0], "u64"), listed, len(slots) - 1)
 
 
 def call_giving_zero(code: Names, instruction: Instruction) -> None:
-    """In place of a call of a function that takes nothing."""
+    """Gives zero in place of a call of a function that takes nothing."""
     results = instruction.operands[0]
-    if not isinstance(results, Group):
+    if not isinstance(results, OperandGroup):
         raise Lacking("it has no result")
     slot = code.slot(results.items[0])
     code.emit(Op.STORE_FRAME, b=slot.offset, c=ZERO, width=slot.size)
 
 
 def alone(op: Op, mode: int = 0) -> Lowering:
-    """For an instruction whose operands do not matter."""
+    """Returns the lowering of an instruction whose operands do not matter."""
 
     def lower(code: Names, instruction: Instruction) -> None:
         code.emit(op, mode=mode)

@@ -6,11 +6,14 @@ from ulpscope.machine.lowering.forms import Lowering, chosen
 from ulpscope.machine.lowering.memory import allow_for_memory
 from ulpscope.machine.lowering.names import Names, Register
 from ulpscope.machine.lowering.unit import Lacking
-from ulpscope.machine.ptx import Instruction, Name, Operand
+from ulpscope.machine.ptx import Identifier, Instruction, Operand
 
 # The fields of a barrier's word. The bytes that it awaits are counted from the middle of theirs,
 # since a copy may end before it is expected.
-_PENDING, _EXPECTED, _BYTES, _PHASE = 0, 20, 40, 63
+_PENDING = 0
+_EXPECTED = 20
+_BYTES = 40
+_PHASE = 63
 _COUNT_MASK = (1 << 20) - 1
 _NO_BYTES = 1 << _PHASE - 1
 
@@ -38,7 +41,9 @@ def _change_barrier(code: Names, address: Operand, change: Value) -> Value:
 def _arrive(code: Names, instruction: Instruction) -> None:
     state, address, *rest = instruction.operands
     count = code.read(rest[0]) if rest else code.number(1)
-    step = -(1 << _PENDING) - (1 << _EXPECTED) * ("arrive_drop" in instruction.modifiers)
+    step = -(1 << _PENDING)
+    if "arrive_drop" in instruction.modifiers:
+        step -= 1 << _EXPECTED
     if "expect_tx" in instruction.modifiers:
         change = code.with_number(Op.ADD, _scaled(code, count, 1 << _BYTES), step, 8)
     else:
@@ -62,7 +67,8 @@ def _wait(code: Names, instruction: Instruction) -> None:
 
 
 def _barrier(code: Names, instruction: Instruction) -> None:
-    word, operands = instruction.modifiers[0], instruction.operands
+    word = instruction.modifiers[0]
+    operands = instruction.operands
     if word == "init":
         counts = _scaled(code, code.read(operands[1]), 1 << _PENDING | 1 << _EXPECTED)
         first = code.with_number(Op.ADD, counts, _NO_BYTES, 8)
@@ -82,15 +88,14 @@ def _barrier(code: Names, instruction: Instruction) -> None:
 
 
 def _copy_bytes(code: Names, instruction: Instruction, size: Value, available: Value) -> None:
-    """Beyond the bytes that are `available`, zeros are written. It goes a word at a time."""
+    """Copies a word at a time, and writes zeros beyond the bytes that are `available`."""
     (to, to_offset), (source, offset) = map(code.address, instruction.operands[:2])
-    done, word = code.value(Op.MOVE, ZERO), code.temporary()
+    done = code.value(Op.MOVE, ZERO)
+    word = code.temporary()
     again = code.target()
     with code.only_if(code.compare(LESS, done, size)):
-        here, left = (
-            code.value(Op.ADD, source, done, width=8),
-            code.value(Op.SUBTRACT, available, done),
-        )
+        here = code.value(Op.ADD, source, done, width=8)
+        left = code.value(Op.SUBTRACT, available, done)
         is_whole = code.compare(GREATER, left, code.number(3), signed=True)
         with code.only_if(is_whole):
             code.move(word, code.load(here, offset, 4))
@@ -106,7 +111,8 @@ def _copy_bytes(code: Names, instruction: Instruction, size: Value, available: V
 
 
 def _copy(code: Names, instruction: Instruction) -> None:
-    modifiers, operands = instruction.modifiers, instruction.operands
+    modifiers = instruction.modifiers
+    operands = instruction.operands
     if chosen(instruction, ("commit_group", "wait_group", "wait_all", "prefetch"), ""):
         return
     if "mbarrier" in modifiers:
@@ -117,9 +123,10 @@ def _copy(code: Names, instruction: Instruction) -> None:
     counted = "mbarrier::complete_tx::bytes"
     allow_for_memory(instruction, ("async", "bulk", "bulk_group", counted))
     size = available = code.read(operands[2])
-    if "bulk" not in modifiers and len(operands) > 3 + ("L2::cache_hint" in modifiers):
+    usual_operands = 4 if "L2::cache_hint" in modifiers else 3
+    if "bulk" not in modifiers and len(operands) > usual_operands:
         available = code.read(operands[3])
-        named = code.meaning(operands[3].text) if isinstance(operands[3], Name) else None
+        named = code.meaning(operands[3].text) if isinstance(operands[3], Identifier) else None
         if isinstance(named, Register) and named.size == 1:
             available = code.select(available, ZERO, size)
     _copy_bytes(code, instruction, size, available)

@@ -10,12 +10,19 @@ from ulpscope.machine.lowering.unit import Unit
 
 Value = int
 # Register 0 takes the results that nobody wants, and the first constant is zero.
-SINK, ZERO = 0, 1
-LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
+SINK = 0
+ZERO = 1
+# The outcomes of a comparison, as bits.
+LESS = 1
+EQUAL = 2
+GREATER = 4
+UNORDERED = 8
 
 
 @dataclass
-class Step:
+class Emitted:
+    """One of the engine's instructions."""
+
     op: Op
     width: int
     is_signed: bool
@@ -34,8 +41,9 @@ class Step:
 class Emitter:
     """Owns a function's registers, and adds its instructions to `code`."""
 
-    def __init__(self, unit: Unit, code: list[Step]) -> None:
-        self.unit, self.code = unit, code
+    def __init__(self, unit: Unit, code: list[Emitted]) -> None:
+        self.unit = unit
+        self.code = code
         self.origin: Origin | None = None
         self.registers = 1
         self._temporaries: list[Value] = []
@@ -47,7 +55,7 @@ class Emitter:
         return 2 * (self.registers - 1)
 
     def temporary(self) -> Value:
-        """A register that lasts until `forget_temporaries`."""
+        """Returns a register that lasts until `forget_temporaries`."""
         if self._in_use == len(self._temporaries):
             self._temporaries.append(self.new_register())
         self._in_use += 1
@@ -67,8 +75,8 @@ class Emitter:
         width: int = 8,
         signed: bool = False,
         mode: int = 0,
-    ) -> Step:
-        self.code.append(Step(op, width, signed, mode, self.unit.site(self.origin), to, a, b, c))
+    ) -> Emitted:
+        self.code.append(Emitted(op, width, signed, mode, self.unit.site(self.origin), to, a, b, c))
         return self.code[-1]
 
     def value(
@@ -88,7 +96,7 @@ class Emitter:
         self.emit(Op.MOVE, value, to=to)
 
     def finish(self, to: Value, value: Value) -> None:
-        """A move after which `value` is not used, so it can be made there in the first place."""
+        """Moves a value that is not used again, and so can be computed in `to` to begin with."""
         is_fresh = value in self._temporaries[: self._in_use] and self.code[-1].to == value
         if is_fresh and self._last_target != len(self.code):
             self.code[-1].to = to
@@ -96,7 +104,7 @@ class Emitter:
             self.move(to, value)
 
     def target(self) -> int:
-        """The place of the next instruction, for a branch to go to."""
+        """Returns the place of the next instruction, for a branch to go to."""
         self._last_target = len(self.code)
         return self._last_target
 
@@ -134,18 +142,19 @@ class Emitter:
         return self.with_number(Op.XOR, predicate, -1, width=1)
 
     def extreme(self, side: int, a: Value, b: Value, width: int = 4, signed: bool = False) -> Value:
-        """The lesser or the greater."""
+        """Returns the lesser of the two if `side` is LESS, and the greater if it is GREATER."""
         return self.select(self.compare(side, a, b, width, signed), a, b)
 
     def pieces(self, a: Value, size: int, count: int) -> list[Value]:
-        """Each has its `size` bytes first, and may have the next pieces after them."""
+        """Splits a value. Each piece has its `size` bytes first, and maybe others after them."""
         whole = size * count
         return [self.with_number(Op.SHIFT_RIGHT, a, 8 * size * n, whole) for n in range(count)]
 
     def packed(self, pieces: Sequence[Value], size: int) -> Value:
         if len(pieces) == 1:
             return pieces[0]
-        whole, result = size * len(pieces), self.extended(pieces[0], size)
+        whole = size * len(pieces)
+        result = self.extended(pieces[0], size)
         for n, piece in enumerate(pieces[1:], 1):
             placed = self.with_number(
                 Op.SHIFT_LEFT, self.extended(piece, size), 8 * size * n, whole
@@ -173,7 +182,7 @@ class Emitter:
         return self.value(Op.CALCULATE, start, count, CALCULATIONS[name], mode=result)
 
     def real(self, name: str, kind: Type, *values: Value) -> Value:
-        """A calculation whose operands and result are of one type."""
+        """Emits a calculation whose operands and result are of one type."""
         return self.calculate(name, kind, *((each, kind) for each in values))
 
     def compare_reals(self, wanted: int, kind: Type, a: Value, b: Value) -> Value:

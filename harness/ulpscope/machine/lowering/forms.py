@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from ulpscope.machine.codes import Type
 from ulpscope.machine.lowering.names import Names
 from ulpscope.machine.lowering.unit import Lacking
-from ulpscope.machine.ptx import SIZES, Group, Instruction, Operand
+from ulpscope.machine.ptx import SIZES, Instruction, Operand, OperandGroup
 
 Lowering = Callable[[Names, Instruction], None]
 
@@ -15,7 +15,7 @@ def types_of(instruction: Instruction) -> list[str]:
 
 
 def type_of(instruction: Instruction) -> str:
-    """The last that it names, which is that of its operands."""
+    """Returns the last type that it names, which is that of its operands."""
     if not (types := types_of(instruction)):
         raise Lacking("its type is not known")
     return types[-1]
@@ -26,10 +26,10 @@ def is_real(type_name: str) -> bool:
 
 
 def lanes_of(type_name: str) -> tuple[Type, int]:
-    """The type of each value in a register, and how many there are."""
+    """Returns the type of each value in a register, and how many there are."""
     name = type_name.removesuffix("x2").replace("tf32", "f32")
     name = name if is_real(name) else name.replace("b", "u")
-    return Type[name.upper()], 1 + type_name.endswith("x2")
+    return Type[name.upper()], 2 if type_name.endswith("x2") else 1
 
 
 def chosen(instruction: Instruction, choices: Collection[str], default: str | None = None) -> str:
@@ -40,14 +40,14 @@ def chosen(instruction: Instruction, choices: Collection[str], default: str | No
 
 
 def allow(instruction: Instruction, known: Collection[str]) -> None:
-    """A modifier that is not understood must never be passed over."""
+    """Refuses any modifier that is not `known`, since passing over one could change a result."""
     for each in instruction.modifiers:
         if each not in known and each not in SIZES:
             raise Lacking(f"the modifier .{each}")
 
 
 def both_results(operand: Operand) -> tuple[Operand, Operand | None]:
-    """Those of a|b, or the one."""
-    if isinstance(operand, Group) and operand.kind == "|":
+    """Returns the two results of a|b, or else the one result and None."""
+    if isinstance(operand, OperandGroup) and operand.kind == "|":
         return operand.items[0], operand.items[1]
     return operand, None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ulpscope.machine.codes import Event, Mark, Op
-from ulpscope.machine.image import Entry, Image
+from ulpscope.machine.image import Image, KernelEntry
 from ulpscope.machine.listing import Listing, names_of
 from ulpscope.machine.lowering import (
     bits,
@@ -18,20 +18,21 @@ from ulpscope.machine.lowering import (
     reals,
     warps,
 )
-from ulpscope.machine.lowering.emitter import Step
+from ulpscope.machine.lowering.emitter import Emitted
+from ulpscope.machine.lowering.forms import Lowering
 from ulpscope.machine.lowering.library import replacement
 from ulpscope.machine.lowering.names import Names, Slot
 from ulpscope.machine.lowering.unit import Constants, Lacking, Unit
 from ulpscope.machine.parser import parse_body
 from ulpscope.machine.ptx import (
-    Function,
+    Declaration,
+    Identifier,
     Instruction,
     Label,
     Location,
-    Name,
+    Procedure,
     PtxError,
     Scope,
-    Variable,
 )
 from ulpscope.machine.records import INSTRUCTION, marked
 
@@ -42,22 +43,27 @@ _LOWERINGS = {
 }
 # A float with many digits, or a rough instruction. In libdevice, they make an approximation.
 _APPROXIMATES = re.compile(r"\b0f\w{5}(?!000|FFF)|\b0d\w{7}(?!0{9}|F{9})|\.approx\b")
+# These mark places for a debugger, and no branch goes to them.
+_DEBUG_LABELS = ("$L__tmp", "$L__func")
 _NOW = re.compile(r"_ZN4cuda\w*chrono\w*3nowEv")
 
 
 class _Lowerer(Names):
     """Owns one function while it is lowered."""
 
-    def __init__(self, unit: Unit, code: list[Step], function: Function) -> None:
+    def __init__(self, unit: Unit, code: list[Emitted], function: Procedure) -> None:
         super().__init__(unit, code)
-        self._function, self._location = function, Location(0, 0)
+        self._function = function
+        self._location = Location(0, 0)
         # A library's own kernel has no line of the user's to be placed at.
         self._has_own_lines = function.is_kernel and not unit.listing.lines(function.name)
         for each in (*function.results, *function.parameters):
             self.declare(each)
-        self.declare(Variable(integers.CARRY.text, "reg", "u32"))
-        self.result = self.slot(Name(function.results[0].name)) if function.results else Slot(0, 0)
-        self.parameters = [self.slot(Name(each.name)) for each in function.parameters]
+        self.declare(Declaration(integers.CARRY.text, "reg", "u32"))
+        self.result = (
+            self.slot(Identifier(function.results[0].name)) if function.results else Slot(0, 0)
+        )
+        self.parameters = [self.slot(Identifier(each.name)) for each in function.parameters]
         self.variables = range(self.frame_top, self.frame_top)
 
     def row(self) -> tuple[int, ...]:
@@ -69,8 +75,10 @@ class _Lowerer(Names):
             del self.code[first:]
             self._stop(str(error))
         self.emit(Op.RETURN)
-        for step in self.code[first:] if self._function.is_kernel else ():
-            step.op = Op.EXIT if step.op is Op.RETURN else step.op
+        if self._function.is_kernel:
+            for step in self.code[first:]:
+                if step.op is Op.RETURN:
+                    step.op = Op.EXIT
         start = self.target() if self.maybe_unset else first
         for register, origin in self.maybe_unset.items():
             self.move(register, self.unit.constant(-1, marked(Mark.UNSET, self.unit.site(origin))))
@@ -81,7 +89,8 @@ class _Lowerer(Names):
         return start, self.registers, self.frame_bytes, listed, *variables
 
     def _body(self) -> None:
-        name, body = self._function.name, self._function.body
+        name = self._function.name
+        body = self._function.body
         if not self.unit.listing.lines(name) and (replace := replacement(name)):
             replace(self, self.result, self.parameters)
         elif body is None or (".loc" not in body and _APPROXIMATES.search(body)):
@@ -106,8 +115,9 @@ class _Lowerer(Names):
                         self._locate(each)
                     case Label():
                         self.label(each.name).place = self.target()
-                        self.stretch += not each.name.startswith(("$L__tmp", "$L__func"))
-                    case Variable():
+                        if not each.name.startswith(_DEBUG_LABELS):
+                            self.stretch += 1
+                    case Declaration():
                         self._variable(each)
                     case Scope():
                         self._scope(each)
@@ -115,16 +125,17 @@ class _Lowerer(Names):
                 for step in target.branches:
                     step.b = target.place
 
-    def _variable(self, variable: Variable) -> None:
+    def _variable(self, variable: Declaration) -> None:
         self.declare(variable)
         if variable.space == "local":
             self.variables = range(self.variables.start, max(self.variables.stop, self.frame_top))
             if variable.name.startswith("__local_depot"):
-                self.stack = self.slot(Name(variable.name))
+                self.stack = self.slot(Identifier(variable.name))
 
     def _locate(self, location: Location) -> None:
-        """What a library's inlined function does is placed at the user's last line."""
-        self._location, origin = location, self.unit.listing.origin(location)
+        """Moves to a location. A library's inlined code is placed at the user's last line."""
+        self._location = location
+        origin = self.unit.listing.origin(location)
         if location.line:
             self.in_library = origin is None
         if self._has_own_lines:
@@ -144,22 +155,25 @@ class _Lowerer(Names):
             self._unguarded(instruction)
 
     def _reads_clock_to_pause(self, instruction: Instruction) -> bool:
-        """While libcu++ waits, the time decides only how long it sleeps. Here, none passes."""
+        """Whether libcu++ reads the time only to choose how long to sleep. Here, none passes."""
         return (
             instruction.opcode == "call"
             and "thread_poll_with_backoff" in self._function.name
-            and any(isinstance(e, Name) and _NOW.fullmatch(e.text) for e in instruction.operands)
+            and any(
+                isinstance(e, Identifier) and _NOW.fullmatch(e.text) for e in instruction.operands
+            )
         )
+
+    def _lowering(self, instruction: Instruction) -> Lowering | None:
+        if self._reads_clock_to_pause(instruction):
+            return choices.call_giving_zero
+        if reals.is_arithmetic(instruction):
+            return reals.arithmetic
+        return _LOWERINGS.get(instruction.opcode)
 
     def _unguarded(self, instruction: Instruction) -> None:
         first = len(self.code)
-        lower = (
-            reals.ARITHMETIC
-            if reals.is_arithmetic(instruction)
-            else _LOWERINGS.get(instruction.opcode)
-        )
-        if self._reads_clock_to_pause(instruction):
-            lower = choices.call_giving_zero
+        lower = self._lowering(instruction)
         try:
             if lower is None:
                 raise Lacking("")
@@ -167,16 +181,22 @@ class _Lowerer(Names):
         except (Lacking, LookupError, ValueError, TypeError) as error:
             # The last three come of operands or types that this form of it does not have.
             del self.code[first:]
-            cause = f" ({error})" if isinstance(error, Lacking) and str(error) else ""
-            inside = "{}:{}".format(*self.unit.listing.library_origin(self._location))
-            self._stop(f"the instruction {instruction}{cause}" + f", in {inside}" * self.in_library)
+            what = f"the instruction {instruction}"
+            if isinstance(error, Lacking) and str(error):
+                what += f" ({error})"
+            if self.in_library:
+                file, line = self.unit.listing.library_origin(self._location)
+                what += f", in {file}:{line}"
+            self._stop(what)
 
 
 def lower(
     listing: Listing, kernels: Sequence[str], variables: Sequence[str], constants: Constants
 ) -> Image:
-    """The `variables` are given memory even if no kernel uses them."""
-    unit, code, entries = Unit(listing, constants), list[Step](), {}
+    """Returns the image of these kernels. The `variables` get memory even if none uses them."""
+    unit = Unit(listing, constants)
+    code: list[Emitted] = []
+    entries = {}
     rows: list[tuple[int, ...]] = []
     for name in (*kernels, *variables):
         unit.address_of(name)
@@ -185,7 +205,7 @@ def lower(
         lowerer = _Lowerer(unit, code, function)
         if function.name in kernels:
             places = tuple((each.offset, each.size) for each in lowerer.parameters)
-            entries[function.name] = Entry(len(rows), places)
+            entries[function.name] = KernelEntry(len(rows), places)
         rows.append(lowerer.row())
     return Image(
         np.array([step.row() for step in code], INSTRUCTION),

@@ -4,10 +4,10 @@ from ulpscope.machine.codes import Op
 from ulpscope.machine.lowering.emitter import EQUAL, GREATER, LESS, ZERO, Value
 from ulpscope.machine.lowering.forms import Lowering, allow, chosen, lanes_of, type_of, types_of
 from ulpscope.machine.lowering.names import Names
-from ulpscope.machine.ptx import Instruction, Name, size_of
+from ulpscope.machine.ptx import Identifier, Instruction, size_of
 
 # Declared in every function, under a name that PTX cannot spell.
-CARRY = Name("the carry flag")
+CARRY = Identifier("the carry flag")
 
 
 def sources(code: Names, instruction: Instruction) -> list[Value]:
@@ -19,16 +19,18 @@ def width_and_sign(instruction: Instruction) -> tuple[int, bool]:
 
 
 def saturated(code: Names, value: Value, width: int, signed: bool) -> Value:
-    """A value of 64 bits with a sign, brought into the range of a narrower type."""
+    """Clamps a value of 64 bits with a sign to the range of a narrower type."""
     least = -(1 << 8 * width - 1) if signed else 0
     value = code.extreme(GREATER, value, code.number(least), 8, signed=True)
     return code.extreme(LESS, value, code.number(least + (1 << 8 * width) - 1), 8, signed=True)
 
 
 def _with_carry(code: Names, instruction: Instruction, op: Op, a: Value, b: Value) -> Value:
-    """a + b or a - b, with the carry taken in or given out as the instruction says."""
+    """Returns a + b or a - b, with the carry taken in or given out as the instruction says."""
     width = width_and_sign(instruction)[0]
-    terms = [b, *[code.read(CARRY)] * instruction.opcode.endswith("c")]
+    terms = [b]
+    if instruction.opcode.endswith("c"):
+        terms.append(code.read(CARRY))
     carry = ZERO
     for term in terms:
         result = code.value(op, a, term, width=width)
@@ -58,12 +60,14 @@ def _sum(code: Names, instruction: Instruction) -> None:
 
 def _product(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("lo", "hi", "wide", "cc"))
-    (width, signed), part = width_and_sign(instruction), chosen(instruction, ("lo", "hi", "wide"))
+    width, signed = width_and_sign(instruction)
+    part = chosen(instruction, ("lo", "hi", "wide"))
     a, b, *addend = sources(code, instruction)
     if instruction.opcode.endswith("24"):
         a, b = (code.extended(each, 3, signed) for each in (a, b))
         result = code.value(Op.MULTIPLY, a, b, width=8)
-        result = code.with_number(Op.SHIFT_RIGHT, result, 16 * (part == "hi"), 8)
+        if part == "hi":
+            result = code.with_number(Op.SHIFT_RIGHT, result, 16, 8)
     elif part == "wide":
         a, b = (code.extended(each, width, signed) for each in (a, b))
         width *= 2
@@ -79,7 +83,7 @@ def _product(code: Names, instruction: Instruction) -> None:
 
 
 def plain(op: Op) -> Lowering:
-    """For an instruction that the engine has as it is."""
+    """Returns the lowering of an instruction that the engine has as it is."""
 
     def lower(code: Names, instruction: Instruction) -> None:
         allow(instruction, ())
@@ -97,7 +101,8 @@ def _distance(code: Names, a: Value, b: Value, width: int, signed: bool) -> Valu
 
 def _sign_change(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (a,), width = sources(code, instruction), width_and_sign(instruction)[0]
+    (a,) = sources(code, instruction)
+    width, _ = width_and_sign(instruction)
     if instruction.opcode == "abs":
         code.write(instruction.operands[0], _distance(code, a, ZERO, width, signed=True))
     else:
@@ -106,7 +111,8 @@ def _sign_change(code: Names, instruction: Instruction) -> None:
 
 def _sum_of_distance(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (a, b, c), (width, signed) = sources(code, instruction), width_and_sign(instruction)
+    a, b, c = sources(code, instruction)
+    width, signed = width_and_sign(instruction)
     result = code.value(Op.ADD, _distance(code, a, b, width, signed), c, width=width)
     code.write(instruction.operands[0], result)
 
@@ -114,11 +120,12 @@ def _sum_of_distance(code: Names, instruction: Instruction) -> None:
 def _extreme(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("relu",))
     kind, count = lanes_of(type_of(instruction))
-    width, signed = kind.shape.size, kind.shape.is_signed
-    side, results = LESS if instruction.opcode == "min" else GREATER, []
-    for a, b in zip(
-        *(code.pieces(e, width, count) for e in sources(code, instruction)), strict=True
-    ):
+    width = kind.shape.size
+    signed = kind.shape.is_signed
+    side = LESS if instruction.opcode == "min" else GREATER
+    operands = [code.pieces(each, width, count) for each in sources(code, instruction)]
+    results = []
+    for a, b in zip(*operands, strict=True):
         result = code.extreme(side, a, b, width, signed)
         if "relu" in instruction.modifiers:
             result = code.extreme(GREATER, result, ZERO, width, signed)
@@ -134,19 +141,23 @@ def _widened_pieces(code: Names, value: Value, size: int, type_name: str) -> lis
 
 def _dot_product(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("lo", "hi"))
-    (a, b, total), (a_type, b_type) = sources(code, instruction), types_of(instruction)
+    a, b, total = sources(code, instruction)
+    a_type, b_type = types_of(instruction)
     left = _widened_pieces(code, a, 1 if instruction.opcode == "dp4a" else 2, a_type)
-    right = _widened_pieces(code, b, 1, b_type)[2 * ("hi" in instruction.modifiers) :]
+    right = _widened_pieces(code, b, 1, b_type)
+    if "hi" in instruction.modifiers:
+        right = right[2:]
     for x, y in zip(left, right, strict=False):
         total = code.value(Op.ADD, total, code.value(Op.MULTIPLY, x, y))
     code.write(instruction.operands[0], total)
 
 
 def pack(code: Names, instruction: Instruction) -> None:
-    """cvt.pack: two values, each saturated to a few bits, below what is left of a third."""
+    """Lowers cvt.pack: two values, each saturated to a few bits, below what is left of a third."""
     narrow = instruction.modifiers[2]
     allow(instruction, ("pack", "sat", "u2", "s2", "u4", "s4"))
-    (a, b, *rest), bits = sources(code, instruction), int(narrow[1:])
+    a, b, *rest = sources(code, instruction)
+    bits = int(narrow[1:])
     least = -(1 << bits - 1) if narrow[0] == "s" else 0
     result = rest[0] if rest else ZERO
     for each in (a, b):
@@ -189,9 +200,10 @@ def _video_lane(code: Names, instruction: Instruction, x: Value, y: Value) -> Va
 
 
 def _video(code: Names, instruction: Instruction) -> None:
-    """On two or four values in a register, in the forms that select no bytes."""
+    """Lowers an operation on two or four packed values, in the forms that select no bytes."""
     allow(instruction, ("sat", "add", *ORDERS))
-    (a, b, total), types = sources(code, instruction), types_of(instruction)
+    a, b, total = sources(code, instruction)
+    types = types_of(instruction)
     size = 4 // int(instruction.opcode[-1])
     left, right = (
         _widened_pieces(code, e, size, t) for e, t in zip((a, b), types[-2:], strict=True)

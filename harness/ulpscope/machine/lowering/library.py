@@ -37,7 +37,8 @@ def _give(code: Names, result: Slot, value: Value) -> None:
 
 
 def _norm(code: Names, kind: Type, count: Value, address: Value) -> Value:
-    total, again = code.value(Op.MOVE, ZERO), code.target()
+    total = code.value(Op.MOVE, ZERO)
+    again = code.target()
     with code.only_if(code.compare(GREATER, count, ZERO, signed=True)):
         code.move(total, code.real("hypot", kind, total, code.load(address, 0, kind.shape.size)))
         code.emit(Op.ADD, address, code.number(kind.shape.size), to=address)
@@ -47,8 +48,9 @@ def _norm(code: Names, kind: Type, count: Value, address: Value) -> Value:
 
 
 def _composed(code: Names, word: str, kind: Type, values: list[Value]) -> Value:
-    """The functions that are no one calculation: they take a pointer, or four numbers."""
-    size, x = kind.shape.size, values[0]
+    """Lowers a function that takes a pointer or four numbers, and so is no one calculation."""
+    size = kind.shape.size
+    x = values[0]
     match word:
         case "sincos" | "sincospi":
             for name, address in zip(("sin", "cos"), values[1:], strict=True):
@@ -75,7 +77,8 @@ def _composed(code: Names, word: str, kind: Type, values: list[Value]) -> Value:
 
 
 def _math(name: Name, code: Names, result: Slot, parameters: Sequence[Slot]) -> None:
-    function, kind = name.function, Type.of(name.format or DOUBLE)
+    function = name.function
+    kind = Type.of(name.format or DOUBLE)
     values = [_given(code, each) for each in parameters]
     if function.name not in CALCULATIONS or set(function.arguments) - set("ri"):
         _give(code, result, _composed(code, function.name, kind, values))
@@ -93,11 +96,10 @@ def _math(name: Name, code: Names, result: Slot, parameters: Sequence[Slot]) -> 
 def _short_math(
     word: str, kind: Type, count: int, code: Names, result: Slot, parameters: Sequence[Slot]
 ) -> None:
-    """A pair has a constructor of its own, so it may be passed and returned through pointers."""
+    """Lowers a 16-bit function. A pair may be passed and returned through pointers."""
     values = [_given(code, each) for each in parameters]
-    if not result.size:
-        values[1:] = [code.load(each, 0, 4) for each in values[1:]]
-    lanes = zip(*(code.pieces(each, 2, count) for each in values[not result.size :]), strict=True)
+    operands = values if result.size else [code.load(each, 0, 4) for each in values[1:]]
+    lanes = zip(*(code.pieces(each, 2, count) for each in operands), strict=True)
     value = code.packed([code.real(word, kind, *each) for each in lanes], 2)
     if result.size:
         _give(code, result, value)
@@ -111,8 +113,9 @@ def _to_short(kind: Type, code: Names, result: Slot, parameters: Sequence[Slot])
 
 
 def _fp8(narrows: bool, code: Names, result: Slot, parameters: Sequence[Slot]) -> None:
-    """The last parameter is 0 for E4M3 and 1 for E5M2."""
-    value, which = _given(code, parameters[0]), _given(code, parameters[-1])
+    """Lowers a conversion to or from fp8. The last parameter is 0 for E4M3 and 1 for E5M2."""
+    value = _given(code, parameters[0])
+    which = _given(code, parameters[-1])
     for kind, is_second in ((Type.E4M3, False), (Type.E5M2, True)):
         with code.only_if(which, is_second):
             to, source = (kind, Type.F64) if narrows else (Type.F16, kind)
@@ -136,7 +139,7 @@ _BODIES: dict[str, Body] = {
 
 
 def replacement(symbol: str) -> Body | None:
-    """For a function that is not the user's own."""
+    """Returns the exact body of a library's function, or None if its own body is to be run."""
     *scopes, word = names_of(symbol)
     name = _MORE_NAMES.get(word) or NAMES.get(word)
     if scopes:
@@ -148,7 +151,7 @@ def replacement(symbol: str) -> Body | None:
         return partial(_math, name) if name and is_math else None
     if short := _SHORT.fullmatch(word):
         kind = Type.BF16 if "bfloat16" in symbol else Type.F16
-        return partial(_short_math, short[2], kind, 1 + bool(short[1]))
+        return partial(_short_math, short[2], kind, 2 if short[1] else 1)
     if name and name.format in SHORT_FORMATS and name.operand in ("float", "double"):
         # Where the GPU has no instruction for one of these, its body rounds by integer work.
         return partial(_to_short, Type.of(name.format))

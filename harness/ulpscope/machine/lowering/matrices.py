@@ -24,17 +24,17 @@ _TILE = 8
 
 
 @dataclass(frozen=True)
-class Shape:
+class MatrixShape:
     word: str
     m: int
     n: int
     k: int
 
     @staticmethod
-    def of(instruction: Instruction) -> "Shape":
+    def of(instruction: Instruction) -> "MatrixShape":
         for each in instruction.modifiers:
             if found := _SHAPE.fullmatch(each):
-                return Shape(each, int(found[1]), int(found[2]), int(found[3] or 0))
+                return MatrixShape(each, int(found[1]), int(found[2]), int(found[3] or 0))
         raise Lacking("its shape is not known")
 
 
@@ -42,8 +42,8 @@ def _in_register(kind: Type) -> int:
     return max(4 // kind.shape.size, 1)
 
 
-def _corners(part: str, shape: Shape, kind: Type) -> list[tuple[int, int]]:
-    """For each value of a fragment in order, its row and column in lane 0. B's are swapped."""
+def _corners(part: str, shape: MatrixShape, kind: Type) -> list[tuple[int, int]]:
+    """Returns the row and column in lane 0 of each value of a fragment. B's are swapped."""
     if part == "c":
         tiles = ((m, n) for n in range(0, shape.n, _TILE) for m in range(0, shape.m, _TILE))
         return [(m, n + step) for m, n in tiles for step in (0, 1)]
@@ -57,7 +57,7 @@ def _corners(part: str, shape: Shape, kind: Type) -> list[tuple[int, int]]:
 
 
 def _row_and_place(code: Names) -> tuple[Value, Value]:
-    """g and t."""
+    """Returns g and t, for lane 4g + t."""
     lane = code.special(Special.LANEID)
     return code.with_number(Op.SHIFT_RIGHT, lane, 2), code.with_number(Op.AND, lane, 3)
 
@@ -68,8 +68,9 @@ def _values(code: Names, fragment: Operand, kind: Type) -> list[Value]:
 
 
 def _write(code: Names, fragment: Operand, values: list[Value], kind: Type) -> None:
-    """A fragment of half that has more registers than values repeats them."""
-    count, results = _in_register(kind), code.items(fragment)
+    """Writes a fragment. One of half that has more registers than values repeats them."""
+    count = _in_register(kind)
+    results = code.items(fragment)
     packed = [
         code.packed(values[n : n + count], kind.shape.size) for n in range(0, len(values), count)
     ]
@@ -77,10 +78,14 @@ def _write(code: Names, fragment: Operand, values: list[Value], kind: Type) -> N
 
 
 def _gathered(
-    code: Names, fragment: Operand, part: str, shape: Shape, kind: Type, rows: list[Value]
+    code: Names, fragment: Operand, part: str, shape: MatrixShape, kind: Type, rows: list[Value]
 ) -> dict[tuple[int, int, int], Value]:
-    """By a tile's first row, by which of this lane's `rows` in that tile, and by k."""
-    count, registers = _in_register(kind), code.items(fragment)
+    """Fetches whole `rows` of each tile from the lanes that hold them.
+
+    The values go by the tile's first row, by which of `rows` they are in, and by k.
+    """
+    count = _in_register(kind)
+    registers = code.items(fragment)
     found: dict[tuple[int, int, int], Value] = {}
     corners = _corners(part, shape, kind)[::count]
     if len(registers) < len(corners):
@@ -104,7 +109,8 @@ def _integer_dot(code: Names, instruction: Instruction, terms: list[tuple[Value,
 
 
 def _multiply(code: Names, instruction: Instruction) -> None:
-    shape, types = Shape.of(instruction), [lanes_of(each)[0] for each in types_of(instruction)]
+    shape = MatrixShape.of(instruction)
+    types = [lanes_of(each)[0] for each in types_of(instruction)]
     allow(instruction, ("mma", "sync", "aligned", "row", "col", shape.word, *ROUNDINGS))
     # wmma names no type for factors of half.
     d_type, a_type, b_type, c_type = (
@@ -130,20 +136,23 @@ def _multiply(code: Names, instruction: Instruction) -> None:
 
 
 def _load_or_store(code: Names, instruction: Instruction) -> None:
-    shape, (word, part) = Shape.of(instruction), instruction.modifiers[:2]
+    shape = MatrixShape.of(instruction)
+    word, part = instruction.modifiers[:2]
     allow_for_memory(instruction, (word, part, "sync", "aligned", "row", "col", shape.word))
-    kind, part = lanes_of(types_of(instruction)[0])[0], part.replace("d", "c")
+    kind, _ = lanes_of(types_of(instruction)[0])
+    part = part.replace("d", "c")
     first, second, *given = instruction.operands
     fragment, address = (first, second) if word == "load" else (second, first)
     # Whether a lane's row is a line in memory.
     along = ("row" in instruction.modifiers) == (part != "b")
-    extents = {"a": (shape.m, shape.k), "b": (shape.n, shape.k), "c": (shape.m, shape.n)}[part]
-    stride = code.extended(code.read(given[0]), 4) if given else code.number(extents[along])
-    (row, place), (base, offset), size = (
-        _row_and_place(code),
-        code.address(address),
-        kind.shape.size,
-    )
+    rows, columns = {"a": (shape.m, shape.k), "b": (shape.n, shape.k), "c": (shape.m, shape.n)}[
+        part
+    ]
+    line_length = columns if along else rows
+    stride = code.extended(code.read(given[0]), 4) if given else code.number(line_length)
+    row, place = _row_and_place(code)
+    base, offset = code.address(address)
+    size = kind.shape.size
     place = code.with_number(Op.MULTIPLY, place, 2 if part == "c" else _in_register(kind))
     addresses = []
     for corner in _corners(part, shape, kind):
@@ -165,17 +174,22 @@ def _load_or_store(code: Names, instruction: Instruction) -> None:
 
 
 def _wmma(code: Names, instruction: Instruction) -> None:
-    (_multiply if instruction.modifiers[0] == "mma" else _load_or_store)(code, instruction)
+    if instruction.modifiers[0] == "mma":
+        _multiply(code, instruction)
+    else:
+        _load_or_store(code, instruction)
 
 
 def _move_rows(code: Names, instruction: Instruction) -> None:
-    """ldmatrix and stmatrix. Each lane gives the address of one row of 8 values of 16 bits."""
+    """Lowers ldmatrix and stmatrix. Each lane gives the address of a row of 8 16-bit values."""
     allow_for_memory(instruction, ("sync", "aligned", "m8n8", "x1", "x2", "x4", "trans"))
     chosen(instruction, ("b16",))
     loads = instruction.opcode == "ldmatrix"
     fragment, address = instruction.operands if loads else reversed(instruction.operands)
-    (base, offset), (row, place) = code.address(address), _row_and_place(code)
-    present, column = meet(code, base), code.with_number(Op.SHIFT_LEFT, place, 1)
+    base, offset = code.address(address)
+    row, place = _row_and_place(code)
+    present = meet(code, base)
+    column = code.with_number(Op.SHIFT_LEFT, place, 1)
     addresses = []
     for tile in range(len(code.items(fragment))):
         for step in (0, 1):
@@ -194,11 +208,12 @@ def _move_rows(code: Names, instruction: Instruction) -> None:
 
 
 def _transpose(code: Names, instruction: Instruction) -> None:
-    (row, place), halves = _row_and_place(code), []
+    row, place = _row_and_place(code)
     present = meet(code, code.read(instruction.operands[1]))
     lane = code.value(
         Op.ADD, code.with_number(Op.SHIFT_LEFT, place, 3), code.with_number(Op.SHIFT_RIGHT, row, 1)
     )
+    halves = []
     for step in (0, 4):
         low, high = code.pieces(
             code.value(Op.PEEK, code.with_number(Op.ADD, lane, step), present), 2, 2

@@ -1,6 +1,7 @@
 """Loads, stores, atomics and texture fetches. Every state space shares one range of addresses."""
 
 import re
+from typing import NamedTuple
 
 from ulpscope.machine.codes import Access, Op, Type
 from ulpscope.machine.lowering.choices import alone
@@ -16,13 +17,13 @@ from ulpscope.machine.lowering.forms import (
 )
 from ulpscope.machine.lowering.names import Names
 from ulpscope.machine.lowering.unit import Lacking
-from ulpscope.machine.ptx import Address, Instruction, size_of
+from ulpscope.machine.ptx import Instruction, MemoryOperand, Operand, size_of
 from ulpscope.machine.records import REGION_BIT, STACK_REGION
 
 _ORDERED = ("acquire", "release", "acq_rel", "sc")
 _VOLATILE = ("volatile", "relaxed", "mmio", *_ORDERED)
 # State spaces, scopes and hints to the caches change no value.
-_NO_MATTER = re.compile(
+_IGNORED = re.compile(
     r"(param|local|shared|const|global)(::\w+)?|v[248]|c[agsv]|lu|w[bt]|nc|weak|L[12]::\w+"
     r"|cta|cluster|gpu|sys|noftz"
 )
@@ -31,7 +32,7 @@ _UPDATES = ("add", "inc", "dec", "min", "max", "exch", "cas", *_BITWISE)
 
 
 def allow_for_memory(instruction: Instruction, known: tuple[str, ...]) -> None:
-    allow(instruction, (*known, *filter(_NO_MATTER.fullmatch, instruction.modifiers)))
+    allow(instruction, (*known, *filter(_IGNORED.fullmatch, instruction.modifiers)))
 
 
 def _width(instruction: Instruction) -> int:
@@ -51,38 +52,53 @@ def _access(code: Names, instruction: Instruction, base: Value) -> Access:
     return Access.VOLATILE
 
 
+class _Place(NamedTuple):
+    """Where a load or a store goes. An offset in the frame needs no base."""
+
+    in_frame: bool
+    base: Value
+    offset: int
+    access: Access
+
+
+def _place(code: Names, instruction: Instruction, address: Operand, size: int) -> _Place:
+    offset = code.in_frame(address, size)
+    if offset is not None:
+        return _Place(True, ZERO, offset, Access.PLAIN)
+    base, offset = code.address(address)
+    return _Place(False, base, offset, _access(code, instruction, base))
+
+
 def _load(code: Names, instruction: Instruction) -> None:
-    results, address = code.items(instruction.operands[0]), instruction.operands[1]
-    width, signed = _width(instruction), type_of(instruction)[0] == "s"
-    offset = code.in_frame(address, width * len(results))
-    op, base, access = Op.LOAD_FRAME, ZERO, Access.PLAIN
-    if offset is None:
-        op, (base, offset) = Op.LOAD, code.address(address)
-        access = _access(code, instruction, base)
+    results = code.items(instruction.operands[0])
+    width = _width(instruction)
+    signed = type_of(instruction)[0] == "s"
+    place = _place(code, instruction, instruction.operands[1], width * len(results))
+    op = Op.LOAD_FRAME if place.in_frame else Op.LOAD
     values = [
-        code.value(op, base, offset + n * width, width=width, signed=signed, mode=access)
+        code.value(
+            op, place.base, place.offset + n * width, width=width, signed=signed, mode=place.access
+        )
         for n in range(len(results))
     ]
     code.write_all(results, values)
 
 
 def _store(code: Names, instruction: Instruction) -> None:
-    address, width = instruction.operands[0], _width(instruction)
+    width = _width(instruction)
     operands = code.items(instruction.operands[1])
     if not chosen(instruction, ("v2", "v4", "v8"), ""):
         operands = instruction.operands[1:2]
     values = [code.read_data(each, type_of(instruction)) for each in operands]
-    offset = code.in_frame(address, width * len(values))
-    op, base, access = Op.STORE_FRAME, ZERO, Access.PLAIN
-    if offset is None:
-        op, (base, offset) = Op.STORE, code.address(address)
-        access = _access(code, instruction, base)
+    place = _place(code, instruction, instruction.operands[0], width * len(values))
+    op = Op.STORE_FRAME if place.in_frame else Op.STORE
     for n, value in enumerate(values):
-        code.emit(op, base, offset + n * width, value, width=width, mode=access)
+        code.emit(op, place.base, place.offset + n * width, value, width=width, mode=place.access)
 
 
 def _updated(code: Names, word: str, kind: Type, old: Value, a: Value, b: Value) -> Value:
-    width, signed = kind.shape.size, kind.shape.is_signed
+    width = kind.shape.size
+    signed = kind.shape.is_signed
     if word == "exch":
         return a
     if word == "cas":
@@ -101,13 +117,12 @@ def _updated(code: Names, word: str, kind: Type, old: Value, a: Value, b: Value)
 
 def _atomic(code: Names, instruction: Instruction) -> None:
     allow_for_memory(instruction, (*_VOLATILE, *_UPDATES))
-    word, type_name, width = (
-        chosen(instruction, _UPDATES),
-        type_of(instruction),
-        _width(instruction),
-    )
+    word = chosen(instruction, _UPDATES)
+    type_name = type_of(instruction)
+    width = _width(instruction)
     kind, count = lanes_of(type_name)
-    address, first, *rest = instruction.operands[instruction.opcode == "atom" :]
+    has_result = instruction.opcode == "atom"
+    address, first, *rest = instruction.operands[1:] if has_result else instruction.operands
     base, offset = code.address(address)
     second = code.read_data(rest[0], type_name) if word == "cas" else ZERO
     # People make locks of these two.
@@ -125,7 +140,7 @@ def _atomic(code: Names, instruction: Instruction) -> None:
         code.store(
             base, offset + n * width, code.packed(news, kind.shape.size), width, Access.ATOMIC
         )
-    if instruction.opcode == "atom":
+    if has_result:
         code.write_all(code.items(instruction.operands[0]), olds)
 
 
@@ -147,8 +162,9 @@ def _is_in_space(code: Names, instruction: Instruction) -> None:
 
 def _fetch(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("1d", "2d", "3d", "v4"))
-    (results, resident), address = both_results(instruction.operands[0]), instruction.operands[1]
-    if resident or len(instruction.operands) > 2 or not isinstance(address, Address):
+    results, resident = both_results(instruction.operands[0])
+    address = instruction.operands[1]
+    if resident or len(instruction.operands) > 2 or not isinstance(address, MemoryOperand):
         raise Lacking("its form is not known")
     axes = int(chosen(instruction, ("1d", "2d", "3d"))[0])
     result_type, coordinate_type = types_of(instruction)
@@ -173,7 +189,7 @@ def _policy(code: Names, instruction: Instruction) -> None:
 
 
 def nothing(code: Names, instruction: Instruction) -> None:
-    """For an instruction that changes no value."""
+    """Lowers an instruction that changes no value."""
 
 
 LOWERINGS: dict[str, Lowering] = {

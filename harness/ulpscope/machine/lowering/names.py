@@ -7,15 +7,24 @@ from dataclasses import dataclass, field
 
 from ulpscope.machine.codes import Mark, Op, Special
 from ulpscope.machine.image import Origin
-from ulpscope.machine.lowering.emitter import SINK, Emitter, Step, Value
+from ulpscope.machine.lowering.emitter import SINK, Emitted, Emitter, Value
 from ulpscope.machine.lowering.unit import Lacking, Unit, converted
-from ulpscope.machine.ptx import Address, Group, Label, Name, Operand, Real, Variable, size_of
+from ulpscope.machine.ptx import (
+    Declaration,
+    Identifier,
+    Label,
+    MemoryOperand,
+    Operand,
+    OperandGroup,
+    RealImmediate,
+    size_of,
+)
 from ulpscope.machine.records import marked
 from ulpscope.numbers.storage import aligned
 
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 # What cooperative groups use for tiles that are wider than a warp.
-_RESERVED_SHARED = Variable("the reserved shared memory", "shared", "b8", 1024)
+_RESERVED_SHARED = Declaration("the reserved shared memory", "shared", "b8", 1024)
 # The bits of the least normal float. A smaller whole number is hardly a float in disguise.
 _LEAST_FLOAT = 1 << 23
 _ROUND = 1 << 12
@@ -39,21 +48,21 @@ class Slot:
 
 
 @dataclass
-class Target:
+class BranchTarget:
     label: Label
     place: int = -1
-    branches: list[Step] = field(default_factory=list)
+    branches: list[Emitted] = field(default_factory=list)
 
 
-Meaning = Register | Slot | Target | Variable
+Referent = Register | Slot | BranchTarget | Declaration
 
 
 class Names(Emitter):
     """Owns the scopes of one function. Registers in `maybe_unset` may be read too soon."""
 
-    def __init__(self, unit: Unit, code: list[Step]) -> None:
+    def __init__(self, unit: Unit, code: list[Emitted]) -> None:
         super().__init__(unit, code)
-        self._scopes: list[dict[str, Meaning]] = [{}]
+        self._scopes: list[dict[str, Referent]] = [{}]
         self.frame_top = self.frame_bytes = self.stretch = 0
         self.stack: Slot | None = None
         self.maybe_unset: dict[Value, Origin | None] = {}
@@ -67,13 +76,14 @@ class Names(Emitter):
         self._scopes.pop()
         self.frame_top = top
 
-    def declare(self, declared: Variable | Label) -> None:
-        meaning: Meaning
+    def declare(self, declared: Declaration | Label) -> None:
+        meaning: Referent
         if isinstance(declared, Label):
-            meaning = Target(declared)
+            meaning = BranchTarget(declared)
         elif declared.space in ("param", "local"):
             offset = aligned(self.frame_top, declared.align or size_of(declared.type))
-            meaning, self.frame_top = Slot(offset, declared.size), offset + declared.size
+            meaning = Slot(offset, declared.size)
+            self.frame_top = offset + declared.size
             self.frame_bytes = max(self.frame_bytes, self.frame_top)
         elif declared.space == "reg" and not declared.numbered:
             meaning = Register(self.new_register(), declared.size)
@@ -81,27 +91,27 @@ class Names(Emitter):
             meaning = declared
         self._scopes[-1][declared.name] = meaning
 
-    def meaning(self, name: str) -> Meaning | None:
+    def meaning(self, name: str) -> Referent | None:
         numbered = _NUMBERED.fullmatch(name)
         for scope in reversed(self._scopes):
             found = scope.get(name)
-            if found is not None and not (isinstance(found, Variable) and found.numbered):
+            if found is not None and not (isinstance(found, Declaration) and found.numbered):
                 return found
             family = scope.get(numbered[1]) if numbered else None
-            if numbered and isinstance(family, Variable) and int(numbered[2]) < family.numbered:
+            if numbered and isinstance(family, Declaration) and int(numbered[2]) < family.numbered:
                 scope[name] = Register(self.new_register(), family.size)
                 return scope[name]
         return None
 
     def slot(self, operand: Operand) -> Slot:
-        found = self.meaning(operand.text) if isinstance(operand, Name) else None
+        found = self.meaning(operand.text) if isinstance(operand, Identifier) else None
         if not isinstance(found, Slot):
             raise Lacking("an argument is no parameter")
         return found
 
-    def label(self, name: str) -> Target:
+    def label(self, name: str) -> BranchTarget:
         found = self.meaning(name)
-        if not isinstance(found, Target):
+        if not isinstance(found, BranchTarget):
             raise Lacking(f"`{name}` is no label")
         return found
 
@@ -110,24 +120,26 @@ class Names(Emitter):
     def read(self, operand: Operand, type_name: str = "b32") -> Value:
         size = size_of(type_name)
         match operand:
-            case Name(text=text, negated=negated):
+            case Identifier(text=text, negated=negated):
                 value = self._named(text)
                 return self.opposite(value) if negated else value
-            case Real() | int() if type_name in ("f32", "f64", "tf32"):
+            case RealImmediate() | int() if type_name in ("f32", "f64", "tf32"):
                 return self._real(converted(operand, size), size)
-            case Real() if operand.size == size:
+            case RealImmediate() if operand.size == size:
                 return self._real(operand.bits, size)
+            case int() if type_name == "pred":
+                return self.number(-1 if operand else 0)
             case int():
-                return self.number(-bool(operand) if type_name == "pred" else operand)
-            case Group(kind="{", items=items) if items and size % len(items) == 0:
+                return self.number(operand)
+            case OperandGroup(kind="{", items=items) if items and size % len(items) == 0:
                 part = f"b{8 * size // len(items)}"
                 return self.packed([self.read(each, part) for each in items], size_of(part))
-            case Group(kind="+", items=(Name(text=text), int(offset))):
+            case OperandGroup(kind="+", items=(Identifier(text=text), int(offset))):
                 return self.with_number(Op.ADD, self._named(text), offset, 8)
         raise Lacking("an operand is of a kind that is not known")
 
     def read_data(self, operand: Operand, type_name: str) -> Value:
-        """For what is only moved, where the compiler may write a float as a whole number."""
+        """Reads what is only moved, where the compiler may write a float as a whole number."""
         size = size_of(type_name)
         if isinstance(operand, int) and type_name[0] in "bu" and size in (4, 8):
             bits = operand % (1 << 8 * size)
@@ -150,11 +162,11 @@ class Names(Emitter):
                 return register.value
             case Slot(offset=offset):
                 return self.value(Op.FRAME_ADDRESS, b=offset)
-            case Variable() as variable:
+            case Declaration() as variable:
                 return self.number(self.unit.variable(variable).address)
-        return (
-            self._special(name) if name.startswith("%") else self.number(self.unit.address_of(name))
-        )
+        if name.startswith("%"):
+            return self._special(name)
+        return self.number(self.unit.address_of(name))
 
     def _special(self, name: str) -> Value:
         word = name[1:].replace(".", "_")
@@ -165,7 +177,8 @@ class Names(Emitter):
             below = self.with_number(Op.ADD, own, -1)
             up_to = self.value(Op.OR, own, below)
             masks = {"eq": own, "lt": below, "le": up_to, "ge": below, "gt": up_to}
-            return self.with_number(Op.XOR, masks[word[-2:]], -(word[-2] == "g"))
+            order = word[-2:]
+            return self.with_number(Op.XOR, masks[order], -1 if order in ("ge", "gt") else 0)
         if word.startswith("reserved_smem_offset"):
             return self.number(self.unit.variable(_RESERVED_SHARED).address)
         if re.fullmatch(r"clock\w*|globaltimer\w*|n?smid|nwarpid|gridid|envreg\d+|pm\d\w*", word):
@@ -173,24 +186,29 @@ class Names(Emitter):
         raise Lacking(f"the register {name}")
 
     def items(self, operand: Operand) -> Sequence[Operand]:
-        """Those of a vector, or the one."""
-        return operand.items if isinstance(operand, Group) and operand.kind == "{" else [operand]
+        """Returns the items of a vector, or else the operand alone."""
+        return (
+            operand.items
+            if isinstance(operand, OperandGroup) and operand.kind == "{"
+            else [operand]
+        )
 
     def address(self, operand: Operand) -> tuple[Value, int]:
-        """A base and an offset."""
-        if not isinstance(operand, Address):
+        """Returns an address as a base and an offset."""
+        if not isinstance(operand, MemoryOperand):
             raise Lacking("an address is of a kind that is not known")
         if operand.base is None:
             return self.number(operand.offset), 0
-        base, found = self._named(operand.base), self.meaning(operand.base)
+        base = self._named(operand.base)
+        found = self.meaning(operand.base)
         if isinstance(found, Register) and found.size < 8:
             # A shared address wraps at 32 bits.
             return self.extended(self.with_number(Op.ADD, base, operand.offset), 4), 0
         return base, operand.offset
 
     def in_frame(self, operand: Operand, size: int) -> int | None:
-        """The offset in the frame of an address that is known to lie in it."""
-        if not isinstance(operand, Address) or operand.base is None:
+        """Returns the offset in the frame of an address that is known to lie in it."""
+        if not isinstance(operand, MemoryOperand) or operand.base is None:
             return None
         slot = self.stack if operand.base in ("%SP", "%SPL") else self.meaning(operand.base)
         if isinstance(slot, Slot) and 0 <= operand.offset <= slot.size - size:
@@ -200,9 +218,9 @@ class Names(Emitter):
     # Writing
 
     def destination(self, operand: Operand) -> Value:
-        if operand == Name("_"):
+        if operand == Identifier("_"):
             return SINK
-        found = self.meaning(operand.text) if isinstance(operand, Name) else None
+        found = self.meaning(operand.text) if isinstance(operand, Identifier) else None
         if not isinstance(found, Register) or found.size > 8:
             raise Lacking("a result goes to no register of up to 64 bits")
         if found.stretch is None:
@@ -210,7 +228,7 @@ class Names(Emitter):
         return found.value
 
     def write(self, operand: Operand, value: Value) -> None:
-        """The last thing that an instruction with one result does."""
+        """Writes an instruction's one result, which must be the last thing that it does."""
         self.finish(self.destination(operand), value)
 
     def write_all(self, operands: Sequence[Operand], values: Sequence[Value]) -> None:

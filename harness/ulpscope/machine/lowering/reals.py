@@ -39,15 +39,16 @@ def _clamped(code: Names, instruction: Instruction, kind: Type, value: Value) ->
     return value
 
 
-def _arithmetic(code: Names, instruction: Instruction) -> None:
+def arithmetic(code: Names, instruction: Instruction) -> None:
     allow(instruction, (*ROUNDINGS, *_CLAMPS, "NaN"))
     kind, count = lanes_of(type_of(instruction))
-    name, size, results = _CALCULATIONS[instruction.opcode], kind.shape.size, []
+    name = _CALCULATIONS[instruction.opcode]
+    size = kind.shape.size
     if name in ("fmin", "fmax") and len(instruction.operands) > 3:
         raise Lacking("three operands")
-    for values in zip(
-        *(code.pieces(e, size, count) for e in sources(code, instruction)), strict=True
-    ):
+    operands = [code.pieces(each, size, count) for each in sources(code, instruction)]
+    results = []
+    for values in zip(*operands, strict=True):
         result = code.real(name, kind, *values)
         if "NaN" in instruction.modifiers:
             unordered = code.compare_reals(UNORDERED, kind, *values)
@@ -58,12 +59,14 @@ def _arithmetic(code: Names, instruction: Instruction) -> None:
 
 def _copy_sign(code: Names, instruction: Instruction) -> None:
     allow(instruction, ())
-    (sign, size), kind = sources(code, instruction), lanes_of(type_of(instruction))[0]
+    sign, size = sources(code, instruction)
+    kind, _ = lanes_of(type_of(instruction))
     code.write(instruction.operands[0], code.real("copysign", kind, size, sign))
 
 
 def _test(code: Names, instruction: Instruction) -> None:
-    (a,), kind = sources(code, instruction), lanes_of(type_of(instruction))[0]
+    (a,) = sources(code, instruction)
+    kind, _ = lanes_of(type_of(instruction))
     least = 1 << kind.shape.precision - 1
     size = code.real("fabs", kind, a)
 
@@ -134,5 +137,4 @@ def is_arithmetic(instruction: Instruction) -> bool:
     return instruction.opcode in _CALCULATIONS and bool(types) and is_real(types[-1])
 
 
-ARITHMETIC: Lowering = _arithmetic
 LOWERINGS: dict[str, Lowering] = {"copysign": _copy_sign, "testp": _test, "cvt": _convert}

@@ -5,9 +5,16 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from ulpscope.machine.codes import Mark, Type
-from ulpscope.machine.image import Data, Literal, Origin
+from ulpscope.machine.image import Data, Origin, RoundedConstant
 from ulpscope.machine.listing import Listing, variable_name
-from ulpscope.machine.ptx import Address, Group, Operand, Real, Variable, size_of
+from ulpscope.machine.ptx import (
+    Declaration,
+    MemoryOperand,
+    Operand,
+    OperandGroup,
+    RealImmediate,
+    size_of,
+)
 from ulpscope.machine.records import CONSTANTS_REGION, FIRST_FREE_REGION, marked
 from ulpscope.numbers.formats import NATIVE_FORMATS
 from ulpscope.numbers.functions.constants import Meaning
@@ -21,14 +28,14 @@ class Lacking(Exception):
 
 class Constants(Protocol):
     def meanings(self, size: int, bits: int, origin: Origin | None) -> list[Meaning]:
-        """What a float or double with these bits may stand for."""
+        """Returns what a float or double with these bits may stand for."""
 
 
-def converted(real: Real | int, size: int) -> int:
-    """The bits of an immediate as a float or a double."""
-    if isinstance(real, Real) and real.size == size:
+def converted(real: RealImmediate | int, size: int) -> int:
+    """Returns the bits of an immediate as a float or a double."""
+    if isinstance(real, RealImmediate) and real.size == size:
         return real.bits
-    if isinstance(real, Real):
+    if isinstance(real, RealImmediate):
         (real,) = struct.unpack(">f" if real.size == 4 else ">d", real.bits.to_bytes(real.size))
     try:
         return int.from_bytes(struct.pack(">f" if size == 4 else ">d", real))
@@ -40,7 +47,8 @@ class Unit:
     """Owns the constants, lists, variables and lines of an image, and numbers its functions."""
 
     def __init__(self, listing: Listing, constants: Constants) -> None:
-        self.listing, self._constants = listing, constants
+        self.listing = listing
+        self._constants = constants
         self.pool = Data("constants", CONSTANTS_REGION, "const", 0)
         self.data: dict[str, Data] = {}
         self.functions: dict[str, int] = {}
@@ -62,20 +70,24 @@ class Unit:
     def constant(
         self, bits: int, tag: int = 0, size: int = 8, meaning: Meaning | None = None
     ) -> int:
-        """The operand for it. Its first `size` bytes have the mark `tag`, or the `meaning`."""
-        key, pool = (bits % (1 << 64), tag, size, meaning), self.pool
+        """Returns the operand for a constant. Its first `size` bytes have `tag`, or `meaning`."""
+        bits %= 1 << 64
+        key = (bits, tag, size, meaning)
+        pool = self.pool
         if key not in self._pooled:
             self._pooled[key] = pool.size // 8 * 2 + 1
             if tag:
                 pool.marks.append((pool.size, size, tag))
             if meaning is not None:
-                pool.literals.append(Literal(pool.size, Type.of(NATIVE_FORMATS[size]), meaning))
-            pool.initial += key[0].to_bytes(8, "little")
+                pool.literals.append(
+                    RoundedConstant(pool.size, Type.of(NATIVE_FORMATS[size]), meaning)
+                )
+            pool.initial += bits.to_bytes(8, "little")
             pool.size += 8
         return self._pooled[key]
 
     def real_constant(self, bits: int, size: int, origin: Origin | None) -> int:
-        """The operand for bits that are, or may be, a float or a double."""
+        """Returns the operand for bits that are, or may be, a float or a double."""
         meanings = self._constants.meanings(size, bits, origin)
         if meanings == [NATIVE_FORMATS[size].value(bits)]:
             return self.constant(bits)
@@ -96,14 +108,15 @@ class Unit:
             raise Lacking(f"`{name}` is not declared")
         return self.variable(module.variables[name]).address
 
-    def variable(self, declared: Variable) -> Data:
-        """Every extern __shared__ array is the same memory."""
+    def variable(self, declared: Declaration) -> Data:
+        """Returns a variable's memory, which is the same for every extern __shared__ array."""
         is_dynamic = declared.space == "shared" and declared.is_extern
         key = DYNAMIC_SHARED if is_dynamic else declared.name
         if key not in self.data:
             number = FIRST_FREE_REGION + len(self.data)
             data = Data(variable_name(declared.name), number, declared.space, declared.size)
-            self.data[key], data.is_dynamic = data, is_dynamic
+            data.is_dynamic = is_dynamic
+            self.data[key] = data
             for each in declared.initial:
                 data.initial += self._initial(each, declared.type)
             self._find_literals(data)
@@ -112,11 +125,11 @@ class Unit:
     def _initial(self, value: Operand, type_name: str) -> bytes:
         size = size_of(type_name)
         match value:
-            case Address(base=str(base), offset=offset):
+            case MemoryOperand(base=str(base), offset=offset):
                 bits = self.address_of(base) + offset
-            case Group(items=(int(mask), Address(base=str(base), offset=offset))):
+            case OperandGroup(items=(int(mask), MemoryOperand(base=str(base), offset=offset))):
                 bits = (self.address_of(base) + offset) >> (mask.bit_length() - 1) // 8 * 8
-            case Real() | int() if type_name in ("f32", "f64"):
+            case RealImmediate() | int() if type_name in ("f32", "f64"):
                 bits = converted(value, size)
             case int():
                 bits = value
@@ -125,7 +138,7 @@ class Unit:
         return (bits % (1 << 8 * size)).to_bytes(size, "little")
 
     def _find_literals(self, data: Data) -> None:
-        """PTX gives a variable's value as bytes, and does not say which of them are floats."""
+        """Looks for known constants in a variable's bytes, as PTX does not say which are floats."""
         if not data.initial:
             return
         data.marks.append((0, len(data.initial), marked(Mark.COMPILED)))
@@ -134,4 +147,4 @@ class Unit:
             for offset in range(0, min(len(data.initial), data.size - size + 1), size):
                 bits = int.from_bytes(padded[offset : offset + size], "little")
                 if len(meanings := self._constants.meanings(size, bits, None)) == 1:
-                    data.literals.append(Literal(offset, Type.of(fmt), meanings[0]))
+                    data.literals.append(RoundedConstant(offset, Type.of(fmt), meanings[0]))

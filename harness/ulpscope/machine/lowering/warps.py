@@ -24,8 +24,11 @@ def _barrier(code: Names, instruction: Instruction) -> None:
     if "warp" in instruction.modifiers:
         meet(code, mask=code.read(operands[0]))
         return
-    reduces = "red" in instruction.modifiers
-    result, vote = (operands.pop(0), code.read(operands.pop(), "pred")) if reduces else (None, ZERO)
+    result = None
+    vote = ZERO
+    if "red" in instruction.modifiers:
+        result = operands.pop(0)
+        vote = code.read(operands.pop(), "pred")
     op = Op.ARRIVE if "arrive" in instruction.modifiers else Op.BARRIER
     both = code.value(op, vote, *map(code.read, operands))
     if result is not None:
@@ -37,12 +40,14 @@ def _barrier(code: Names, instruction: Instruction) -> None:
 
 
 def _shuffle(code: Names, instruction: Instruction) -> None:
-    """As the PTX manual has it, under shfl.sync."""
+    """Follows the pseudocode that the PTX manual gives for shfl.sync."""
     allow(instruction, ("sync", "up", "down", "bfly", "idx"))
     value, b, c, mask = map(code.read, instruction.operands[1:])
-    lane, step = code.special(Special.LANEID), code.with_number(Op.AND, b, 31)
+    lane = code.special(Special.LANEID)
+    step = code.with_number(Op.AND, b, 31)
     segment = code.with_number(Op.AND, code.with_number(Op.SHIFT_RIGHT, c, 8), 31)
-    inside, first = code.with_number(Op.XOR, segment, 31), code.value(Op.AND, lane, segment)
+    inside = code.with_number(Op.XOR, segment, 31)
+    first = code.value(Op.AND, lane, segment)
     limit = code.value(Op.OR, first, code.value(Op.AND, c, inside))
     mode = chosen(instruction, ("up", "down", "bfly", "idx"))
     if mode == "idx":
@@ -62,9 +67,10 @@ def _vote(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("sync", "ballot", "all", "any", "uni"))
     result, predicate, mask = instruction.operands
     present = meet(code, code.read(predicate, "pred"), code.read(mask))
-    ayes = code.value(Op.MATCH, code.number(-1), present, width=1)
-    every, some = code.compare(EQUAL, ayes, present), code.compare(GREATER, ayes, ZERO)
-    results = {"ballot": ayes, "all": every, "any": some}
+    ballot = code.value(Op.MATCH, code.number(-1), present, width=1)
+    every = code.compare(EQUAL, ballot, present)
+    some = code.compare(GREATER, ballot, ZERO)
+    results = {"ballot": ballot, "all": every, "any": some}
     results["uni"] = code.value(Op.OR, every, code.opposite(some), width=1)
     code.move(code.destination(result), results[chosen(instruction, results)])
 
@@ -86,7 +92,8 @@ def _match(code: Names, instruction: Instruction) -> None:
 def _reduce(code: Names, instruction: Instruction) -> None:
     allow(instruction, ("sync", "min", "max", *_REDUCTIONS))
     chosen(instruction, ("u32", "s32", "b32"))
-    word, signed = chosen(instruction, ("min", "max", *_REDUCTIONS)), width_and_sign(instruction)[1]
+    word = chosen(instruction, ("min", "max", *_REDUCTIONS))
+    _, signed = width_and_sign(instruction)
     total, mask = map(code.read, instruction.operands[1:])
     present = meet(code, total, mask)
     # Every operation but these two can count a lane's own value twice.
