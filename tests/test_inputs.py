@@ -59,12 +59,8 @@ def test_a_worst_input_pastes_back(check):
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    assert np.frombuffer(
-        read_saved(tmp_path / "t.csv", "", "x", as_column=True).packed(DOUBLE)
-    ).tolist() == [
-        1.5,
-        -0.001,
-    ]
+    column = read_saved(tmp_path / "t.csv", "", "x", as_column=True)
+    assert np.frombuffer(column.packed(DOUBLE)).tolist() == [1.5, -0.001]
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,15 @@ def judge(tmp_path_factory):
 
 
 def test_mpfr_checks_every_primitive():
+    assert PRIMITIVES
     assert {function.name for function in PRIMITIVES} <= set(library.NAMES)
 
 
 @pytest.mark.parametrize("name", library.NAMES)
 def test_the_judge_agrees_with_mpfr(judge, name):
-    for x, y in library.points(name, 25):
+    points = list(library.points(name, 25))
+    assert len(points) >= 25
+    for x, y in points:
         point = [Fraction(library.NAMES.index(name))]
         point += [DOUBLE.value(DOUBLE.round(each)) for each in (x, y)]
         expected = library.answer(name, x, y)

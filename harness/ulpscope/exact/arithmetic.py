@@ -47,7 +47,7 @@ class Undecided(Exception):
 
 
 def magnitude(x: Raw) -> float:
-    """The least e with |x| < 2^e."""
+    """Returns the least e with |x| < 2^e."""
     return x[2] + x[3] if x[1] else -math.inf
 
 
@@ -64,7 +64,7 @@ def is_exact(x: Value) -> bool:
 
 
 def agreement(x: tuple[Raw, Raw]) -> float:
-    """How many leading bits the two precisions share."""
+    """Returns how many leading bits the two precisions share."""
     if x[0] is x[1]:
         return math.inf
     return magnitude(x[1]) - magnitude(libmp.mpf_sub(x[0], x[1], 8)) if x[1][1] else -math.inf
@@ -77,6 +77,13 @@ def neg(x: Value) -> Value:
     return low, low if x[0] is x[1] else libmp.mpf_neg(x[1])
 
 
+def _rough_proxy(x: Value) -> float:
+    """Returns a float as it is, and otherwise +-1 by the sign, which need not be certain."""
+    if isinstance(x, float):
+        return x
+    return -1.0 if x[1][0] else 1.0
+
+
 class Arithmetic:
     """Owns the jitter of one evaluation at one precision."""
 
@@ -87,7 +94,7 @@ class Arithmetic:
         self._jitters = cycle(_JITTERS)
 
     def twice(self, compute: Callable[..., Raw], *operands: tuple[Raw, Raw]) -> Value:
-        """compute(*operands, bits) at both precisions, as an inexact value."""
+        """Returns compute(*operands, bits) at both precisions, as an inexact value."""
         p = self.precision
         low = self._jitter(compute(*[x[0] for x in operands], p), p)
         high = self._jitter(compute(*[x[1] for x in operands], 2 * p), 2 * p)
@@ -113,7 +120,7 @@ class Arithmetic:
     # Steps: an answer that jumps at an edge needs to know which side of it a value is on.
 
     def settle(self, x: Value) -> Value:
-        """`x` once its sign and size are certain. Noise that shrinks with every bit is zero."""
+        """Returns `x` once its sign and size are certain. Noise that keeps shrinking is zero."""
         if isinstance(x, float) or agreement(x) >= _SETTLED_BITS:
             return x
         if self.is_noise(x) and self._is_deep():
@@ -132,17 +139,18 @@ class Arithmetic:
         for x in operands:
             if not isinstance(x, float) and agreement(x) >= _SETTLED_BITS:
                 size = magnitude(x[1])
-                self._least, self._most = min(self._least, size), max(self._most, size)
+                self._least = min(self._least, size)
+                self._most = max(self._most, size)
 
     def beyond(self, x: tuple[Raw, Raw], edge: Raw) -> Value:
-        """x - edge, with no new error to speak of."""
+        """Returns x - edge, with no new error to speak of."""
         low = libmp.mpf_sub(x[0], edge, 4 * self.precision)
         if x[0] is x[1]:
             return exactly(low)
         return low, libmp.mpf_sub(x[1], edge, 4 * self.precision)
 
     def snap(self, x: Value, edge: Raw) -> Value:
-        """`edge` if that is what x is; otherwise x, known to be on one side of it."""
+        """Returns `edge` if that is what x is; otherwise x, known to be on one side of it."""
         if isinstance(x, float) or x[0] is x[1]:
             return x
         return exactly(edge) if self.settle(self.beyond(x, edge)) == 0.0 else x
@@ -155,15 +163,16 @@ class Arithmetic:
         return self.snap(x, libmp.mpf_nint(x[1]))
 
     def proxy(self, x: Value) -> float:
-        """A float with the same sign and class, for which IEEE 754 gives the special results."""
-        x = self.settle(x)
-        return x if isinstance(x, float) else -1.0 if x[1][0] else 1.0
+        """Returns a float of the same sign and class, for IEEE 754 to give special results."""
+        return _rough_proxy(self.settle(x))
 
     # Operations
 
     def add(self, x: Value, y: Value) -> Value:
         if isinstance(x, float):
-            return x + y if isinstance(y, float) else y if x == 0 else x
+            if isinstance(y, float):
+                return x + y
+            return y if x == 0 else x
         if isinstance(y, float):
             return x if y == 0 else y
         if x[0] is x[1] and y[0] is y[1] and abs(x[0][2] - y[0][2]) < 2 * self.precision:
@@ -178,15 +187,11 @@ class Arithmetic:
     def mul(self, x: Value, y: Value) -> Value:
         if isinstance(x, float) or isinstance(y, float):
             if 0.0 in (x, y) and not (isinstance(x, float) and isinstance(y, float)):
-                return self._rough_sign(x) * self._rough_sign(y)
+                return _rough_proxy(x) * _rough_proxy(y)
             return self.proxy(x) * self.proxy(y)
         if x[0] is x[1] and y[0] is y[1] and x[0][3] + y[0][3] <= 4 * self.precision:
             return exactly(libmp.mpf_mul(x[0], y[0]))
         return self.twice(libmp.mpf_mul, x, y)
-
-    @staticmethod
-    def _rough_sign(x: Value) -> float:
-        return x if isinstance(x, float) else -1.0 if x[1][0] else 1.0
 
     def div(self, x: Value, y: Value) -> Value:
         y = self.settle(y)
@@ -236,11 +241,15 @@ class Arithmetic:
         return neg(rest) if x[1][0] else rest
 
     def order(self, x: Value, y: Value) -> int:
-        """-1, 0 or 1; 2 when either is NaN."""
+        """Returns the sign of x - y as -1, 0 or 1, or 2 when either is NaN."""
         if isinstance(x, float) and x == y:
             return 0
         gap = self.proxy(self.sub(x, y))
-        return 2 if math.isnan(gap) else (gap > 0) - (gap < 0)
+        if math.isnan(gap):
+            return 2
+        if gap == 0:
+            return 0
+        return 1 if gap > 0 else -1
 
     def binade(self, x: Value) -> int:
         x = self.settle(x)
@@ -251,7 +260,7 @@ class Arithmetic:
         return int(magnitude(x[1])) - 1
 
     def integer(self, x: Value) -> int | None:
-        """`x` if it is a whole number."""
+        """Returns `x` if it is a whole number."""
         x = self.snap_to_whole(x)
         if isinstance(x, float):
             return 0 if x == 0 else None
@@ -263,7 +272,7 @@ class Arithmetic:
 
 
 def certain(a: Arithmetic, x: Value) -> Value:
-    """`x`, if it is known well enough to score with."""
+    """Returns `x`, if it is known well enough to score with."""
     x = a.settle(x)
     if not isinstance(x, float) and agreement(x) < AGREED_BITS:
         raise TooCoarse

@@ -4,6 +4,7 @@ Each takes an mpmath context and arguments that are finite, not zero and inside 
 """
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any
 
@@ -26,7 +27,7 @@ def exp10(mp: Any, x: mpf) -> mpf:
 
 
 def power(mp: Any, x: mpf, y: mpf) -> mpf:
-    """For x > 0. An absolute error in y log x is a relative one in the result."""
+    """Returns x^y for x > 0. An absolute error in y log x is a relative one in the result."""
     with mp.extraprec(max(mp.mag(y) + mp.mag(mp.mag(x) or 1), 0) + 16):
         return mp.exp(y * mp.log(x))
 
@@ -60,7 +61,8 @@ def erfcx(mp: Any, x: mpf) -> mpf:
     if not _is_asymptotic(mp, x):
         return mp.exp(mp.fmul(x, x, exact=True)) * erfc(mp, x)
     term = total = mp.one
-    ratio, n = -1 / (2 * x * x), 1
+    ratio = -1 / (2 * x * x)
+    n = 1
     while abs(term) > mp.eps:
         term *= n * ratio
         total += term
@@ -80,8 +82,8 @@ def erf(mp: Any, x: mpf) -> mpf:
     return mp.sign(x) if _is_asymptotic(mp, abs(x)) else mp.erf(x)
 
 
-def _newton(mp: Any, x: mpf, step: Any) -> mpf:
-    """The error is squared each time, so a step below half the digits is the last."""
+def _newton(mp: Any, x: mpf, step: Callable[[mpf], mpf]) -> mpf:
+    """Runs Newton's method. It squares the error, so a step below half the digits is the last."""
     for _ in range(_NEWTON_STEPS):
         change = step(x)
         x += change
@@ -103,7 +105,8 @@ def erfinv(mp: Any, y: mpf) -> mpf:
 def erfcinv(mp: Any, y: mpf) -> mpf:
     if y > 0.5:
         return erfinv(mp, mp.fsub(1, y, exact=True))
-    target, slope = mp.log(y), mp.sqrt(mp.pi) / 2
+    target = mp.log(y)
+    slope = mp.sqrt(mp.pi) / 2
 
     def step(x: mpf) -> mpf:
         tail = erfcx(mp, x)
@@ -115,8 +118,10 @@ def erfcinv(mp: Any, y: mpf) -> mpf:
 
 
 def _hankel(mp: Any, n: int, x: mpf) -> tuple[mpf, mpf]:
-    """J and Y for large x (NIST DLMF 10.17.3 and 10.17.4)."""
-    sums, term, k = [mp.zero] * 4, mp.one, 0
+    """Returns J and Y for large x (NIST DLMF 10.17.3 and 10.17.4)."""
+    sums = [mp.zero] * 4
+    term = mp.one
+    k = 0
     while abs(term) > mp.eps:
         sums[k % 4] += term
         term *= (4 * n * n - (2 * k + 1) ** 2) / (8 * (k + 1) * x)
@@ -136,12 +141,12 @@ def _is_far(mp: Any, n: int, x: mpf) -> bool:
 
 
 def jn(mp: Any, n: int, x: mpf) -> mpf:
-    """For n >= 0 and x > 0."""
+    """Returns J_n(x) for n >= 0 and x > 0."""
     return _hankel(mp, n, x)[0] if _is_far(mp, n, x) else mp.besselj(n, x, maxprec=1 << 17)
 
 
 def yn(mp: Any, n: int, x: mpf) -> mpf:
-    """For n >= 0 and x > 0. The upward recurrence is stable."""
+    """Returns Y_n(x) for n >= 0 and x > 0. The upward recurrence is stable."""
     if _is_far(mp, n, x):
         return _hankel(mp, n, x)[1]
     if n < 2:
@@ -153,11 +158,13 @@ def yn(mp: Any, n: int, x: mpf) -> mpf:
 
 
 def _neumann_series(mp: Any, n: int, x: mpf) -> mpf:
-    """Y0 or Y1 (NIST DLMF 10.8.1). The terms reach e^x before they cancel."""
+    """Returns Y0 or Y1 (NIST DLMF 10.8.1). The terms reach e^x before they cancel."""
     with mp.extraprec(math.ceil(1.5 * float(x)) + 16):
-        term, ratio = (x / 2) ** n, -x * x / 4
+        term = (x / 2) ** n
+        ratio = -x * x / 4
         weight = 2 * (mp.log(x / 2) + mp.euler) - n
-        total, k = -2 * n / x, 0
+        total = -2 * n / x
+        k = 0
         while k <= x or abs(term) > mp.eps * abs(total):
             total += term * weight
             k += 1
@@ -188,3 +195,29 @@ def i0(mp: Any, x: mpf) -> mpf:
 
 def i1(mp: Any, x: mpf) -> mpf:
     return mp.sign(x) * mp.besseli(1, abs(x))
+
+
+# By the name that Function.exact gives.
+BY_NAME: dict[str, Callable[..., mpf]] = {
+    "real_cbrt": real_cbrt,
+    "exp2": exp2,
+    "exp10": exp10,
+    "power": power,
+    "log2": log2,
+    "log10": log10,
+    "acosh": acosh,
+    "lgamma": lgamma,
+    "erfcx": erfcx,
+    "erfc": erfc,
+    "erf": erf,
+    "erfinv": erfinv,
+    "erfcinv": erfcinv,
+    "jn": jn,
+    "yn": yn,
+    "j0": j0,
+    "j1": j1,
+    "y0": y0,
+    "y1": y1,
+    "i0": i0,
+    "i1": i1,
+}

@@ -56,7 +56,9 @@ class Handles:
     """
 
     def __init__(self, literals: Sequence[Meaning], rounds: bool = False) -> None:
-        self.literals, self._operations, self._rounds = literals, self.operations(), rounds
+        self.literals = literals
+        self._operations = self.operations()
+        self._rounds = rounds
         self._link = Link(_CALLBACK(self._answer))
         self._values: dict[int, Value] = {}
         self._constants: dict[int, Value] = {}
@@ -65,25 +67,30 @@ class Handles:
         self.allowance = self._at_call = 0
 
     def begin(self, arithmetic: Arithmetic, inputs: Sequence[Value], own_operations: int) -> None:
-        """`own_operations` limits those that the compiled code does without mpmath; 0 is none."""
-        self._arithmetic, self._values, self._constants = arithmetic, dict(enumerate(inputs)), {}
-        self._link.inputs, self._link.own_operations = len(inputs), own_operations
+        """Starts an evaluation. `own_operations` limits those done without mpmath; 0 is none."""
+        self._arithmetic = arithmetic
+        self._values = dict(enumerate(inputs))
+        self._constants = {}
+        self._link.inputs = len(inputs)
+        self._link.own_operations = own_operations
 
     def call(self, function: Callable[..., object], *arguments: object) -> None:
-        """The function is given the link before its arguments."""
+        """Calls a compiled function, with the link before its other arguments."""
         with self.answering():
             function(ctypes.byref(self._link), *arguments)
 
     @contextmanager
     def answering(self) -> Iterator[None]:
         """Raises what stopped the compiled code that runs meanwhile."""
-        self._link.stop, self._link.done, self._at_call = 0, 0, self.allowance
+        self._link.stop = 0
+        self._link.done = 0
+        self._at_call = self.allowance
         yield
         if self._link.stop and self._error:
             raise self._error
 
     def value(self, high: float, low: float) -> Value:
-        """That of a Number of handle.h."""
+        """Returns the value of a Number of handle.h. It is a handle if only `low` is NaN."""
         if low != low and high == high:
             return self._values.get(int(high) - self._link.first_handle, math.nan)
         if not high or not math.isfinite(high):
@@ -99,11 +106,9 @@ class Handles:
             self.allowance -= 1
             if self.allowance < 0 or (self.allowance % _FORECASTS == 0 and self._will_run_out()):
                 raise OutOfOperations
-            arithmetic, x, y = (
-                self._arithmetic,
-                self.value(a_high, a_low),
-                self.value(b_high, b_low),
-            )
+            arithmetic = self._arithmetic
+            x = self.value(a_high, a_low)
+            y = self.value(b_high, b_low)
             if arithmetic.settles_ties:
                 arithmetic.notice(x, y)
             result = self._operations[operation](arithmetic, x, y)
@@ -116,7 +121,8 @@ class Handles:
                 self._link.nearest = _nearest(result[1])
             return _IN_SLOT
         except BaseException as error:
-            self._error, self._link.stop = error, 1
+            self._error = error
+            self._link.stop = 1
             return 0
 
     def _will_run_out(self) -> bool:
@@ -131,7 +137,7 @@ class Handles:
         return self._constants[index]
 
     def operations(self) -> list[Operation]:
-        """In the order of `Operation` in templates/numbers/handle.h."""
+        """Returns them in the order of `Operation` in templates/numbers/handle.h."""
 
         def unary(function: Callable[[Arithmetic, Value], Value | int]) -> Operation:
             return lambda a, x, _: function(a, x)
@@ -183,13 +189,18 @@ class CompiledFunction:
         inputs: Sequence[Format],
         outputs: Sequence[Format],
     ) -> None:
-        self._entry, self._handles = ctypes.CDLL(str(library)).judge, Handles(literals)
-        self._inputs, self._outputs = inputs, outputs
+        self._entry = ctypes.CDLL(str(library)).judge
+        self._handles = Handles(literals)
+        self._inputs = inputs
+        self._outputs = outputs
         places = len(inputs) + len(outputs)
-        self._integers, self._reals = (ctypes.c_int64 * places)(), (_DOUBLE * (2 * places))()
+        self._integers = (ctypes.c_int64 * places)()
+        self._reals = (_DOUBLE * (2 * places))()
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
-        handles, integers, reals = self._handles, self._integers, self._reals
+        handles = self._handles
+        integers = self._integers
+        reals = self._reals
         for n, (fmt, value) in enumerate(zip(self._inputs, point, strict=True)):
             integers[n] = int(value) if fmt.is_integer else 0
             reals[2 * n] = value if isinstance(value, float) else _IN_SLOT

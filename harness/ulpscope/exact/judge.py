@@ -60,7 +60,7 @@ def load(judge: Judge) -> Evaluator:
 def exact_at(
     judge: Judge, point: Sequence[Real], got: Sequence[Set[int]] | None = None
 ) -> list[mpmath.mpf | None]:
-    """The exact outputs at `point`, with None for any that cannot be decided.
+    """Returns the exact outputs at `point`, with None for any that cannot be decided.
 
     `got` holds the bits that each output will be compared with. An answer that is very near a
     value of the format, or a midpoint, needs far more bits unless every result is that value.
@@ -84,7 +84,7 @@ def exact_at(
 
 
 def take_remarks(judge: Judge) -> frozenset[str]:
-    """What the machine has had to say of the points since this was last asked."""
+    """Returns the PTX machine's remarks on the points since this was last called."""
     remarks: set[str] = getattr(load(judge), "remarks", set())
     taken = frozenset(remarks)
     remarks.clear()
@@ -100,7 +100,7 @@ def _accepted(a: Arithmetic, x: Value, judge: Judge, n: int, got: Set[int]) -> m
 
 
 def _placed(a: Arithmetic, x: Value, fmt: Format, rounding: Rounding, got: Set[int]) -> Value:
-    """`x`, known to lie on one side of the nearest value or midpoint of `fmt`, or on it."""
+    """Returns `x` once it is known to be on or beside the nearest value or midpoint of `fmt`."""
     if isinstance(x, float) or x[0] is x[1] or fmt.is_integer:
         return x
     if not fmt.emin - fmt.precision - 2 < magnitude(x[1]) < fmt.emax + 4:

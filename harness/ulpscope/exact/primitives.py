@@ -35,7 +35,7 @@ _TAKES_ANY_SIZE = ("log", "log2", "log10", "log1p", "cbrt", "atan", "atan2", "as
 
 
 def _in_context(function: Callable[..., mpmath.mpf]) -> Callable[..., Raw]:
-    """`function` of mpmath numbers, as one of raw numbers followed by a precision."""
+    """Turns a function of mpmath numbers into one of raw numbers followed by a precision."""
 
     def compute(*arguments: Any) -> Raw:
         _MP.prec = arguments[-1] + _GUARD_BITS
@@ -50,7 +50,8 @@ def _in_context(function: Callable[..., mpmath.mpf]) -> Callable[..., Raw]:
 
 @cache
 def _exact(name: str) -> Callable[..., mpmath.mpf]:
-    own = getattr(functions, name, None)
+    """Returns our own function of that name, or else mpmath's."""
+    own = functions.BY_NAME.get(name)
     return partial(own, _MP) if own else getattr(_MP, name)
 
 
@@ -92,12 +93,13 @@ def _unary(function: Function, a: Arithmetic, x: Value) -> Value:
 
 
 def _half_turns(function: Function, a: Arithmetic, x: Value) -> Value:
-    """sinpi and cospi are exact at multiples of one half."""
+    """Returns sinpi or cospi, which are exact at multiples of one half."""
     halves = a.integer(a.add(x, x)) if is_exact(x) and not isinstance(x, float) else None
     if halves is None:
         return _unary(function, a, x)
     is_sine = function.name == "sinpi"
-    value = (0, 1, 0, -1)[(halves + (not is_sine)) % 4]
+    quarter = (halves if is_sine else halves + 1) % 4
+    value = (0, 1, 0, -1)[quarter]
     return -0.0 if is_sine and halves < 0 and not value else whole(value)
 
 
@@ -117,7 +119,9 @@ def _pow(function: Function, a: Arithmetic, x: Value, y: Value) -> Value:
         return math.nan
     if isinstance(y, float):
         side = a.order(a.fabs(x), whole(1))
-        return whole(1) if side == 0 else math.inf if (side > 0) == (y > 0) else 0.0
+        if side == 0:
+            return whole(1)
+        return math.inf if (side > 0) == (y > 0) else 0.0
     negative = math.copysign(1, a.proxy(x)) < 0
     n = a.integer(y) if negative or is_exact(y) else None
     size = a.fabs(x)
@@ -148,7 +152,8 @@ def _bessel(function: Function, a: Arithmetic, order: Value, x: Value) -> Value:
     n = a.integer(order)
     if n is None or abs(n) > _HIGHEST_ORDER:
         raise Undecided
-    x, first_kind = a.settle(x), function.name == "jn"
+    x = a.settle(x)
+    first_kind = function.name == "jn"
     negative = math.copysign(1, a.proxy(x)) < 0
     if math.isnan(a.proxy(x)) or (not first_kind and a.proxy(x) < 0):
         return math.nan
@@ -175,5 +180,5 @@ _RULES: dict[str, Callable[..., Value]] = {
 
 
 def primitive(function: Function) -> Callable[..., Value]:
-    """The function, taking an Arithmetic and then its arguments."""
+    """Returns the exact function, which takes an Arithmetic and then its arguments."""
     return partial(_RULES.get(function.name, _unary), function)

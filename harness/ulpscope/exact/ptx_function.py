@@ -24,11 +24,14 @@ class PtxEvaluator:
     """Owns a function's image, which it runs a point at a time. It adds to `remarks` as it goes."""
 
     def __init__(self, function: PtxFunction) -> None:
-        self._function, self._image = function, image_of(function.code, (_KERNEL,))
-        self._handles, self.remarks = Handles([], rounds=True), set[str]()
+        self._function = function
+        self._image = image_of(function.code, (_KERNEL,))
+        self._handles = Handles([], rounds=True)
+        self.remarks: set[str] = set()
 
     def evaluate(self, arithmetic: Arithmetic, point: Sequence[Real]) -> list[Value]:
-        inputs, outputs = self._function.inputs, self._function.outputs
+        inputs = self._function.inputs
+        outputs = self._function.outputs
         self._handles.allowance = MOST_OPERATIONS
         numbers = JudgeNumbers(self._function.code, self._image, self._handles, arithmetic)
         engine = numbers.engine
@@ -46,8 +49,8 @@ class PtxEvaluator:
             ended = engine.launch(_KERNEL, _ONE, _ONE, 0, _SCHEDULE)
         if not ended:
             raise self._undecided(problem(engine))
-        for each in engine.found(Event.POISONED_BRANCH):
-            raise self._no_value(engine, each.other)
+        if branches := engine.found(Event.POISONED_BRANCH):
+            raise self._no_value(engine, branches[0].other)
 
         values = []
         for fmt, offset in zip(outputs, offsets, strict=True):

@@ -45,19 +45,21 @@ def _module(recipe: Recipe) -> Path:
     return built(recipe).module
 
 
-_parts = lru_cache(maxsize=1 << 16)(in_parts)
+_cached_parts = lru_cache(maxsize=1 << 16)(in_parts)
 
 
 class Numbers:
     """Owns an engine with an exact arithmetic. A number's type in NumPy is `dtype`."""
 
     def __init__(self, code: PtxCode, image: Image, recipe: Recipe, dtype: np.dtype[Any]) -> None:
-        self.library, self._dtype, self.literals = _loaded(recipe), dtype, list[Meaning]()
+        self.library = _loaded(recipe)
+        self._dtype = dtype
+        self.literals: list[Meaning] = []
         self.engine = Engine(_module(code.engine), image, self.library.exact_arithmetic())
 
     @contextmanager
     def answering(self) -> Iterator[None]:
-        """Around all that may compute."""
+        """Must surround every call of the library that may compute."""
         yield
 
     def set_constants(self) -> None:
@@ -66,12 +68,13 @@ class Numbers:
                 self.set_exactly(self.engine.variables[key], each.offset, each.type, each.meaning)
 
     def set_exactly(self, region: Region, offset: int, kind: Type, meaning: Meaning) -> None:
-        """The bytes that are there stand for this."""
+        """Makes the value that lies at `offset` stand for `meaning`."""
         size = kind.shape.size
         bits = region.data[offset : offset + size].view(f"u{size}").astype(np.uint64)
         (name,) = self.engine.name_numbers(region.tags_at(offset, size), kind, bits)
-        # The two zeros are equal as keys.
-        high, low, e, is_exact = (in_parts if isinstance(meaning, float) else _parts)(meaning)
+        # The cache would take one zero for the other.
+        split = in_parts if isinstance(meaning, float) else _cached_parts
+        high, low, e, is_exact = split(meaning)
         self.literals.append(meaning)
         parts = (c_double(high), c_double(low), c_int(e), c_bool(is_exact))
         with self.answering():
@@ -80,8 +83,9 @@ class Numbers:
     def set_doubles(
         self, region: Region, offset: int, stride: int, kind: Type, values: NDArray[np.float64]
     ) -> None:
-        """Likewise for many, each `stride` bytes after the last."""
-        size, count = kind.shape.size, len(values)
+        """Makes values that lie `stride` bytes apart, from `offset` on, stand for `values`."""
+        size = kind.shape.size
+        count = len(values)
         bits = np.ndarray(count, f"u{size}", region.data, offset, (stride,)).astype(np.uint64)
         names = self.engine.name_numbers(region.tags_at(offset, size, count, stride), kind, bits)
         values = np.ascontiguousarray(values)
@@ -95,13 +99,15 @@ class Numbers:
 
 
 class JudgeNumbers(Numbers):
-    """Over mpmath. `handles` may be given to one after another, and keeps its allowance."""
+    """Computes with mpmath. `handles` may serve one after another, and keeps its allowance."""
 
     def __init__(
         self, code: PtxCode, image: Image, handles: Handles, arithmetic: Arithmetic
     ) -> None:
         super().__init__(code, image, code.handles, PAIR)
-        self.handles, self.arithmetic, handles.literals = handles, arithmetic, self.literals
+        self.handles = handles
+        self.arithmetic = arithmetic
+        handles.literals = self.literals
         handles.begin(arithmetic, [], 0)
         handles.call(self.library.exact_begin)
         self.set_constants()

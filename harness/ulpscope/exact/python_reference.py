@@ -18,7 +18,7 @@ from ulpscope.paths import read_text, shown
 
 
 def own_order(function: Callable[..., Any], names: Sequence[str]) -> list[str] | None:
-    """The names in the order of the function's parameters, if it has one of each name."""
+    """Returns the names in the order of the function's parameters, or None if it lacks one."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
@@ -66,16 +66,17 @@ class PythonFunction:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == self.path]
         line = lines[-1] if lines else getattr(error, "lineno", None)
-        return BadInput(
-            f"{f'{self.path}:{line}' if line else self}: {type(error).__name__}: {error}"
-        )
+        place = f"{self.path}:{line}" if line else str(self)
+        return BadInput(f"{place}: {type(error).__name__}: {error}")
 
 
 class PythonReference:
     """Owns the user's function. Its operations cannot be jittered, so it is given bits to spare."""
 
     def __init__(self, named: PythonFunction, inputs: Sequence[Format], outputs: int) -> None:
-        self._named, self._inputs, self._outputs = named, inputs, outputs
+        self._named = named
+        self._inputs = inputs
+        self._outputs = outputs
         self._function = named.defined()
         self._by_name = bool(own_order(self._function, named.inputs))
 
@@ -87,7 +88,8 @@ class PythonReference:
         high = self._call(point, 2 * arithmetic.precision + spare)
         if not all(x[1] for x in high):
             # A zero may be a small value that was absorbed; a double holds none below 2^-1074.
-            low, high = high, self._call(point, 2 * arithmetic.precision + spare + 1200)
+            low = high
+            high = self._call(point, 2 * arithmetic.precision + spare + 1200)
         return [_paired(a, b) for a, b in zip(low, high, strict=True)]
 
     def _call(self, point: Sequence[Real], bits: int) -> list[Raw]:

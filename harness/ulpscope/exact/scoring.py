@@ -26,7 +26,7 @@ class Judged:
     remarks: frozenset[str] = frozenset()
 
     def __reduce__(self) -> tuple[Callable[..., "Judged"], tuple[object, ...]]:
-        """mpmath 1.4 rounds a number to the current precision when it is unpickled."""
+        """Pickles raw numbers, since mpmath 1.4 rounds its own when they are unpickled."""
         raw = [
             values and [None if x is None else x._mpf_ for x in values]
             for values in (self.exact, self.as_meant)
@@ -40,7 +40,8 @@ class Judged:
     def input_shift(self, output: int) -> float:
         if self.as_meant is None:
             return 0.0
-        before, after = self.as_meant[output], self.exact[output]
+        before = self.as_meant[output]
+        after = self.exact[output]
         return math.nan if before is None or after is None else relative_change(before, after)
 
 
@@ -52,7 +53,7 @@ def _unpickled(
 
 
 def exact_points(judge: Judge, inputs: Sequence[Sequence[int]]) -> list[Judged]:
-    """With no results to score."""
+    """Returns the exact answers at these points, with no results to score."""
     return [_judged(judge, bits, (), None) for bits in inputs]
 
 

@@ -41,7 +41,7 @@ def _sizes(fmt: Format) -> list[float]:
 
 
 def hard_ordinals(span: Range) -> list[int]:
-    """The ends, then the hard values inside the range, then their neighbours and powers of two."""
+    """Returns the ends, the hard values in the range, their neighbours, and powers of two."""
     fmt = span.format.drawn_as
     centres = [span.ordinal(sign * size) for size in _sizes(fmt) for sign in (1, -1)]
     neighbours = [centre + step for centre in centres for step in (-1, 1)]
@@ -53,7 +53,7 @@ def hard_ordinals(span: Range) -> list[int]:
 
 
 def binade_ordinals(span: Range, generator: random.Random) -> list[int]:
-    """One value from each binade of the range."""
+    """Draws one value from each binade of the range."""
     if span.format.is_integer:
         return []
     width = span.format.drawn_as.hidden

@@ -13,7 +13,7 @@ from ulpscope.inputs.probes import probe_ordinals
 from ulpscope.inputs.ranges import Interval, Range, range_of
 from ulpscope.inputs.space import Axis, Draw, Space
 from ulpscope.model.experiment import Request
-from ulpscope.numbers.formats import SHORT_FORMATS, Real
+from ulpscope.numbers.formats import Real
 from ulpscope.numbers.text import parse_number
 from ulpscope.source.signature import Input
 
@@ -51,8 +51,9 @@ class Layout:
         return [dict(zip(self.parts, each, strict=True)) for each in product(*cut)]
 
     def region_of(self, bits: Sequence[int]) -> int:
-        """One past the last region for a point that lies in none."""
-        values, region = dict(zip((axis.name for axis in self.space.axes), bits, strict=True)), 0
+        """Returns the number of a point's region, or one past the last if it lies in none."""
+        values = dict(zip((axis.name for axis in self.space.axes), bits, strict=True))
+        region = 0
         for name, starts in self.parts.items():
             part = self.ranges[name].part_of(values[name], starts)
             if part is None:
@@ -61,16 +62,18 @@ class Layout:
         return region
 
     def point(self, index: int, bits: Sequence[int]) -> Point:
-        """The point with these bits, whose listed inputs are those of point number `index`."""
+        """Returns the point with these bits, whose listed inputs are those of point `index`."""
         if not self.columns:
             return Point(tuple(bits))
-        meant, spelled = [], []
+        meant = []
+        spelled = []
         for axis, pattern in zip(self.space.axes, bits, strict=True):
-            column, row = self.columns.get(axis.name), index // axis.stride % axis.size
-            meant.append(
-                column.typed(row).meant(axis.format) if column else axis.format.value(pattern)
-            )
-            spelled += [f"{axis.name}={column.values[row]}"] if column else []
+            if column := self.columns.get(axis.name):
+                row = index // axis.stride % axis.size
+                meant.append(column.typed(row).meant(axis.format))
+                spelled.append(f"{axis.name}={column.values[row]}")
+            else:
+                meant.append(axis.format.value(pattern))
         return Point(tuple(bits), tuple(meant), " ".join(spelled) if not self.ranges else "")
 
 
@@ -88,10 +91,9 @@ def lay_out(
         return Layout(Space(empty, 0), {}, {}, {}, given)
 
     ranges = {each.name: _range(request, each) for each in inputs if each.name not in columns}
-    listed, combinations = _listed_axes(request, inputs, columns)
+    axes, combinations = _listed_axes(request, inputs, columns)
     samples = experiment.samples or default_samples
     whole = _enumerated(request, ranges, combinations, samples, on_gpu)
-    axes, parts, starts = dict(listed), {}, [0]
     for name in reversed(whole):
         span = ranges[name]
         axes[name] = Axis(
@@ -99,24 +101,17 @@ def lay_out(
         )
         combinations *= span.count
     sampled = {name: span for name, span in ranges.items() if name not in whole}
-    if (count := max(combinations, samples if sampled else 0)) > limits.POINTS:
-        raise BadInput(
-            f"{request.place('inputs' if count == combinations else 'samples')}: "
-            f"{limits.counted(count)} points are more than the limit of "
-            f"{limits.as_power(limits.POINTS)}"
-        )
+    _check_count(request, combinations, samples if sampled else 0)
     ordinals = probe_ordinals(list(ranges.values()), experiment.seed)
-    total, cells = combinations, 1
+    total = combinations
+    cells = 1
+    parts = {}
+    starts = [0]
     if sampled:
         # Probes count as samples, and leave at least half of them to chance.
         ordinals = ordinals[: max(samples // 2, min(samples, 2))]
         total = -(-max(samples - len(ordinals) - len(given), 0) // combinations) * combinations
-        parts = _strata(sampled, total)
-        if (count := math.prod(map(len, parts.values()))) > limits.REGIONS:
-            raise BadInput(
-                f"{request.place('inputs')}: the edges make {limits.counted(count)} regions, and "
-                f"the limit is {limits.REGIONS:,}"
-            )
+        parts = _strata(request, sampled, total)
         for name, span in reversed(sampled.items()):
             cut = parts.get(name, [span.first])
             axes[name] = _sampled_axis(name, span, cut, cells, experiment.seed)
@@ -124,11 +119,8 @@ def lay_out(
         starts = [-(-cell * total // cells) for cell in range(cells)]
     elif whole:
         outer = axes[whole[0]]
-        parts = {
-            outer.name: ranges[outer.name].aligned_starts(
-                min(_EXHAUSTIVE_REGIONS, outer.size // 256 + 1)
-            )
-        }
+        most = min(_EXHAUSTIVE_REGIONS, outer.size // 256 + 1)
+        parts = {outer.name: ranges[outer.name].aligned_starts(most)}
         starts = [(start - outer.origin) * outer.stride for start in parts[outer.name]]
     space = Space(tuple(axes[each.name] for each in inputs), total, cells, tuple(starts))
     layout = Layout(space, columns, ranges, parts, given)
@@ -136,9 +128,20 @@ def lay_out(
     return replace(layout, probes=tuple(probes))
 
 
+def _check_count(request: Request, combinations: int, samples: int) -> None:
+    count = max(combinations, samples)
+    if count > limits.POINTS:
+        raise BadInput(
+            f"{request.place('inputs' if count == combinations else 'samples')}: "
+            f"{limits.counted(count)} points are more than the limit of "
+            f"{limits.as_power(limits.POINTS)}"
+        )
+
+
 def point_at(layout: Layout, index: int, ordinals: Sequence[int]) -> Point:
-    """The point whose ranges have these ordinals, and whose listed inputs are those of `index`."""
-    chosen, bits = dict(zip(layout.ranges, ordinals, strict=True)), []
+    """Returns the point with these ordinals in the ranges, and the listed inputs of `index`."""
+    chosen = dict(zip(layout.ranges, ordinals, strict=True))
+    bits = []
     for axis in layout.space.axes:
         if axis.name in chosen:
             bits.append(layout.ranges[axis.name].pattern(chosen[axis.name]))
@@ -158,12 +161,16 @@ def _range(request: Request, each: Input) -> Range:
 def _listed_axes(
     request: Request, inputs: Sequence[Input], columns: Mapping[str, Saved]
 ) -> tuple[dict[str, Axis], int]:
-    axes, combinations, strides = {}, 1, dict[str, int]()
+    """Returns the axes of the listed inputs, and the number of their combinations."""
+    axes = {}
+    combinations = 1
+    strides: dict[str, int] = {}
     for each in reversed([each for each in inputs if each.name in columns]):
         column = columns[each.name]
         digit = "@" if request.experiment.inputs[each.name].file else each.name
         if digit not in strides:
-            strides[digit], combinations = combinations, combinations * column.values.size
+            strides[digit] = combinations
+            combinations *= column.values.size
         axes[each.name] = Axis(
             each.name,
             each.format,
@@ -178,10 +185,10 @@ def _listed_axes(
 def _enumerated(
     request: Request, ranges: Mapping[str, Range], combinations: int, samples: int, on_gpu: bool
 ) -> list[str]:
-    """The ranges whose every value is tried: those that ask for it, or all if they are few."""
+    """Returns the ranges that are tried in full: those that ask for it, or all if they are few."""
     experiment = request.experiment
     count = combinations * math.prod(span.count for span in ranges.values())
-    short = all(span.format in SHORT_FORMATS for span in ranges.values())
+    short = all(span.format.is_short for span in ranges.values())
     if count <= samples or (short and experiment.samples is None and on_gpu and count <= 1 << 32):
         return list(ranges)
     asked = [name for name in ranges if experiment.inputs[name].all]
@@ -198,17 +205,23 @@ def _enumerated(
     return []
 
 
-def _strata(sampled: Mapping[str, Range], total: int) -> dict[str, list[int]]:
-    """The first two ranges are cut into regions, and any range at its edges."""
+def _strata(request: Request, sampled: Mapping[str, Range], total: int) -> dict[str, list[int]]:
+    """Cuts the first two ranges into parts, and any range at its edges. Returns their starts."""
     most = _STRATA[min(len(sampled), 2)]
     fit = max(1, int((total / 16) ** (1 / len(most))))
     wanted = dict(zip(sampled, most, strict=False))
     cut = {name: span for name, span in sampled.items() if name in wanted or span.edges}
     # Parts of unequal length would be sampled unequally, so each must hold many values.
-    return {
+    parts = {
         name: span.even_starts(min(wanted.get(name, 1), fit, span.count // 256 + 1))
         for name, span in cut.items()
     }
+    if (count := math.prod(map(len, parts.values()))) > limits.REGIONS:
+        raise BadInput(
+            f"{request.place('inputs')}: the edges make {limits.counted(count)} regions, and "
+            f"the limit is {limits.REGIONS:,}"
+        )
+    return parts
 
 
 def _sampled_axis(name: str, span: Range, starts: list[int], stride: int, seed: int) -> Axis:
@@ -224,7 +237,7 @@ def _sampled_axis(name: str, span: Range, starts: list[int], stride: int, seed: 
 
 
 def _given_point(request: Request, inputs: Sequence[Input], point: Mapping[str, str]) -> Point:
-    """A point may leave out the inputs that have only one value."""
+    """Reads a point that the user gave, which may leave out inputs that have only one value."""
     texts = {}
     for each in inputs:
         fixed = request.experiment.inputs.get(each.name)

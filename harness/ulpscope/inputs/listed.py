@@ -18,18 +18,18 @@ class Files:
     """
 
     def __init__(self, request: Request, as_columns: bool = False) -> None:
-        self._request, self._inputs, self._as_columns = (
-            request,
-            request.experiment.inputs,
-            as_columns,
-        )
-        self.values, self.members = cache(self._values), cache(self._members)
+        self._request = request
+        self._inputs = request.experiment.inputs
+        self._as_columns = as_columns
+        self.values = cache(self._values)
+        self.members = cache(self._members)
 
     def __contains__(self, name: str) -> bool:
         return name in self._inputs and self._inputs[name].file is not None
 
     def _values(self, name: str) -> Saved:
-        given, others = self._inputs[name], frozenset(self._request.given) - {name}
+        given = self._inputs[name]
+        others = frozenset(self._request.given) - {name}
         path = self._request.folder / str(given.file)
         return read_saved(path, str(given.column or ""), name, others, self._as_columns)
 
@@ -57,8 +57,10 @@ def _column(request: Request, files: Files, name: str) -> Saved:
 
 
 def read_columns(request: Request) -> dict[str, Saved]:
-    """A function's listed inputs. Those from files advance together, row by row."""
-    files, found, problems = Files(request, as_columns=True), {}, Problems()
+    """Reads a function's listed inputs. Those from files advance together, row by row."""
+    files = Files(request, as_columns=True)
+    found = {}
+    problems = Problems()
     for name in (each for each in request.experiment.inputs if each in files):
         with problems.noted():
             column = _column(request, files, name)

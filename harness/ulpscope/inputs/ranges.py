@@ -40,7 +40,7 @@ class Range:
         return fmt.ordinal(fmt.round(value))
 
     def pattern(self, ordinal: int) -> int:
-        """The bits that the subject receives."""
+        """Returns the bits that the subject receives."""
         fmt = self.format.drawn_as
         bits = fmt.from_ordinal(ordinal)
         return bits if fmt == self.format else self.format.round(fmt.value(bits))
@@ -52,12 +52,12 @@ class Range:
         return self.intervals([self.first, *self.edges])
 
     def aligned_starts(self, most: int) -> list[int]:
-        """At most `most` parts, besides the edges, that begin where binades do."""
+        """Returns the starts of at most `most` parts, besides the edges, aligned to binades."""
         width = 1 << ((self.count - 1) // most).bit_length()
         return self._with_edges(list(range(self.first // width * width, self.last + 1, width)))
 
     def even_starts(self, parts: int) -> list[int]:
-        """Parts that the spacing fills equally."""
+        """Returns the starts of parts that the spacing fills equally."""
         if self.draw is Draw.ORDINALS:
             return self._with_edges([self.first + self.count * n // parts for n in range(parts)])
         low, high = self._scaled(self.first), self._scaled(self.last)
@@ -75,7 +75,7 @@ class Range:
         return value if self.draw is Draw.UNIFORM else math.log2(abs(value))
 
     def strata(self, starts: list[int]) -> bytes:
-        """The table that templates/inputs.cu draws from."""
+        """Returns the table that templates/inputs.cu draws from."""
         if self.draw is Draw.ORDINALS:
             return b"".join(struct.pack("QQ", *interval) for interval in self.intervals(starts))
         ends = pairwise(map(self._scaled, [*starts, self.last]))
@@ -94,17 +94,15 @@ def range_of(given: Input, fmt: Format) -> Range:
     drawn = fmt.drawn_as
     clipped = False
     if given.range:
-        ends = [parse_number(each) for each in given.range]
-        patterns = [each.pattern(drawn) for each in ends]
-        # A finite end that overflows stops at the largest value.
-        overflowed = [
-            isinstance(e.value, Fraction) and not drawn.is_finite(p)
-            for e, p in zip(ends, patterns, strict=True)
-        ]
-        first, last = sorted(
-            drawn.ordinal(p - over) for p, over in zip(patterns, overflowed, strict=True)
-        )
-        clipped = any(overflowed)
+        ordinals = []
+        for end in [parse_number(each) for each in given.range]:
+            bits = end.pattern(drawn)
+            if isinstance(end.value, Fraction) and not drawn.is_finite(bits):
+                # A finite end that overflows stops at the largest value.
+                bits = bits & drawn.sign | drawn.largest
+                clipped = True
+            ordinals.append(drawn.ordinal(bits))
+        first, last = sorted(ordinals)
     elif isinstance(fmt, IntegerFormat):
         first, last = (fmt.ordinal(fmt.round(Fraction(n))) for n in (fmt.least, fmt.most))
     else:
@@ -131,8 +129,10 @@ def _draw(given: Input, fmt: Format, low: float, high: float) -> Draw:
             raise BadInput(
                 'a log range cannot reach zero. "bits" spacing can, and is otherwise alike'
             )
+        if low > 0:
+            return Draw.LOG
         # An end that underflows in this format leaves no logarithm, and "bits" is the
         # nearest thing.
-        return Draw.LOG if low > 0 else Draw.NEGATIVE_LOG if high < 0 else Draw.ORDINALS
+        return Draw.NEGATIVE_LOG if high < 0 else Draw.ORDINALS
     by_bits = given.all or given.spacing == "bits" or fmt.is_integer or not finite
     return Draw.ORDINALS if by_bits else Draw.UNIFORM

@@ -54,7 +54,7 @@ class Space:
         return np.searchsorted(np.array(self.starts, np.uint64), indices, side="right") - 1
 
     def spread(self, count: int) -> Indices:
-        """Up to `count` points from all over the space, one from each of as many equal parts."""
+        """Picks up to `count` points from all over the space, one from each of as many parts."""
         count = min(count, self.total)
         bounds = np.array([self.total * n // max(count, 1) for n in range(count + 1)], np.int64)
         return np.random.default_rng(0).integers(bounds[:-1], bounds[1:]).astype(np.uint64)

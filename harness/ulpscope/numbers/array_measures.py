@@ -31,7 +31,7 @@ class Errors:
 
 
 def _quantum(x: Reals, fmt: Format) -> Values:
-    """The exponent of the spacing of `fmt` at x."""
+    """Returns the exponent of the spacing of `fmt` at x."""
     binade = x.exponent - 1 - ((np.abs(x.high) == 0.5) & (x.high * x.low < 0))
     return np.where(x.high == 0, fmt.emin, np.maximum(binade, fmt.emin)) - (fmt.precision - 1)
 
@@ -43,7 +43,7 @@ def _units(x: Reals, quantum: Values) -> tuple[Doubles, Doubles]:
 
 
 def _steps(got: Reals, exact: Reals, quantum: Values, fmt: Format) -> Doubles:
-    """How many values of `fmt` lie between each result and the correctly rounded one."""
+    """Returns how many values of `fmt` lie between each result and the correctly rounded one."""
     own = _quantum(got, fmt)
     least = fmt.emin - fmt.precision + 1
     a, a_low = _units(got, own)
@@ -115,7 +115,7 @@ def errors_of(got: Values, exact: Reals, fmt: Format) -> Errors:
 
 
 def normwise(difference: Values, exact: Values) -> tuple[float, float]:
-    """The relative L2 error, and the largest error over the largest element, of finite pairs."""
+    """Returns the relative L2 and L-infinity errors, over the pairs that are finite."""
     finite = np.isfinite(difference) & np.isfinite(exact)
     difference = np.abs(difference[finite])
     exact = np.abs(exact[finite])

@@ -32,7 +32,8 @@ def binade(value: Fraction) -> int:
     """Returns floor(log2 |value|)."""
     top, bottom = abs(value.numerator), value.denominator
     guess = top.bit_length() - bottom.bit_length()
-    return guess - (top << max(-guess, 0) < bottom << max(guess, 0))
+    is_below = top << max(-guess, 0) < bottom << max(guess, 0)
+    return guess - 1 if is_below else guess
 
 
 @cache
@@ -170,11 +171,11 @@ class Format:
         return a == b or (self.is_nan(a) and self.is_nan(b))
 
     def steps(self, bits: int) -> int:
-        """The signed number of steps from zero."""
+        """Returns the signed number of steps from zero."""
         return self.sign - bits if bits & self.sign else bits
 
     def ordinal(self, bits: int) -> int:
-        """The place of a pattern among all of them in order of value, from the negative NaNs up."""
+        """Returns a pattern's place among all in order of value, from the negative NaNs up."""
         return 2 * self.sign - 1 - bits if bits & self.sign else bits | self.sign
 
     def from_ordinal(self, ordinal: int) -> int:
@@ -225,7 +226,7 @@ class Format:
         return sign | min((exponent - self.emin) * self.hidden + whole, limit)
 
     def stored(self, bits: int) -> int:
-        """The pattern as it lies in memory, where x87 spells out the leading bit."""
+        """Returns the pattern as it lies in memory, where x87 spells out the leading bit."""
         if self.precision != _X87_PRECISION:
             return bits
         top, fraction = divmod(bits, self.hidden)
@@ -288,7 +289,7 @@ class IntegerFormat(Format):
         return Fraction(self.steps(bits))
 
     def round(self, value: Real, rounding: Rounding = Rounding.NEAREST) -> int:
-        """The pattern of `value`, clamped to the type's range."""
+        """Returns the pattern of `value`, clamped to the type's range."""
         rule = {Rounding.UP: math.ceil, Rounding.DOWN: math.floor}.get(rounding, math.trunc)
         return int(rule(min(max(value, self.least), self.most))) % (1 << 64)
 

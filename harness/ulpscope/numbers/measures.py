@@ -60,7 +60,7 @@ def _ratio(top: int, bottom: int, shift: int = 0) -> float:
 def score(
     got: int, exact: Real | None, fmt: Format, rounding: Rounding = Rounding.NEAREST
 ) -> Score:
-    """How far the result with bits `got` is from `exact`, a dyadic number or None if unknown."""
+    """Scores the result with bits `got` against `exact`, a dyadic number or None if unknown."""
     if exact is None:
         return Score(Outcome.UNRESOLVED)
     if fmt.is_integer:

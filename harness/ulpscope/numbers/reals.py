@@ -73,7 +73,7 @@ class Reals:
             return np.ldexp(self.high, self.exponent)
 
     def minus(self, other: "Reals", unit: Values | int = 0) -> Doubles:
-        """The differences, in units of 2^unit."""
+        """Returns the differences, in units of 2^unit."""
         # Taken beside the larger of each two, nothing can overflow before the last step.
         own, theirs = (np.where(x.high == 0, -_FAR, x.exponent) for x in (self, other))
         top = np.maximum(own, theirs)
@@ -115,6 +115,6 @@ def rounded(values: Values, fmt: Format) -> Values:
 
 
 def pattern_of(values: Values, place: Any, fmt: Format) -> int:
-    """The bits of one element."""
+    """Returns the bits of one element."""
     item = np.asarray(values[place])
     return int(item) % (1 << 64) if fmt.is_integer else fmt.unpack(item.tobytes())[0]

@@ -83,14 +83,14 @@ class Leaf:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TypeLayout:
     size: int
     align: int
     leaves: tuple[Leaf, ...]
 
 
 def whole_of(name: str) -> str:
-    """A member's name without its path: "ray" of "ray.from.x", and "planes" of "planes[0]"."""
+    """Strips the path from a member: "ray" of "ray.from.x", and "planes" of "planes[0]"."""
     return name.partition(".")[0].partition("[")[0]
 
 
@@ -109,7 +109,7 @@ def aligned(offset: int, align: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def layout_of(stored: Stored, number_bytes: int = 0) -> Layout:
+def layout_of(stored: Stored, number_bytes: int = 0) -> TypeLayout:
     """Returns the size, alignment and leaves of a type.
 
     `number_bytes` gives the layout in the reference, where every real is a number of that size and
@@ -117,20 +117,20 @@ def layout_of(stored: Stored, number_bytes: int = 0) -> Layout:
     """
     match stored:
         case Pointer():
-            return Layout(_POINTER_BYTES, _POINTER_BYTES, (Leaf("", stored),))
+            return TypeLayout(_POINTER_BYTES, _POINTER_BYTES, (Leaf("", stored),))
         case Format() if number_bytes and not stored.is_integer:
-            return Layout(number_bytes, _NUMBER_ALIGN, (Leaf("", stored),))
+            return TypeLayout(number_bytes, _NUMBER_ALIGN, (Leaf("", stored),))
         case Format():
-            return Layout(stored.dtype.itemsize, stored.dtype.itemsize, (Leaf("", stored),))
+            return TypeLayout(stored.dtype.itemsize, stored.dtype.itemsize, (Leaf("", stored),))
         case Array():
             return _array_layout(stored, number_bytes)
         case Struct():
             return _struct_layout(stored, number_bytes)
         case Opaque():
-            return Layout(1, 1, ())
+            return TypeLayout(1, 1, ())
 
 
-def _struct_layout(struct: Struct, number_bytes: int) -> Layout:
+def _struct_layout(struct: Struct, number_bytes: int) -> TypeLayout:
     as_compiled = struct.size and not number_bytes
     align = 1 if number_bytes else struct.align
     end = 0
@@ -142,14 +142,14 @@ def _struct_layout(struct: Struct, number_bytes: int) -> Layout:
         leaves += _moved(inner, f".{name}" if name else "", offset)
         end = offset + inner.size
     size = struct.size if as_compiled else max(aligned(end, align), 1)
-    return Layout(size, align, tuple(leaves))
+    return TypeLayout(size, align, tuple(leaves))
 
 
-def _array_layout(array: Array, number_bytes: int) -> Layout:
+def _array_layout(array: Array, number_bytes: int) -> TypeLayout:
     inner = layout_of(array.item, number_bytes)
     size = inner.size * array.length
     if not inner.leaves:
-        return Layout(size, inner.align, ())
+        return TypeLayout(size, inner.align, ())
     first = inner.leaves[0]
     if first.path or isinstance(first.kind, Pointer):
         if array.length * len(inner.leaves) > limits.MEMBERS:
@@ -159,10 +159,10 @@ def _array_layout(array: Array, number_bytes: int) -> Layout:
             )
         places = range(array.length)
         leaves = (leaf for n in places for leaf in _moved(inner, f"[{n}]", n * inner.size))
-        return Layout(size, inner.align, tuple(leaves))
+        return TypeLayout(size, inner.align, tuple(leaves))
     own = 1 if number_bytes and not first.kind.is_integer else array.align
     leaf = replace(first, shape=(array.length, *first.shape), names=array.names or first.names)
-    return Layout(size, max(inner.align, own), (leaf,))
+    return TypeLayout(size, max(inner.align, own), (leaf,))
 
 
 def vector_of(item: Format, length: int) -> Array:
@@ -181,5 +181,5 @@ def scalars_of(stored: Stored) -> set[Format]:
     return scalars_of(stored.target if isinstance(stored, Pointer) else stored.item)
 
 
-def _moved(layout: Layout, prefix: str, offset: int) -> Iterator[Leaf]:
+def _moved(layout: TypeLayout, prefix: str, offset: int) -> Iterator[Leaf]:
     return (replace(e, path=prefix + e.path, offset=offset + e.offset) for e in layout.leaves)

@@ -42,7 +42,7 @@ class Typed:
     bits: int | None = None
 
     def pattern(self, fmt: Format) -> int:
-        """The bits that a parameter of format `fmt` receives."""
+        """Returns the bits that a parameter of format `fmt` receives."""
         if self.bits is not None and self._is_pattern_of(fmt):
             return self.bits
         if isinstance(fmt, IntegerFormat) and not (
@@ -53,7 +53,7 @@ class Typed:
         return fmt.round(self.value)
 
     def meant(self, fmt: Format) -> Real:
-        """The value before it is rounded for a parameter of format `fmt`."""
+        """Returns the value before it is rounded for a parameter of format `fmt`."""
         return fmt.value(self.pattern(fmt)) if self._is_pattern_of(fmt) else self.value
 
     def _is_pattern_of(self, fmt: Format) -> bool:
@@ -64,7 +64,7 @@ class Typed:
 
 
 def parse_literal(text: str) -> tuple[Real, str] | None:
-    """The value and suffix of an unsigned decimal or hex float in lower case."""
+    """Returns the value and suffix of an unsigned decimal or hex float in lower case."""
     if len(text) > limits.DIGITS:
         raise BadInput(f"a number may have at most {limits.DIGITS} digits")
     if match := _DECIMAL.fullmatch(text):
@@ -125,7 +125,7 @@ def significant(value: mpmath.mpf, digits: int = EXACT_DIGITS, padded: bool = Fa
 
 
 def hex_float(bits: int, fmt: Format) -> str:
-    """The value exactly, in a form that parse_number reads back."""
+    """Returns the value exactly, in a form that parse_number reads back."""
     value = fmt.value(bits)
     if fmt.is_integer or not fmt.is_finite(bits):
         return "-nan" if fmt.is_nan(bits) and bits & fmt.sign else str(value)
@@ -143,13 +143,13 @@ def bit_pattern(bits: int, fmt: Format) -> str:
 
 
 def bit_fields(bits: int, fmt: Format) -> str:
-    """The sign, the exponent and the fraction, in binary."""
+    """Returns the sign, the exponent and the fraction, in binary."""
     digits = f"{bits:0{fmt.precision + fmt.exponent_bits}b}"
     return f"{digits[0]} {digits[1 : 1 + fmt.exponent_bits]} {digits[1 + fmt.exponent_bits :]}"
 
 
 def shortest(bits: int, fmt: Format) -> str:
-    """The shortest decimal that rounds back to the same value."""
+    """Returns the shortest decimal that rounds back to the same value."""
     value = fmt.value(bits)
     if fmt.is_integer or isinstance(value, float):
         return str(value)

@@ -124,7 +124,7 @@ def approximate(meaning: Meaning, bits: int = 256) -> Real:
 
 
 def in_parts(meaning: Meaning) -> tuple[float, float, int, bool]:
-    """The arguments of exact::literal: (high + low) * 2^e, and whether that is all of it."""
+    """Returns the arguments of exact::literal: (high + low) * 2^e, and whether that is exact."""
     value = approximate(meaning)
     if isinstance(value, float) or not value:
         return float(value), 0.0, 0, True
@@ -136,7 +136,7 @@ def in_parts(meaning: Meaning) -> tuple[float, float, int, bool]:
 
 
 def digits_of_pi(literal: str) -> int:
-    """How many digits a decimal literal has if all are those of pi, rounded or cut off; else 0."""
+    """Counts a decimal literal's digits if all are those of pi, rounded or cut. Else returns 0."""
     match = re.fullmatch(r"3\.(14\d*)(?:e[+-]?0+)?[fl]?", literal)
     if match is None:
         return 0

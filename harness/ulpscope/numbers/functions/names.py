@@ -47,7 +47,7 @@ class Name:
 
     @property
     def halves_integers(self) -> bool:
-        """__hadd adds two halves, and takes the mean of two integers."""
+        """Whether it is __hadd, which adds two halves but takes the mean of two integers."""
         return self.spelling == "__hadd" or self.spelling.startswith("hadd_as_")
 
 
@@ -133,7 +133,7 @@ _ROUNDED = {
 
 
 def library_name(function: Function, fmt: Format) -> Name:
-    """The accurate version of `function` in `fmt`."""
+    """Returns the accurate version of `function` in `fmt`."""
     if fmt.is_short:
         return NAMES[function.short or _stand_in(function, fmt)]
     if not function.library:
@@ -142,7 +142,7 @@ def library_name(function: Function, fmt: Format) -> Name:
 
 
 def in_format(name: Name, fmt: Format) -> Name:
-    """The nearest thing to `name` that computes in `fmt`."""
+    """Returns the nearest thing to `name` that computes in `fmt`."""
     if name.format == fmt or (name.short and fmt.is_short):
         return name
     if name.halves_integers:

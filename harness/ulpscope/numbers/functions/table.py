@@ -13,7 +13,8 @@ INF = math.inf
 
 @dataclass(frozen=True)
 class Function:
-    """
+    """What is known of one math function.
+
     arguments   a letter each: r real, i integer, p pointer to a real result, q pointer to an
                 integer result, v vector of reals, s string
     result      the C type returned, if it is not that of the arguments
@@ -53,7 +54,8 @@ _SIGMOID = {-INF: -1, INF: 1}
 _POLES = {-1.0: -INF, 1: INF}
 _FADES = {-INF: 0, INF: 0}
 _NEUMANN = {0: -INF, INF: 0}
-_POSITIVE, _UNIT = (0, INF), (-1, 1)
+_POSITIVE = (0, INF)
+_UNIT = (-1, 1)
 
 # fmt: off
 FUNCTIONS = {function.name: function for function in (
