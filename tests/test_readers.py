@@ -16,7 +16,9 @@ from scipy.io import savemat
 
 from ulpscope.errors import BadInput
 from ulpscope.files.saved import read_saved
+from ulpscope.model.experiment_file import load
 from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF
+from ulpscope.paths import read_text
 
 MINUS = "\N{MINUS SIGN}"
 MATRIX = [[1.5, -2000, 3], [0.25, 5, -6]]
@@ -46,6 +48,10 @@ def read(tmp_path_factory):
         "\t1.5\t-2000\t3\n\t0.25\t5\t-6\n",
         "| x | y | z |\n|---|---|---|\n| 1.5 | -2000 | 3 |\n| 0.25 | 5 | -6 |\n",
         "x [m],y [m],z [m]\n1.5f,-2.0D+3,3.\n0x1p-2,+5,-6.0L\n",
+        "x,y,z\n-,-,-\n1.5,-2000,3\n0.25,5,-6\n",
+        "Result:\na[0][0] = 1.5\na[0][1] = -2e3\na[0][2] = 3\na[1][0] = .25\na[1][1] = 5\n"
+        "a[1][2] = -6\n",
+        "A(1,1) = 1.5;\nA(2,1) = 0.25;\nA(1,2) = -2000;\nA(2,2) = 5;\nA(1,3) = 3;\nA(2,3) = -6;",
         "A = [1.5 -2000 3; 0.25 5 -6];",
         "A = [1.5 -2000 3  % first\n     0.25 5 -6]",
         "A = [1.5, -2000, ...\n 3; 0.25, 5, -6]",
@@ -71,6 +77,9 @@ def test_a_matrix_reads_the_same_wherever_it_came_from(read, text):
         "# y,x\n7,1.5\n8,-0.05\n",
         "x,remark\n1.5,\n-0.05,low\n",
         "case,x,remark\na,1.5,low\nb,-0.05,range: [1 2]\n",
+        "name,x,weight\n,-,-\na,1.5,7\nb,-0.05,8\n",
+        "name,x,weight\n,m/s,-\na,1.5,7\nb,-0.05,8\n",
+        "x[0] = 5\nx[1] = 6\n\nx,y\n1.5,7\n-0.05,8\n",
         ",x\n0,1.5\n1,-0.05\n",
         "X\n1,5\n-0,05\n",
         "when,x\n2024-01-02 10:00,1.5\n2024-01-02 11:00,-0.05\n",
@@ -78,6 +87,34 @@ def test_a_matrix_reads_the_same_wherever_it_came_from(read, text):
 )
 def test_a_column_is_found_by_its_name(read, text):
     assert read(text, column="x") == [1.5, -0.05]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("( 1.000E+000, 0.0E+000)", "( -5.0E-001, 2.5E-001)", "(-0.5,-0.25)"),
+        ("1 + 0i", "-5e-1+2.5e-1j", "-0.500 + -0.250i"),
+        ("1+0i", "-0.5 + 0.25i", "-0.5 - 0.25i"),
+    ],
+)
+def test_printed_complex_elements_get_a_last_axis_of_two(read, values):
+    text = "".join(f"x[{n}] = {value}\n" for n, value in enumerate(values))
+    assert read(text) == [[1, 0], [-0.5, 0.25], [-0.5, -0.25]]
+
+
+def test_printed_real_elements_are_a_vector_or_a_third_column(read):
+    text = "y[0] = 1.5\ny[1] = -2\n"
+    assert read(text) == read(text, column="3") == [1.5, -2]
+
+
+def test_a_column_called_error_under_a_title_is_no_missing_value(read):
+    assert read("Results,\ncase,error\na,1\nb,2\n", column="error") == [1, 2]
+
+
+def test_a_first_row_with_a_label_and_no_number_is_not_taken_for_units(read):
+    for gap in ("n/a", "-", "#DIV/0!", ""):
+        with pytest.raises(BadInput, match=r"t\.csv:2: column 2"):
+            read(f"case,x\na,{gap}\nb,2\nc,3\n", column="x")
 
 
 def test_a_lone_comma_parts_columns_unless_the_file_shows_otherwise(read):
@@ -109,6 +146,14 @@ def test_a_lone_comma_parts_columns_unless_the_file_shows_otherwise(read):
         ("x\n0x3f800000\n", ':2: column 1: "0x3f800000" could be a number or a bit pattern'),
         (str(np.arange(2000.0)), ":1: values were left out"),
         (repr(np.zeros((2000, 2))), ":4: values were left out"),
+        ("x\n-\n1\n2\n", ':2: column 1: "-" is not a number'),
+        ("x[0] = 1\nx[1] = 2\nx[9] = 3\n", ":3: the indices make 10 elements, and 3 were printed"),
+        ("x[0] = 1\nx[1] = 2\nx[0] = 3\n", ":3: line 1 gave this element too"),
+        ("x[0] = 1\ny[1] = 2\n", ':2: "y[1] = 2" is no element of x'),
+        ("x[0] = 1\nx[1] =\n", ":2: column 1: the cell is empty"),
+        ("x[0] =\nx[1] = 1\nx[2] = 2\n", ":1: column 1: the cell is empty"),
+        ("x[0] = 1\nx[1] = (2, 3)\n", ":2: this row has 2 value(s), and line 1 has 1"),
+        ("x[0] = 1,234\nx[1] = 2,345\n", ':1: the comma in "1,234"'),
         ("[[1 2]\n [3]]", ":2: this row has 1 value(s)"),
         ("[[1 2]\n [3 4]", ":1: this bracket is never closed"),
         ("[1,,2]", ":1: a value is missing"),
@@ -154,7 +199,7 @@ def test_any_table_survives_any_way_of_saving_it(
 ):
     if spelling is SPELLINGS[-1]:
         separator, names = separator.replace(",", ";"), names or "abcdef"
-    header = f"{separator.join(names[: values.shape[1]])}\n" * bool(names)
+    header = f"{separator.join(names[: values.shape[1]])}\n" if names else ""
     rows = between.join(separator.join(map(spelling, row)) for row in values.tolist())
     content = (title + header + rows).replace("\n", end).encode(encoding)
     assert read(content, name) == (values.ravel() if 1 in values.shape else values).tolist()
@@ -307,6 +352,47 @@ def test_check_diff_and_solve_read_one_file_alike(cli, tmp_path):
     assert pd.read_csv(next(tmp_path.rglob("solution.csv"))).x1.tolist() == [4, 2000]
     cli("check", "x", "x=@b.txt", "--target=cpu", "--precision=float", "--flags=default", "--out=o")
     assert sorted(pd.read_csv("o/check/points.csv").got) == [2, 4000]
+
+
+ENCODINGS = [
+    ("", "utf-8"),
+    ("", "windows-1252"),
+    *(("\ufeff", each) for each in ("utf-8", "utf-16-le", "utf-16-be")),
+]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+@pytest.mark.parametrize(("mark", "encoding"), ENCODINGS)
+@pytest.mark.parametrize("odd", "µ°±\u2013\u2018\u2019\u201c\u201d\xa0€™…é")
+def test_a_short_file_with_one_odd_character_keeps_it(read, tmp_path, odd, mark, encoding, end):
+    def saved(text):
+        return (mark + text.replace("\n", end)).encode(encoding)
+
+    source = f"// 1{odd}m\nfloat f(float x) {{ return x; }}\n"
+    (tmp_path / "f.cu").write_bytes(saved(source))
+    assert read_text(tmp_path / "f.cu") == source
+    (tmp_path / "e.toml").write_bytes(saved(f'title = "{odd}"\n[subject]\nexpr = "x"\n'))
+    assert load(tmp_path / "e.toml").experiment.title == odd
+    # In a table, an en dash stands for a minus.
+    column = f"t{odd}s".replace("\N{EN DASH}", "-")
+    for name in ("t.csv", "t.dat"):
+        assert read(saved(f"t{odd}s,y\n1,2\n3,4\n"), name, column) == [1, 3]
+    assert read(saved(XML.replace("<camera>", f"<camera><!-- {odd} -->")), "m.xml") == MATRIX
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"), [("日本語のコメント", "shift-jis"), ("丂", "gbk")]
+)
+def test_a_comment_in_another_code_page_leaves_the_code_intact(tmp_path, comment, encoding):
+    (tmp_path / "f.cu").write_text(f"// {comment}\nint x;", encoding)
+    assert re.fullmatch(r"// .+\nint x;", read_text(tmp_path / "f.cu"))
+
+
+def test_an_empty_file_is_empty_text_with_no_warning(tmp_path, caplog):
+    for data in (b"", "\ufeff".encode()):
+        (tmp_path / "k.h").write_bytes(data)
+        assert read_text(tmp_path / "k.h") == ""
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(

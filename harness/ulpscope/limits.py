@@ -12,7 +12,7 @@ ARRAY_BYTES = 4096 * MIB
 
 # Experiments
 VARIANTS = 2000
-# Before those with no meaning are left out.
+# Combinations of the axes are counted before those with no meaning are left out.
 COMBINATIONS = 100_000
 POINTS = 1 << 40
 REGIONS = 1 << 16
@@ -48,7 +48,7 @@ def in_bytes(size: int) -> str:
 
 
 def counted(count: int) -> str:
-    """However large it is."""
+    """Spells a count briefly, however large it is."""
     return f"{count:,}" if abs(count) < 10**12 else f"{Decimal(count):.2g}"
 
 

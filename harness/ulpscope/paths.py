@@ -1,10 +1,16 @@
 """Where the bundled files are, and how paths are shown and read."""
 
-import codecs
+import logging
 from pathlib import Path
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
+
+# These are tried in order, after the encoding of a byte-order mark. Latin-1 takes any bytes, so
+# that a comment in another code page does no harm, and nothing is ever guessed from statistics.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+# For an empty file, Beautiful Soup warns that it has replaced characters.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -17,17 +23,20 @@ RECORDED = _ROOT / "results" / "h100"
 
 
 def shown(path: Path) -> str:
-    """`path` from the working directory if it lies below it, otherwise in full."""
-    full, here = path.resolve(), Path.cwd().resolve()
+    """Spells `path` from the working directory if it lies below that, and otherwise in full."""
+    full = path.resolve()
+    here = Path.cwd().resolve()
     return str(full.relative_to(here) if full.is_relative_to(here) else full)
 
 
 def check_file_size(path: Path, size: int, limit: int) -> None:
-    if size > limit:
-        raise BadInput(
-            f"{shown(path)} is larger than {limits.in_bytes(limit)}, the limit for a file of its "
-            f"kind{'. Save the values as .npy' * (limit == limits.TEXT_BYTES)}"
-        )
+    if size <= limit:
+        return
+    advice = ". Save the values as .npy" if limit == limits.TEXT_BYTES else ""
+    raise BadInput(
+        f"{shown(path)} is larger than {limits.in_bytes(limit)}, the limit for a file of its "
+        f"kind{advice}"
+    )
 
 
 def read_bytes(path: Path, limit: int = limits.ARRAY_BYTES) -> bytes:
@@ -49,13 +58,16 @@ def read_text(path: Path, limit: int = limits.SOURCE_BYTES) -> str:
     return decoded(path, read_bytes(path, limit))
 
 
+def as_text(data: bytes) -> str:
+    """Decodes any bytes. This is the one place where a user's file becomes text."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
+
+
 def decoded(path: Path, data: bytes) -> str:
-    """A user's text file, whatever its byte-order mark and line ends."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    """Returns the text of a user's file, with every line ending in a line feed."""
+    text = as_text(data)
     if "\0" in text:
         raise BadInput(f"{shown(path)} is not a text file")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -19,6 +19,9 @@ ELISIONS = ("...", "..", "\N{HORIZONTAL ELLIPSIS}", "\N{VERTICAL ELLIPSIS}")
 ELIDED = "values were left out when this was printed. Print them all, or save the array to a file"
 _LONGEST_SHOWN = 40
 
+# Each line of text comes with its number in the file.
+Lines = list[tuple[int, str]]
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -26,16 +29,32 @@ class Row:
     cells: list[str]
 
 
+@dataclass(frozen=True)
+class Matrix:
+    """`rows` hold the values in row-major order. `shape` is given where the text tells it."""
+
+    rows: list[Row]
+    shape: tuple[int, ...] | None = None
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def has_numbers(line: str) -> bool:
+    """Tells whether a line could be a row of a table, whatever its separator."""
+    has_number_cell = any(is_number(cell.strip()) for cell in re.split(r"[,;\t]", line))
+    return has_number_cell or all(map(is_number, line.split()))
+
+
 def quoted(text: str) -> str:
-    return f'"{text[:_LONGEST_SHOWN]}{"..." * (len(text) > _LONGEST_SHOWN)}"'
+    if len(text) > _LONGEST_SHOWN:
+        return f'"{text[:_LONGEST_SHOWN]}..."'
+    return f'"{text}"'
 
 
 def number_in(cell: str) -> str:
-    """With a decimal point, and without a C suffix, which would round it a first time."""
+    """Returns the number with a decimal point, and without a C suffix, which would round it."""
     if _PLAIN.fullmatch(cell):
         return cell
     if is_number(cell):

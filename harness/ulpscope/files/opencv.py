@@ -1,4 +1,4 @@
-"""The matrices that cv::FileStorage writes, as XML or YAML."""
+"""Reads the matrices that cv::FileStorage writes, as XML or YAML."""
 
 import re
 from collections.abc import Mapping
@@ -27,8 +27,8 @@ def _by_name(found: list[tuple[str, Fields]]) -> dict[str, Fields]:
     return matrices
 
 
-def xml_matrices(data: bytes) -> dict[str, Fields]:
-    elements = ElementTree.fromstring(data).iter()
+def xml_matrices(text: str) -> dict[str, Fields]:
+    elements = ElementTree.fromstring(text.lstrip()).iter()
     return _by_name(
         [
             (each.tag, {child.tag: "".join(child.itertext()) for child in each})
@@ -44,7 +44,7 @@ def yaml_matrices(text: str) -> dict[str, Fields]:
 
 
 def contents(fields: Fields) -> tuple[list[str], list[int], str]:
-    """The numbers as text, the shape, and NumPy's name for their type."""
+    """Returns the numbers as text, the shape, and NumPy's name for their type."""
 
     def words(key: str) -> list[str]:
         if key not in fields:
@@ -56,4 +56,7 @@ def contents(fields: Fields) -> tuple[list[str], list[int], str]:
         raise BadInput(f'the matrix has the unknown type dt = "{fields["dt"].strip()}"')
     sizes = words("sizes") if "sizes" in fields else words("rows") + words("cols")
     numbers = [number_in(re.sub(r"(?i)\.(inf|nan)", r"\1", each)) for each in words("data")]
-    return numbers, [int(each) for each in [*sizes, *kind[1].split()]], _TYPES[kind[2]]
+    channels, letter = kind.groups()
+    if channels:
+        sizes.append(channels)
+    return numbers, [int(each) for each in sizes], _TYPES[letter]

@@ -6,9 +6,17 @@ from itertools import pairwise
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
-from ulpscope.files.cells import ELIDED, ELISIONS, Row, check_widths, is_number, quoted
-
-Lines = list[tuple[int, str]]
+from ulpscope.files.cells import (
+    ELIDED,
+    ELISIONS,
+    Lines,
+    Matrix,
+    Row,
+    check_widths,
+    has_numbers,
+    is_number,
+    quoted,
+)
 
 _OPENING = re.compile(
     r"(?:[^=:,;\t]{0,200}[=:])?\s*(?P<call>(?:[\w.]{1,40}\(\s*){0,3})"
@@ -30,17 +38,18 @@ _SCALE = re.compile(r"\s*1(?:\.0*)?e([-+]?\d{1,4})\s*\*\s*", re.IGNORECASE)
 _BLOCK = re.compile(r"\s*Columns? (\d{1,9})(?: (?:through|to|and) (\d{1,9}))?:?\s*")
 
 
-@dataclass(frozen=True)
-class Matrix:
-    """`shape` is given where the brackets tell it. `rows` run along its last axis."""
+@dataclass
+class _Block:
+    """Some of the columns of a matrix that MATLAB displayed. Its heading names the `columns`."""
 
-    rows: list[Row]
-    shape: tuple[int, ...] | None = None
+    line: int
+    columns: range | None
+    rows: list[Row] = field(default_factory=list)
 
 
 @dataclass
 class _List:
-    """What one pair of brackets holds: further lists, or tokens with their lines."""
+    """One pair of brackets holds further lists, or tokens with their lines."""
 
     line: int
     lists: list["_List"] = field(default_factory=list)
@@ -48,14 +57,13 @@ class _List:
 
 
 def pasted_matrix(file: str, lines: Lines) -> Matrix | None:
-    """None if this is a plain table. Lines above the matrix are its title."""
+    """Returns None for a plain table. Lines above the matrix are its title."""
     for n, (_, line) in enumerate(lines):
         if _SCALE.fullmatch(line) or _BLOCK.fullmatch(line):
             return _displayed(file, lines[n:])
         if opening := _OPENING.match(line):
             return _bracketed(file, lines[n:], opening)
-        has_cell = any(is_number(cell.strip()) for cell in re.split(r"[,;\t]", line))
-        if has_cell or all(map(is_number, line.split())):
+        if has_numbers(line):
             return None
     return None
 
@@ -63,55 +71,66 @@ def pasted_matrix(file: str, lines: Lines) -> Matrix | None:
 def _displayed(file: str, lines: Lines) -> Matrix:
     """MATLAB puts a common factor first, and cuts a wide matrix into blocks of columns."""
     scale = _SCALE.fullmatch(lines[0][1])
-    blocks: list[tuple[int, range | None, list[Row]]] = []
-    for number, line in lines[bool(scale) :]:
-        if named := _BLOCK.fullmatch(line):
-            blocks.append((number, range(int(named[1]), int(named[2] or named[1]) + 1), []))
+    blocks: list[_Block] = []
+    for number, line in lines[1:] if scale else lines:
+        if heading := _BLOCK.fullmatch(line):
+            first = int(heading[1])
+            last = int(heading[2] or first)
+            blocks.append(_Block(number, range(first, last + 1)))
             continue
-        blocks = blocks or [(number, None, [])]
+        if not blocks:
+            blocks.append(_Block(number, None))
         cells = line.split()
         if scale and any(re.search(r"\d[ed]", cell, re.IGNORECASE) for cell in cells):
             raise BadInput(f"{file}:{number}: an exponent under the factor of line {lines[0][0]}")
         if scale:
-            cells = [f"{e}e{scale[1]}" if is_number(f"{e}e0") else e for e in cells]
-        blocks[-1][2].append(Row(number, cells))
-    if not blocks or not blocks[0][2]:
+            cells = [f"{cell}e{scale[1]}" if is_number(f"{cell}e0") else cell for cell in cells]
+        blocks[-1].rows.append(Row(number, cells))
+    if not blocks or not blocks[0].rows:
         raise BadInput(f"{file}:{lines[0][0]}: no numbers follow this line")
-    whole = [Row(row.line, []) for row in blocks[0][2]]
-    for number, columns, rows in blocks:
-        if len(rows) != len(whole):
+    return Matrix(_side_by_side(file, blocks))
+
+
+def _side_by_side(file: str, blocks: list[_Block]) -> list[Row]:
+    whole = [Row(row.line, []) for row in blocks[0].rows]
+    for block in blocks:
+        if len(block.rows) != len(whole):
             raise BadInput(
-                f"{file}:{number}: these columns have {len(rows)} row(s), and the first have "
-                f"{len(whole)}"
+                f"{file}:{block.line}: these columns have {len(block.rows)} row(s), and the first "
+                f"have {len(whole)}"
             )
-        check_widths(file, rows)
-        done, width = len(whole[0].cells), len(rows[0].cells)
-        if columns is not None and columns != range(done + 1, done + width + 1):
+        check_widths(file, block.rows)
+        done = len(whole[0].cells)
+        width = len(block.rows[0].cells)
+        if block.columns is not None and block.columns != range(done + 1, done + width + 1):
             raise BadInput(
-                f"{file}:{number}: {done} column(s) stand above this line and {width} below it, "
-                "which is not what it says"
+                f"{file}:{block.line}: {done} column(s) stand above this line and {width} below "
+                "it, which is not what it says"
             )
-        for row, part in zip(whole, rows, strict=True):
+        for row, part in zip(whole, block.rows, strict=True):
             row.cells.extend(part.cells)
-    return Matrix(whole)
+    return whole
 
 
 def _bracketed(file: str, lines: Lines, opening: re.Match[str]) -> Matrix:
+    first_number, first_line = lines[0]
     calls = re.findall(r"[\w.]+", opening["call"])
-    for name in (each for each in calls if not _CONSTRUCTOR.fullmatch(each)):
-        raise BadInput(f"{file}:{lines[0][0]}: {name}() is not evaluated. Paste its result")
-    body = [(lines[0][0], lines[0][1][opening.end() :]), *lines[1:]]
+    for name in calls:
+        if not _CONSTRUCTOR.fullmatch(name):
+            raise BadInput(f"{file}:{first_number}: {name}() is not evaluated. Paste its result")
+    from_bracket = first_line[opening.end() :]
+    body = [(first_number, from_bracket), *lines[1:]]
     lists = _lists(file, [(number, _COMMENT.sub("", line)) for number, line in body])
     top = lists[0] if len(lists) == 1 else _List(lists[0].line, lists)
     if top.lists:
         return _nested(file, top)
-    if calls or body[0][1].startswith("{"):
+    if calls or from_bracket.startswith("{"):
         return Matrix([_row(file, top)])
     return Matrix(_matlab_rows(file, top, max(len(line.rstrip()) for _, line in body)))
 
 
 def _lists(file: str, lines: Lines) -> list[_List]:
-    """The outermost lists, of which there are several if a matrix was printed row by row."""
+    """Returns the outermost lists. There are several if a matrix was printed row by row."""
     stack = [_List(0)]
     for n, (number, line) in enumerate(lines):
         for match in _TOKEN.finditer(line):
@@ -141,12 +160,11 @@ def _lists(file: str, lines: Lines) -> list[_List]:
 
 
 def _nested(file: str, top: _List) -> Matrix:
-    level, shape = [top], []
+    level = [top]
+    shape = []
     while any(each.lists for each in level):
         for each in level:
-            for number, token in (pair for pair in each.tokens if pair[1] not in (",", ";")):
-                cause = ELIDED if token in ELISIONS else f"{quoted(token)} stands outside the rows"
-                raise BadInput(f"{file}:{number}: {cause}")
+            _check_only_lists(file, each)
         check_widths(file, [Row(each.line, [""] * len(each.lists)) for each in level])
         shape.append(len(level[0].lists))
         level = [inner for each in level for inner in each.lists]
@@ -155,8 +173,16 @@ def _nested(file: str, top: _List) -> Matrix:
     return Matrix(rows, (*shape, len(rows[0].cells)))
 
 
+def _check_only_lists(file: str, outer: _List) -> None:
+    for number, token in outer.tokens:
+        if token in ELISIONS:
+            raise BadInput(f"{file}:{number}: {ELIDED}")
+        if token not in (",", ";"):
+            raise BadInput(f"{file}:{number}: {quoted(token)} stands outside the rows")
+
+
 def _row(file: str, part: _List) -> Row:
-    """Values with commas between them all, or between none."""
+    """Commas must stand between all the values, or between none."""
     has_commas = any(token == "," for _, token in part.tokens)
     for (_, before), (number, token) in pairwise([(0, ","), *part.tokens]):
         if token in ELISIONS:
@@ -165,8 +191,8 @@ def _row(file: str, part: _List) -> Row:
             raise BadInput(f"{file}:{number}: a value is missing before a comma")
         if has_commas and "," not in (before, token):
             raise BadInput(
-                f"{file}:{number}: both commas and spaces part the values, so a comma could be a "
-                "decimal mark. Write numbers with a point, and use one separator"
+                f"{file}:{number}: both commas and spaces separate the values, so a comma could be "
+                "a decimal mark. Write numbers with a point, and use one separator"
             )
     if not part.tokens:
         raise BadInput(f"{file}:{part.line}: these brackets hold no numbers")
@@ -184,7 +210,8 @@ def _matlab_rows(file: str, whole: _List, longest_line: int) -> list[Row]:
             parts.append(_List(number))
         if token != ";":
             parts[-1].tokens.append((number, token))
-    rows = [_row(file, each) for each in [each for each in parts if each.tokens] or [whole]]
+    filled = [each for each in parts if each.tokens]
+    rows = [_row(file, each) for each in filled or [whole]]
     widths = [len(row.cells) for row in rows]
     is_plain = not any(token in (",", ";") for _, token in whole.tokens)
     if is_plain and len(rows) > 1 and longest_line in _WRAPPED and len(set(widths[:-1])) == 1:

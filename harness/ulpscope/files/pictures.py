@@ -1,6 +1,7 @@
-"""Pictures of signed differences, and a picture to test with."""
+"""Draws pictures of signed differences, and a picture to test with."""
 
 import io
+import math
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ from ulpscope.numbers.reals import Doubles, Values
 
 _LONGEST_SIDE = 1024
 _SHORTEST_SHOWN = 256
+_LEAST_HEIGHT = 16
 _LEVELS = 7
 # Blue and orange, which every common kind of colour blindness tells apart; black for NaN.
 _BELOW, _SAME, _ABOVE = (33, 102, 172), (255, 255, 255), (200, 90, 0)
@@ -19,7 +21,7 @@ def is_picture(shape: tuple[int, ...]) -> bool:
 
 
 def picture_path(variant: str, stage: str, output: str, other: str) -> str:
-    """In a folder of results, that of an output minus the `other`."""
+    """Names the picture of an output minus the `other`, within a folder of results."""
     stem = re.sub(r"[^\w.-]+", "_", f"{stage}-{output}", flags=re.ASCII)
     return f"variants/{variant}/{stem}-minus-{other}.png"
 
@@ -29,38 +31,52 @@ def _extreme(values: Doubles, axes: tuple[int, ...]) -> Doubles:
     return np.asarray(np.where(high >= -low, high, low))
 
 
+def _shrunk(difference: Doubles) -> Doubles:
+    """Returns one plane that fits the longest side. Each pixel has its block's extreme value."""
+    values = np.atleast_2d(difference)
+    if is_picture(values.shape):
+        values = values.reshape(*values.shape[:2], -1)
+    else:
+        values = values.reshape(-1, values.shape[-1], 1)
+    height, width, channels = values.shape
+    down = math.ceil(height / _LONGEST_SIDE)
+    across = math.ceil(width / _LONGEST_SIDE)
+    values = np.pad(values, [(0, -height % down), (0, -width % across), (0, 0)])
+    blocks = values.reshape(len(values) // down, down, -1, across, channels)
+    return _extreme(blocks, (1, 3, 4))
+
+
+def _palette() -> bytes:
+    """Returns the colours from the lowest level to the highest, and then black."""
+    levels = np.arange(-_LEVELS, _LEVELS + 1)
+    channels = [
+        np.interp(levels, [-_LEVELS, 0, _LEVELS], ends)
+        for ends in zip(_BELOW, _SAME, _ABOVE, strict=True)
+    ]
+    return np.array(channels).T.astype(np.uint8).tobytes() + bytes(3)
+
+
 def difference_picture(difference: Doubles) -> bytes:
-    """A PNG whose full colour is the largest difference. Shrinking loses no differing pixel."""
+    """Returns a PNG whose full colour is the largest difference. No differing pixel is lost."""
     from PIL import Image
 
-    plane = np.atleast_2d(difference)
-    plane = (
-        plane.reshape(*plane.shape[:2], -1)
-        if is_picture(plane.shape)
-        else plane.reshape(-1, plane.shape[-1], 1)
-    )
-    step = [-(-side // _LONGEST_SIDE) for side in plane.shape[:2]]
-    plane = np.pad(plane, [(0, -n % k) for n, k in zip(plane.shape, [*step, 1], strict=True)])
-    plane = _extreme(
-        plane.reshape(len(plane) // step[0], step[0], -1, step[1], plane.shape[2]), (1, 3, 4)
-    )
+    plane = _shrunk(difference)
     finite = np.isfinite(plane)
     largest = np.abs(plane[finite]).max(initial=0) or 1.0
     level = np.sign(plane) * np.ceil(np.abs(plane) / largest * _LEVELS) + _LEVELS
-    picture = Image.fromarray(np.where(finite, level, 2 * _LEVELS + 1).astype(np.uint8))
-    scale = np.arange(-_LEVELS, _LEVELS + 1)
-    ends = zip(_BELOW, _SAME, _ABOVE, strict=True)
-    colours = np.array([np.interp(scale, [-_LEVELS, 0, _LEVELS], each) for each in ends]).T
-    picture.putpalette(colours.astype(np.uint8).tobytes() + bytes(3))
-    size = [side * max(_SHORTEST_SHOWN // max(picture.size), 1) for side in picture.size]
+    black = 2 * _LEVELS + 1
+    picture = Image.fromarray(np.where(finite, level, black).astype(np.uint8))
+    picture.putpalette(_palette())
+    zoom = max(_SHORTEST_SHOWN // max(picture.size), 1)
+    size = (picture.width * zoom, max(picture.height * zoom, _LEAST_HEIGHT))
     written = io.BytesIO()
-    picture.resize((size[0], max(size[1], 16)), Image.Resampling.NEAREST).save(written, "PNG")
+    picture.resize(size, Image.Resampling.NEAREST).save(written, "PNG")
     return written.getvalue()
 
 
 def generated_picture(shape: tuple[int, ...], random: np.random.Generator) -> Values:
-    """Levels from 0 to 255: a ramp, rings that grow finer, hard-edged squares and a little
-    noise.
+    """Draws a ramp, rings that grow finer, hard-edged squares and a little noise, in levels from
+    0 to 255.
     """
     y, x = np.ogrid[0 : 1 : shape[0] * 1j, 0 : 1 : shape[1] * 1j]
     rings = np.abs(((x - 0.4) ** 2 + (y - 0.55) ** 2) * 40 % 2 - 1)

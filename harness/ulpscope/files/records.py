@@ -14,12 +14,13 @@ from ulpscope.paths import shown
 
 
 def _fields(values: Values, path: str, axes: int) -> Iterator[tuple[str, Values]]:
-    """Each number of a structured array's element, by a path such as ".position[0]"."""
+    """Yields each number of a structured array's element, by a path such as ".position[0]"."""
     if values.ndim > axes:
         for n in range(values.shape[axes]):
             yield from _fields(values[(slice(None),) * axes + (n,)], f"{path}[{n}]", axes)
     elif values.dtype.kind == "c":
-        yield from ((f"{path}[0]", values.real), (f"{path}[1]", values.imag))
+        yield f"{path}[0]", values.real
+        yield f"{path}[1]", values.imag
     elif values.dtype.names:
         for name in values.dtype.names:
             yield from _fields(values[name], f"{path}.{name}", axes)
@@ -56,11 +57,13 @@ def _of_table(file: str, table: TextTable, whole: str, paths: Sequence[str]) -> 
         for name in (spelling.removeprefix("."), whole + spelling)
         if table.has(name)
     }
-    columns = table.columns() if not found else []
-    if found or (
-        table.headers and len(columns) > 1 and paths[0][:1] == "." and not table.has(whole)
-    ):
+    if found:
         return _by_name(file, paths, found, "column", table.headers[0])
+    columns = table.columns()
+    members_have_names = paths[0].startswith(".")
+    if members_have_names and table.headers and len(columns) > 1 and not table.has(whole):
+        # This raises, with the names that the header lacks.
+        return _by_name(file, paths, {}, "column", table.headers[0])
     if len(columns) != len(paths) or table.has(whole):
         return None
     return [Saved(np.array(each, object), file) for each in columns]
@@ -69,14 +72,17 @@ def _of_table(file: str, table: TextTable, whole: str, paths: Sequence[str]) -> 
 def read_members(
     path: Path, name: str, whole: str, paths: Sequence[str], are_named: bool = True
 ) -> list[Saved] | None:
-    """The values of each of an element's numbers, or None if the file does not tell them apart.
+    """Returns the values of each member, or None if the file does not tell them apart.
 
     Where the members `are_named` by the user, a header must name them so too.
     """
-    file, stored = shown(path), read_stored(path, name)
+    file = shown(path)
+    stored = read_stored(path, name)
     if isinstance(stored, TextTable):
-        named = are_named or all(any(stored.has(n) for n in (e[1:], whole + e)) for e in paths)
-        return None if name or not named else _of_table(file, stored, whole, paths)
+        has_every_name = all(stored.has(each[1:]) or stored.has(whole + each) for each in paths)
+        if name or not (are_named or has_every_name):
+            return None
+        return _of_table(file, stored, whole, paths)
     if stored.dtype.names and stored.dtype.names != COMPLEX_PARTS:
         stored = np.atleast_1d(stored)
         found = {key: checked(file, values) for key, values in _fields(stored, "", stored.ndim)}

@@ -2,33 +2,45 @@
 picture.
 """
 
-import codecs
 import math
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ulpscope import limits
 from ulpscope.errors import BadInput
 from ulpscope.files import binary, opencv
+from ulpscope.files.checks import chosen_name
+from ulpscope.files.images import read_image
+from ulpscope.files.raw import names_a_type, read_raw
 from ulpscope.files.text_table import TextTable, read_table
-from ulpscope.numbers.formats import Format
+from ulpscope.numbers.formats import FORMATS, Format
 from ulpscope.numbers.reals import Reals, Values, rounded
-from ulpscope.numbers.storage import dtype_of, format_of_dtype
+from ulpscope.numbers.storage import COMPLEX_PARTS, dtype_of, format_of_dtype
 from ulpscope.numbers.text import Typed, parse_number
-from ulpscope.paths import check_file_size, decoded, read_bytes, shown
+from ulpscope.paths import as_text, check_file_size, decoded, read_bytes, shown
 
 _NAMED = re.compile(r"(.+?\.\w+):([^\\]+)")
 _TEXT = (".csv", ".tsv", ".txt")
 _OPENCV = (".xml", ".yml", ".yaml")
 _RAW = (".bin", ".raw")
-_RAW_TYPE = re.compile(r"[<>]?((u?int|b?float|complex|[fiu](?=\d))\d*|half|(long-)?double)(:.*)?")
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
+_READERS: dict[str, Callable[[bytes, str], Any]] = {
+    ".npy": binary.read_npy,
+    ".npz": binary.read_npz,
+    ".mat": binary.read_mat,
+    ".h5": binary.read_hdf5,
+    ".hdf5": binary.read_hdf5,
+    **dict.fromkeys(_IMAGES, read_image),
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_SAMPLE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -48,13 +60,14 @@ class Saved:
             return parse_number(item)
         if self.values.dtype.kind in "iu":
             return Typed(Fraction(int(item)) or 0.0)
+        # NumPy does not widen every short format to long double directly.
         wide = np.longdouble(item if self.values.itemsize > 2 else float(item))
-        return Typed(
-            Fraction(*wide.as_integer_ratio()) if np.isfinite(wide) and wide else float(wide)
-        )
+        if wide == 0 or not np.isfinite(wide):
+            return Typed(float(wide))
+        return Typed(Fraction(*wide.as_integer_ratio()))
 
     def packed(self, fmt: Format) -> bytes:
-        """As a function's inputs travel."""
+        """Returns the bytes that a function's inputs travel in. Every integer takes 64 bits."""
         values = self.in_format(fmt)
         return (values.astype(np.int64) if fmt.is_integer else values).tobytes()
 
@@ -65,7 +78,8 @@ class Saved:
         return Reals.of_numbers(numbers, self.values.shape)
 
     def in_format(self, fmt: Format) -> Values:
-        dtype, values = dtype_of(fmt), self.values
+        dtype = dtype_of(fmt)
+        values = self.values
         if self.is_text:
             try:
                 patterns = [parse_number(each).pattern(fmt) for each in values.flat]
@@ -77,19 +91,20 @@ class Saved:
             return rounded(values, fmt)
         with np.errstate(invalid="ignore"):
             whole = values.astype(dtype)
-        for wrong in values[whole != values][:1]:
-            raise BadInput(f"{self.place}: {wrong} is not a value of type {fmt.c_name}")
+        changed = values[whole != values]
+        if changed.size:
+            raise BadInput(f"{self.place}: {changed[0]} is not a value of type {fmt.c_name}")
         return whole
 
 
 def split_name(spec: str, folder: Path = Path()) -> tuple[Path, str]:
-    """`file.mat:name` or `file.bin:float32:64x64`, as the path and the rest."""
+    """Splits `file.mat:name` or `file.bin:float32:64x64` into the path and the rest."""
     named = None if os.path.isfile(folder / spec) else _NAMED.fullmatch(spec)
     return (folder / named[1], named[2]) if named else (folder / spec, "")
 
 
 def is_array_file(named: tuple[Path, str]) -> bool:
-    return named[0].suffix.lower() in (*binary.READERS, *_OPENCV, *_TEXT, *_RAW, ".dat")
+    return named[0].suffix.lower() in (*_READERS, *_OPENCV, *_TEXT, *_RAW, ".dat")
 
 
 def read_saved(
@@ -111,17 +126,19 @@ def read_saved(
 
 
 def read_stored(path: Path, name: str) -> TextTable | Values:
-    file, suffix = shown(path), path.suffix.lower()
+    file = shown(path)
+    suffix = path.suffix.lower()
     data = read_bytes(path, limits.TEXT_BYTES if suffix in _TEXT + _OPENCV else limits.ARRAY_BYTES)
     if _is_table(suffix, name, data):
         check_file_size(path, len(data), limits.TEXT_BYTES)
-        return read_table(file, decoded(path, data))
+        return read_table(file, decoded(path, data), by_column=bool(name))
+    text = decoded(path, data) if suffix in _OPENCV else ""
     try:
         if suffix == ".xml":
-            return _stored_matrix(opencv.xml_matrices(data), name)
+            return _stored_matrix(opencv.xml_matrices(text), name)
         if suffix in _OPENCV:
-            return _stored_matrix(opencv.yaml_matrices(decoded(path, data)), name)
-        return np.asarray(binary.READERS.get(suffix, binary.raw)(data, name))
+            return _stored_matrix(opencv.yaml_matrices(text), name)
+        return np.asarray(_READERS.get(suffix, read_raw)(data, name))
     except BadInput as error:
         raise BadInput(f"{file}: {error}") from None
     except Exception as error:
@@ -130,13 +147,12 @@ def read_stored(path: Path, name: str) -> TextTable | Values:
 
 
 def checked(file: str, values: Values) -> Values:
-    """As plain numbers in this machine's order of bytes."""
-    if values.dtype.names == ("real", "imag") or values.dtype.kind == "c":
-        parts = (
-            (values["real"], values["imag"]) if values.dtype.names else (values.real, values.imag)
-        )
-        values = np.stack(parts, axis=-1)
-    if (values.dtype.kind not in "fiub" and values.dtype.name != "bfloat16") or not values.size:
+    """Returns plain numbers in this machine's order of bytes, or refuses what is not numbers."""
+    if values.dtype.names == COMPLEX_PARTS:
+        values = np.stack([values[part] for part in COMPLEX_PARTS], axis=-1)
+    elif values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], axis=-1)
+    if not values.size or not _is_numeric(values.dtype):
         raise BadInput(
             f"{file} holds {values.size} values of type {values.dtype}; numbers are needed"
         )
@@ -144,34 +160,42 @@ def checked(file: str, values: Values) -> Values:
     return np.atleast_1d(values).astype(native, order="C", copy=False)
 
 
+def _is_numeric(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fiub" or any(dtype == dtype_of(fmt) for fmt in FORMATS.values())
+
+
 def _is_table(suffix: str, name: str, data: bytes) -> bool:
-    """A file such as x.dat may be text or raw bytes."""
-    if suffix in (*_TEXT, *_OPENCV, *binary.READERS):
+    """A file such as x.dat may be text or raw bytes, and x.dat:f4 may name a column or a type."""
+    if suffix in (*_TEXT, *_OPENCV, *_READERS):
         return suffix in _TEXT
-    start = data[:4096]
-    has_controls = bool(re.search(rb"[\x00-\x08\x0e-\x1f]", start))
-    if _RAW_TYPE.fullmatch(name):
-        return suffix not in _RAW and start.isascii() and not has_controls
-    return start.startswith(_MARKS) or (
-        not has_controls and (start.isascii() or suffix not in _RAW)
-    )
+    if suffix in _RAW and names_a_type(name):
+        return False
+    start = as_text(data[:_SAMPLE_BYTES])
+    if _CONTROL.search(start):
+        return False
+    # A few raw numbers may well have no control character. They are seldom all ASCII.
+    may_be_raw = suffix in _RAW or (names_a_type(name) and name not in start)
+    return start.isascii() or not may_be_raw
 
 
 def _cells(
     table: TextTable, name: str, preferred: str, others: Collection[str], as_column: bool
 ) -> Values:
     is_list = table.width == 1 or (len(table.rows) == 1 and not table.headers)
-    insists = any(map(table.has, [preferred, *others])) or (as_column and not is_list)
-    if wanted := name or (preferred if insists else ""):
+    needs_column = any(map(table.has, [preferred, *others])) or (as_column and not is_list)
+    wanted = name
+    if not wanted and needs_column:
+        wanted = preferred
+    if wanted:
         return np.array(table.column(table.index(wanted)), object)
     cells = np.array(table.columns(), object).T
-    if table.shape and len(table.shape) > 2:
-        return cells.reshape(table.shape)
-    return cells.ravel() if 1 in cells.shape else cells
+    if table.shape:
+        cells = cells.reshape(table.shape)
+    return cells.ravel() if cells.ndim == 2 and 1 in cells.shape else cells
 
 
 def _stored_matrix(matrices: Mapping[str, opencv.Fields], name: str) -> Values:
-    name = binary.chosen(matrices, name)
+    name = chosen_name(matrices, name)
     numbers, shape, kind = opencv.contents(matrices[name])
     if math.prod(shape) != len(numbers):
         raise BadInput(f"{name} has the shape {shape}, but {len(numbers):,} values")
