@@ -28,7 +28,8 @@ __global__ void tabled(float* y) { *y = table[0].a; }
 @pytest.fixture
 def refused(cli):
     def message(*words):
-        status, text = cli(*words, *["--target=cpu"] * (words[0] != "diff"))
+        options = [] if words[0] == "diff" else ["--target=cpu"]
+        status, text = cli(*words, *options)
         assert status == 2, text
         return text
 
@@ -129,10 +130,9 @@ def test_brackets_and_hex_inside_strings_and_comments_are_not_the_experiments(re
 )
 def test_a_kernel_beyond_a_limit_is_refused(refused, entry, launch, inputs, message):
     Path("k.cu").write_text(KERNELS)
-    subject = f'source = "k.cu"\nentry = "{entry}"\n{launch or "grid = 1"}'
-    Path("e.toml").write_text(
-        f"[subject]\n{subject}\n{'block = 1' * (not launch)}\n[inputs]\n{inputs}"
-    )
+    launch = launch or "grid = 1\nblock = 1"
+    subject = f'source = "k.cu"\nentry = "{entry}"\n{launch}'
+    Path("e.toml").write_text(f"[subject]\n{subject}\n[inputs]\n{inputs}")
     assert message in refused("run", "e.toml")
 
 
@@ -144,6 +144,12 @@ def test_a_kernel_beyond_a_limit_is_refused(refused, entry, launch, inputs, mess
         ("f.cu", '#include "f.cu"', "nested"),
         ("f.cu.j2", "{% for n in range(10**12) %}{% endfor %}", "the limit of 1,000,000"),
         ("f.cu.j2", "{% for n in range(999) %}" + "x" * 99999 + "{% endfor %}", "limit of 16 MiB"),
+        (
+            "f.cu.j2",
+            "{% macro m(n) %}{{ n and m(n - 1) and m(n - 1) }}{% endmacro %}{{ m(40) }}",
+            "the limit of 1,000,000",
+        ),
+        ("f.cu.j2", "{{ 9**(9**9) }}", "at most 4000 digits"),
         ("f.cu.j2", '{{ "x" * 10**12 }}', "the limit of 16 MiB"),
         ("f.cu.j2", "{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "nested deeper"),
         ("f.cu.j2", "{% for n in [1] %}" * 30 + "{% endfor %}" * 30, "nested deeper"),

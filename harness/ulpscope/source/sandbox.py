@@ -1,4 +1,10 @@
-"""Jinja2 for users' templates and formulas, with a limit on the work that they can ask for."""
+"""Holds users' templates and formulas to the stated limits, so that a slip cannot hang a run.
+
+This is no protection from a hostile template, whose output is compiled and run anyway. Jinja2's
+sandbox is the base class only because nothing else in Jinja2 has hooks for calls and operators.
+The limit on calls needs the first. Those on digits and on text need the second, since 9**(9**9)
+or "x" * 10**10 would take all the time or memory before there was a result to check.
+"""
 
 from collections.abc import Mapping, Sized
 from typing import Any
@@ -27,8 +33,10 @@ class Bounded(SandboxedEnvironment):
             )
 
     def _range(self, *ends: int) -> range:
-        self._spend(len(range(*ends)[: limits.TEMPLATE_STEPS + 1]))
-        return range(*ends)
+        items = range(*ends)
+        # len() fails on a range of 2^63 items or more, so it is cut first.
+        self._spend(len(items[: limits.TEMPLATE_STEPS + 1]))
+        return items
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
         self._spend(1)
@@ -47,7 +55,9 @@ class Bounded(SandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
     def rendered(self, template: jinja2.Template, variables: Mapping[str, object]) -> str:
-        self.steps, pieces, length = 0, [], 0
+        self.steps = 0
+        pieces = []
+        length = 0
         for piece in template.generate(variables):
             pieces.append(piece)
             length += len(piece)

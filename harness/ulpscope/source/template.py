@@ -33,6 +33,8 @@ class Meaningless(Exception):
 
 
 class _LineMarks(jinja2.ext.Extension):
+    """Puts its file and number before each line of the template's own text."""
+
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         for token in stream:
             if token.type == "data":
@@ -81,7 +83,9 @@ class Template:
 
         def literal(value: object) -> str:
             digits = str(value)
-            return digits + ("" if set(digits) & set(".ep") else ".0") + SUFFIXES.get(fmt, "")
+            if not set(digits) & set(".ep"):
+                digits += ".0"
+            return digits + SUFFIXES.get(fmt, "")
 
         def skip() -> NoReturn:
             raise Meaningless
@@ -93,21 +97,19 @@ class Template:
         except (Meaningless, BadInput):
             raise
         except Exception as error:
-            frames = [
-                f
-                for f in traceback.extract_tb(error.__traceback__)
-                if not f.filename.endswith(".py")
-            ]
-            place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self._file
-            if isinstance(error, RecursionError):
-                raise BadInput(f"{place}: {_TOO_DEEP}") from None
-            unset = isinstance(error, jinja2.UndefinedError)
-            raise BadInput(
-                f"{place}: {error}{'. Set it under [variants] as params.NAME' * unset}"
-            ) from None
+            raise BadInput(f"{self._place(error)}: {_cause(error)}") from None
+
+    def _place(self, error: Exception) -> str:
+        """Jinja2 puts the template's own lines into the traceback."""
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if not frame.filename.endswith(".py"):
+                return f"{frame.filename}:{frame.lineno}"
+        return self._file
 
     def _located(self, marked: str) -> str:
-        lines, expected = [line_directive((self._file, 1))], (self._file, 1)
+        """Turns the marks into #line directives, wherever the numbering jumps."""
+        expected = (self._file, 1)
+        lines = [line_directive(expected)]
         for line in marked.split("\n"):
             mark = _MARK.search(line)
             origin = (mark[1], int(mark[2])) if mark else expected
@@ -116,3 +118,11 @@ class Template:
             lines.append(_MARK.sub("", line))
             expected = (origin[0], origin[1] + 1)
         return "\n".join(lines) + "\n"
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return _TOO_DEEP
+    if isinstance(error, jinja2.UndefinedError):
+        return f"{error}. Set it under [variants] as params.NAME"
+    return str(error)

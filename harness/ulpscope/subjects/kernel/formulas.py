@@ -1,4 +1,4 @@
-"""Whole numbers that follow from others: shapes, launch sizes and scalar arguments."""
+"""Computes whole numbers that follow from others: shapes, launch sizes and scalar arguments."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,10 +13,12 @@ from ulpscope import limits
 from ulpscope.errors import BadInput
 from ulpscope.source.sandbox import Bounded
 
+_DEPTH_STEPS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
 
 @dataclass(frozen=True)
 class Extent:
-    """What a formula sees of a buffer."""
+    """A formula sees this much of a buffer."""
 
     shape: tuple[int, ...]
 
@@ -30,14 +32,16 @@ class Extent:
 
     @property
     def width(self) -> int:
-        return (*self.shape, 1)[1]
+        return self.shape[1] if len(self.shape) > 1 else 1
 
     @property
     def channels(self) -> int:
         return prod(self.shape[2:])
 
 
-class _AsInC(Bounded):
+class _WholeDivision(Bounded):
+    """In a formula, / rounds down to a whole number."""
+
     intercepted_binops = Bounded.intercepted_binops | {"/"}
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
@@ -47,8 +51,8 @@ class _AsInC(Bounded):
 
 
 def _check_length(formula: str, place: str) -> None:
-    brackets = accumulate((each in "([{") - (each in ")]}") for each in formula)
-    if len(formula) > limits.FORMULA_CHARACTERS or max(brackets, default=0) > limits.FORMULA_DEPTH:
+    depths = accumulate(_DEPTH_STEPS.get(each, 0) for each in formula)
+    if len(formula) > limits.FORMULA_CHARACTERS or max(depths, default=0) > limits.FORMULA_DEPTH:
         raise BadInput(
             f"{place}: the limit for a formula is {limits.FORMULA_CHARACTERS} characters, and "
             f"brackets {limits.FORMULA_DEPTH} deep"
@@ -56,11 +60,11 @@ def _check_length(formula: str, place: str) -> None:
 
 
 def whole_numbers(formula: int | str, lookup: Callable[[str], object], place: str) -> list[int]:
-    """The value of a Jinja2 expression, which may be a whole shape."""
+    """Returns the value of a Jinja2 expression, which may be a whole shape."""
     if isinstance(formula, int):
         return [formula]
     _check_length(formula, place)
-    environment = _AsInC()
+    environment = _WholeDivision()
     try:
         names = jinja2.meta.find_undeclared_variables(environment.parse(f"{{{{ {formula} }}}}"))
         compiled = environment.compile_expression(formula, undefined_to_none=False)
@@ -78,11 +82,11 @@ def whole_numbers(formula: int | str, lookup: Callable[[str], object], place: st
 
 
 def with_params(text: str, params: dict[str, Any], place: str) -> str:
-    """An entry such as "sum_{{ method }}"."""
+    """Fills the params into an entry such as "sum_{{ method }}"."""
     if "{" not in text:
         return text
     _check_length(text, place)
-    environment = _AsInC()
+    environment = _WholeDivision()
     try:
         return environment.rendered(environment.from_string(text), params)
     except jinja2.TemplateError as error:
