@@ -65,6 +65,11 @@ def test_every_page_of_a_tiff_is_read_in_order(metadata):
     assert_reads("x.tif:2", pages[1])
 
 
+def test_a_mask_in_fax_compression_is_read():
+    Image.fromarray(LEVELS % 3 == 0).save("x.tif", compression="group4")
+    assert_reads("x.tif", (LEVELS % 3 == 0).astype(np.uint8))
+
+
 def test_a_compressed_stack_from_another_library_is_read():
     first, second = (Image.fromarray(each) for each in (COLOURS, COLOURS[::-1]))
     first.save("x.tif", save_all=True, append_images=[second], compression="tiff_lzw")
@@ -161,6 +166,17 @@ def test_an_array_is_found_inside_hdf5_groups():
         file["y"] = 1.5
     assert_refused("x.h5", "say which array, as in FILE:NAME. It holds run/last/x, y")
     assert_reads("x.h5:y", np.array([1.5]))
+
+
+def test_matlabs_indices_and_object_handles_do_not_pass_for_values():
+    with h5py.File("sparse.mat", "w", userblock_size=512) as file:
+        file["m/jc"] = np.zeros(4, np.uint64)
+        file["m"].attrs["MATLAB_sparse"] = 3
+    assert_refused("sparse.mat", "m is a sparse matrix")
+    with h5py.File("object.mat", "w", userblock_size=512) as file:
+        file["m"] = np.uint32([[0xDD000000, 2, 1, 1, 1, 1]])
+        file["m"].attrs["MATLAB_object_decode"] = 3
+    assert_refused("object.mat", "m holds no numbers")
 
 
 @pytest.mark.parametrize(

@@ -55,10 +55,12 @@ def read_hdf5(data: bytes, name: str) -> Any:
     with h5py.File(io.BytesIO(data)) as file:
         _check_links(file, name)
         if not name or name not in file:
-            name = chosen_name(_datasets(file), name)
+            name = chosen_name(_arrays(file), name)
         stored = file[name]
+        if _is_sparse(stored):
+            raise BadInput(f"{name} is a sparse matrix. Save full({name}), or save it with -v7")
         if isinstance(stored, h5py.Group):
-            paths = [f"{stored.name}/{each}".lstrip("/") for each in _datasets(stored)]
+            paths = [f"{stored.name}/{each}".lstrip("/") for each in _arrays(stored)]
             raise BadInput(
                 f"{name} is a group or a struct, and an array is needed. "
                 f"It holds {', '.join(paths) or 'none'}"
@@ -71,13 +73,23 @@ def read_hdf5(data: bytes, name: str) -> Any:
         return stored[()]
 
 
-def _datasets(group: Any) -> list[str]:
-    """Returns the path of each dataset in `group`, however deep it lies."""
+def _arrays(group: Any) -> list[str]:
+    """Returns the path of each array in `group`, however deep it lies."""
     import h5py
 
     paths: list[str] = []
-    group.visit(paths.append)
-    return [path for path in paths if isinstance(group[path], h5py.Dataset)]
+
+    def add(path: str, item: Any) -> None:
+        if _is_sparse(item) or (isinstance(item, h5py.Dataset) and not _is_sparse(item.parent)):
+            paths.append(path)
+
+    group.visititems(add)
+    return paths
+
+
+def _is_sparse(item: Any) -> bool:
+    """MATLAB stores a sparse matrix as a group, with datasets of its values and its indices."""
+    return "MATLAB_sparse" in item.attrs
 
 
 def _check_links(file: Any, name: str) -> None:

@@ -61,6 +61,8 @@ def _pages(tiff: Any) -> list[Any]:
         every += [page, *(page.pages or ())]
     if not every:
         raise ValueError("it has no pages")
+    if any(page.dtype is None for page in every):
+        raise ValueError("its samples are of no known type")
     return [page for page in every if not page.is_reduced] or every
 
 
