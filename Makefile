@@ -43,10 +43,11 @@ report: $(READY) ## Write the HTML pages of OUT again; ARGS=--markdown adds Mark
 test: $(READY) $(call needs,test) ## Run the tests; those that need a GPU or nvcc skip without
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
 
-lint: $(call needs,ulpscope lint) ## Run ruff on all Python, strict mypy on the source, and clang-format
+lint: $(call needs,ulpscope lint) ## Run ruff on all Python, strict mypy and import-linter on the source, and clang-format
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	@PATH="$(VENV)/bin:$$PATH" lint-imports --no-cache
 	@PATH="$(VENV)/bin:$$PATH" clang-format --dry-run --Werror $(CPP)
 
 bench: $(READY) ## Measure speed and memory beside CuPy, NumPy and mpmath

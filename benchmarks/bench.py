@@ -21,8 +21,9 @@ from ulpscope.measure.pool import Pool
 from ulpscope.measure.tables import summary_rows
 from ulpscope.model.command import check_data, check_request
 from ulpscope.numbers.measures import ULP
+from ulpscope.subjects.function.output import FunctionOutput
 from ulpscope.subjects.runner import run_experiment
-from ulpscope.targets.cuda import Gpu
+from ulpscope.targets.gpus import Gpu
 
 # What was measured, the figure, and the goal or a remark.
 Line = tuple[str, str, str]
@@ -42,7 +43,8 @@ def _sweep(
         "variants": {"target": target, "precision": "source", "flags": flags},
     }
     request = check_request(check_data(words, settings), "")
-    runs = [run_experiment(request, pool).measurements[0] for _ in range(3)]
+    outputs = (run_experiment(request, pool).measured[0] for _ in range(3))
+    runs = [each.measurement for each in outputs if isinstance(each, FunctionOutput)]
     worst = float(runs[0].tally.rows["worst"][:, 0, ULP].max())
     return min(run.tally.seconds for run in runs), runs[0].layout.space.total, worst
 
@@ -102,8 +104,8 @@ def search(pool: Pool) -> Iterator[Line]:
         axes = {"target": "cuda", "precision": "double", "flags": "default"}
         data = check_data([f"{function}(x)", "x=all"], {"search": {"seconds": 5}, "variants": axes})
         (row,) = summary_rows(run_experiment(check_request(data, ""), pool), {})
-        remark = f"{row['max_ulp'] / published:.1%} of {published}; goal 95%; {row['worst_input']}"
-        yield f"a blind search of 5 s: {function}", f"{row['max_ulp']:.4f} ulp", remark
+        remark = f"{row.max_ulp / published:.1%} of {published}; goal 95%; {row.worst_input}"
+        yield f"a blind search of 5 s: {function}", f"{row.max_ulp:.4f} ulp", remark
 
 
 def command(pool: Pool) -> Iterator[Line]:

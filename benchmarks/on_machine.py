@@ -16,8 +16,9 @@ from ulpscope.measure.run import Run
 from ulpscope.model.command import check_data, check_request
 from ulpscope.subjects.kernel.answers import KernelAnswers
 from ulpscope.subjects.kernel.forms import Derived
+from ulpscope.subjects.kernel.kind import KERNEL
 from ulpscope.subjects.kernel.plan import Kernels, PlannedKernels
-from ulpscope.variants.axes import Variant
+from ulpscope.variants.recipes import as_written_for_device
 from ulpscope.variants.tools import find_tools
 
 _SOURCE = Path(__file__).with_name("machine.cu")
@@ -31,14 +32,14 @@ def judge(pool: Pool, kernel: str, inputs: list[str], grid: int, block: int) -> 
     }
     request = check_request(check_data([f"{_SOURCE}:{kernel}", *inputs], settings), "")
     tools = find_tools(request.experiment.toolchain, "")
-    planned = Kernels(request, tools).plan(Variant("cuda", "source", "default", "source"))
+    planned = Kernels(request, tools).plan(as_written_for_device())
     assert isinstance(planned, PlannedKernels)
     assert planned.reference
     assert planned.program
     derived = planned.reference.answers
     assert isinstance(derived, Derived)
     assert derived.ptx
-    answers = KernelAnswers(Job(Run(request, tools, [planned]), pool, Progress()))
+    answers = KernelAnswers(Job(Run(request, tools, KERNEL, [planned]), pool, Progress()))
     start = time.perf_counter()
     answers.prepare(derived := replace(derived, rewrite=None), planned.program)
     run = answers.find(derived, planned.program).run

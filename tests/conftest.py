@@ -5,14 +5,14 @@ import textwrap
 import pytest
 from hypothesis import settings
 
+from frames import tables
 from ulpscope.build.toolchain import find_nvcc
 from ulpscope.cli.main import main
 from ulpscope.errors import Unavailable
 from ulpscope.measure.pool import Pool
-from ulpscope.measure.tables import tables
 from ulpscope.model.command import check_data, check_request
 from ulpscope.subjects.runner import run_experiment
-from ulpscope.targets.cuda import Gpu
+from ulpscope.targets.gpus import Gpu
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from frames import tables
 from ulpscope.measure.job import Job
 from ulpscope.measure.progress import Progress
 from ulpscope.measure.run import Run
-from ulpscope.measure.tables import tables
 from ulpscope.model.command import check_data, check_request
 from ulpscope.subjects.kernel.answers import KernelAnswers
+from ulpscope.subjects.kernel.kind import KERNEL
 from ulpscope.subjects.kernel.plan import Kernels
 from ulpscope.subjects.runner import run_experiment
-from ulpscope.variants.axes import Variant
+from ulpscope.variants.recipes import as_written_for_device
 from ulpscope.variants.tools import find_tools
 
 
@@ -32,8 +33,8 @@ def saved(folder, **arrays):
 
 def by_machine(pool, request):
     tools = find_tools(request.experiment.toolchain, "")
-    planned = Kernels(request, tools).plan(Variant("cuda", "source", "default", "source"))
-    answers = KernelAnswers(Job(Run(request, tools, [planned]), pool, Progress()))
+    planned = Kernels(request, tools).plan(as_written_for_device())
+    answers = KernelAnswers(Job(Run(request, tools, KERNEL, [planned]), pool, Progress()))
     return answers.find(replace(planned.reference.answers, rewrite=None), planned.program).run
 
 

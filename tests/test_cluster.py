@@ -11,14 +11,15 @@ from pathlib import Path
 import pytest
 
 import ulpscope
+from frames import tables
 from ulpscope.errors import Failed
 from ulpscope.measure import cluster
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
-from ulpscope.measure.tables import tables
 from ulpscope.model.command import check_data, check_request
 from ulpscope.subjects.runner import run_experiment
-from ulpscope.targets.cuda import Gpu, of_one_model
+from ulpscope.targets.gpus import Gpu, of_one_model
+from ulpscope.targets.interface import Lane
 
 distributed = pytest.importorskip("distributed")
 
@@ -101,12 +102,12 @@ def test_two_workers_give_the_local_errors_even_if_one_is_killed_midway(
         with cluster.Cluster(address) as remote:
             remote._host = replace(remote._host, cpu=("another", "libc"))
             with pytest.raises(Failed, match="never merged"):
-                remote.submit("cpu", int).result()
+                remote.submit(Lane.HOST, int).result()
         with cluster.Cluster(address) as remote:
             monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 2)
             workers[1].kill()
             with pytest.raises(Failed, match="no worker left"):
-                remote.submit("cpu", int).result()
+                remote.submit(Lane.HOST, int).result()
 
 
 def test_a_scheduler_without_ulpscope_is_named(tmp_path):
@@ -142,9 +143,9 @@ def test_each_gpu_gets_a_worker_of_its_own(pool):
     """With one GPU, it takes both seats."""
     with Pool() as two:
         two._seat_gpus([pool.gpu()] * 2)
-        slow = [two.submit("cuda", os.getpid) for _ in range(8)]
+        slow = [two.submit(Lane.GPU, os.getpid) for _ in range(8)]
         assert len({each.result() for each in slow}) == 2
-        assert two.submit("cuda", os.getenv, "CUDA_VISIBLE_DEVICES").result() == pool.gpu().device
+        assert two.submit(Lane.GPU, os.getenv, "CUDA_VISIBLE_DEVICES").result() == pool.gpu().device
 
 
 def test_gpus_of_another_model_are_left_out_with_a_warning():

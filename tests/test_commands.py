@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from ulpscope.targets.cuda import has_driver
+from ulpscope.targets.gpus import has_driver
 
 ONE = ("--target=cpu", "--precision=float", "--flags=default")
 CONTRACT = (

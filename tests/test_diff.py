@@ -148,3 +148,13 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(cli, tmp_path, b, mes
         (tmp_path / name).write_bytes(bytes(16))
     status, text = cli("diff", "a.npy", b)
     assert (status, message in text) == (2, True)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_values_that_became_zero_beside_a_huge_one_are_called_lost(diff, swapped):
+    arrays = [np.float32([-1e9, 1.5, -2.25, 0.75]), np.float32([-1e9, 0, 0, 0])]
+    row, text = diff(*(arrays[::-1] if swapped else arrays))
+    assert f"are 0 in {'A' if swapped else 'B'}. Unless 0 is right, they were lost" in text
+    assert "3 value(s)" in text
+    assert "(0 steps" not in text
+    assert row.rounding != "yes"

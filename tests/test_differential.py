@@ -11,7 +11,7 @@ import pytest
 
 import expressions
 import mpfr
-from ulpscope.subjects.function.measurer import SMALL_RUN
+from ulpscope.measure.sweep.tasks import SMALL_RUN
 
 # NumPy's type, the precision, and the least exponent.
 FORMATS = {"float": (np.float32, 24, -126), "double": (np.float64, 53, -1022)}

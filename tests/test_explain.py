@@ -1,3 +1,4 @@
+import math
 import re
 import shlex
 import subprocess
@@ -52,7 +53,7 @@ def assert_reproduces(folder):
 
 @needs_fma
 def test_fusion_is_named_and_both_results_are_fine(explain, target):
-    text, steps, _, folder = explain(
+    text, _, _, folder = explain(
         *FUSED, "--got", "gpu=8309", "--got", "old=8308.99707", target=target
     )
     assert "both are as good as the format allows" in text
@@ -60,7 +61,6 @@ def test_fusion_is_named_and_both_results_are_fine(explain, target):
     assert re.search(r"gpu = 8309 is 0.4703 ulp .* reproduced by \S+-(default|fast-math|fma)", text)
     assert "reproduced by no variant here" in text
     assert "Looking changed" not in text
-    assert steps.share.sum() == pytest.approx(1)
     assert_reproduces(folder)
 
 
@@ -110,7 +110,27 @@ def test_a_remedy_is_offered_with_its_measured_gain(explain, target, expression,
     remedies = explain(expression, spec, target=target, flags="default")[2]
     row = remedies[remedies["diff"].fillna("").str.contains(new, regex=False)].iloc[0]
     assert row.time_ratio > 0
-    assert not row.error_after >= row.error_before
+    # Where every result was infinite, there was no error in ulps to begin with.
+    was_unscored = "wrong NaN, infinite" in row.before and math.isnan(row.error_before)
+    assert row.error_after < (1 if was_unscored else row.error_before)
+
+
+def test_shares_are_in_proportion_to_what_each_rounding_adds(explain, target):
+    a, b, c, d = (np.float32(each.partition("=")[2]) for each in FUSED[1:])
+    product, total = b * c, d + b * c
+
+    def exactly(value):
+        return Fraction(float(value))
+
+    added = {
+        "b*c": exactly(a) * (exactly(product) - exactly(b) * exactly(c)),
+        "d+b*c": exactly(a) * (exactly(total) - exactly(d) - exactly(product)),
+        "a*(d+b*c)": exactly(a * total) - exactly(a) * exactly(total),
+    }
+    whole = sum(map(abs, added.values()))
+    steps = explain(*FUSED, target=target, flags="fmad-off")[1]
+    shares = dict(zip(steps.expression, steps.share, strict=True))
+    assert shares == pytest.approx({place: float(abs(e) / whole) for place, e in added.items()})
 
 
 def test_one_pass_variance_is_blamed_on_its_final_subtraction(explain, target):
@@ -162,20 +182,25 @@ def test_steps_cross_barriers_shuffles_and_atomics(explain, target):
         ("atomic_sum", "x=0:1[32] y=0[1]"),
         ("block_sum<float,32>", "x=0:1[32] y=[1]"),
     ):
-        steps = explain(
+        text, steps, _, _ = explain(
             f"{kernels}:{entry}",
             *words.split(),
             "--grid=1",
             "--block=32",
             target=target,
             flags="default",
-        )[1]
+        )
         assert steps["count"].max() > 8
-        assert steps.share.sum() == pytest.approx(1) or (steps.ulp.astype(float) == 0).all()
+        assert "No steps" not in text
+        # A step that was lost on the way would leave a part of the error unexplained.
+        assert "not from the roundings that were followed" not in text
+        exact = float(re.search(r"the exact answer is (\S+)\.$", text, re.MULTILINE)[1])
+        assert steps.exact.astype(float).max() == pytest.approx(exact, rel=1e-9)
+        assert steps.own_ulp.astype(float).between(0, 0.5).all()
 
 
 @pytest.mark.gpu
-def test_nan_from_fast_powf_is_traced_to_the_intrinsic_and_mended(explain):
+def test_nan_from_fast_powf_is_traced_to_the_intrinsic_and_fixed(explain):
     text, steps, remedies, folder = explain(
         "powf(a,b)", "a=-4", "b=2", target="cuda", flags="fast-math"
     )

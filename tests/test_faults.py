@@ -20,8 +20,9 @@ from ulpscope.build import children
 from ulpscope.cli.doctor import toolkit_advice
 from ulpscope.errors import BadInput, Failed
 from ulpscope.report import folders
-from ulpscope.targets.cuda import Gpu
-from ulpscope.targets.interface import open_target
+from ulpscope.targets.cuda import CUDA
+from ulpscope.targets.gpus import Gpu
+from ulpscope.targets.interface import Lane
 
 FAULTS = Path(__file__).parent / "sources" / "faults.cu"
 SLOW = FAULTS.with_name("slow.cu")
@@ -74,13 +75,13 @@ def test_a_subject_that_exhausts_memory_costs_one_row(monkeypatch):
 
 
 def allocate_a_terabyte():
-    open_target("cuda").allocate(1 << 40)
+    CUDA.device.allocate(1 << 40)
 
 
 @pytest.mark.gpu
 def test_exhausting_device_memory_is_a_failure_with_its_cause(pool):
     with pytest.raises(Failed, match="out of memory"):
-        pool.submit("cuda", allocate_a_terabyte).result()
+        pool.submit(Lane.GPU, allocate_a_terabyte).result()
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from ulpscope.model.command import check_data, check_request
 from ulpscope.numbers.formats import DOUBLE, Rounding
 from ulpscope.numbers.functions.table import PRIMITIVES
 from ulpscope.subjects.function.plan import Functions
-from ulpscope.subjects.function.references import judge_for
+from ulpscope.targets.cpu import CPU
 from ulpscope.variants.plan import plan
+from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 
@@ -22,7 +23,7 @@ def judge(tmp_path_factory):
     axes = {"variants": {"precision": "source", "flags": "default"}}
     request = check_request(check_data([f"{path}:library", "which=0", "x=0", "y=0"], axes), "")
     tools = find_tools(request.experiment.toolchain, "")
-    (planned,) = plan(request, tools, ["cpu"], Functions(request, tools))
+    (planned,) = plan(request, tools, [CPU], Functions(request, tools))
     return judge_for(planned.exact, planned.form.signature, Rounding.NEAREST, tools)
 
 

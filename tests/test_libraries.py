@@ -10,6 +10,7 @@ import scipy.linalg
 from ulpscope.errors import Unavailable
 from ulpscope.paths import EXPERIMENTS
 from ulpscope.subjects.library import device
+from ulpscope.targets.cpu import CPU
 
 RANDOM = np.random.default_rng(1)
 A, B = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=(12, 2))
@@ -204,7 +205,7 @@ def test_stable_methods_are_never_called_unstable(table):
         '[subject]\nlibrary = "solve"\n[variants]\ntarget = "cpu"\nparams.method = ["qr", "svd"]\n'
         "params.rows = 60\nparams.columns = [2, 8, 12]\nparams.condition = [1, 3, 10, 100]\n"
     )
-    assert table("run", "s.toml")[0].stable.all()
+    assert set(table("run", "s.toml")[0].stable) == {True}
 
 
 def test_decimals_are_solved_exactly(table):
@@ -270,14 +271,14 @@ def test_products_err_by_a_few_roundings_of_the_absolute_product(table, target):
         rows.method != "tf32", 10
     )
     assert (rows.scaled_error <= 8 * 2.0**-bits).all()
-    assert (rows.scaled_error[rows.params.str.contains("normal")] > 0).all()
+    assert set(rows.scaled_error[rows.params.str.contains("normal")] > 0) == {True}
     if target == "cuda":
         assert "TF32 rounds the inputs of cuda-float-default-identity-64-tf32 to 11 bits" in text
         assert "it gives 1024.0 for an exact 1024.5" in text
 
 
 def test_a_missing_library_is_skipped_with_its_install_command(monkeypatch):
-    monkeypatch.setattr(device, "open_target", lambda name: None)
+    monkeypatch.setattr(device, "CUDA", CPU)
     monkeypatch.setitem(sys.modules, "nvmath.bindings.cufft", None)
     with pytest.raises(Unavailable, match="pip install nvmath-python nvidia-cufft"):
         device.library.__wrapped__("cufft")

@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 import struct
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,13 +18,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from ulpscope.analysis.stored import Stored
+from ulpscope.model.csv_files import csv_text
+from ulpscope.model.rows import PointRow
 from ulpscope.paths import RECORDED
-from ulpscope.report.csv_files import csv_text
 from ulpscope.report.pages import scales, writing
 from ulpscope.report.pages.page import page_of
 from ulpscope.report.pages.points import bits_of
 from ulpscope.report.pages.rendering import html_page, markdown_files
-from ulpscope.report.pages.results import Results
 from ulpscope.report.pages.tradeoffs import best_of, contests
 
 MARKUP = '<img src=x onerror="document.title=1"></script> | *a* [b](c) `d` $e$'
@@ -54,14 +56,14 @@ def made_up(rows, bins=(), files=None, **about):
     tables = {"summary.csv": csv_text(pd.DataFrame([ROW | each for each in rows]))}
     if bins:
         tables["bins.csv"] = csv_text(pd.DataFrame([ROW | each for each in bins]))
-    return Results("made-up", tables | (files or {}), about)
+    return Stored("made-up", tables | (files or {}), about)
 
 
 def recorded(name):
     folder = RECORDED / name
     paths = [each for each in folder.rglob("*") if each.is_file()]
     files = {each.relative_to(folder).as_posix(): each.read_bytes() for each in paths}
-    return Results(name, files, json.loads(files["run.json"]))
+    return Stored(name, files, json.loads(files["run.json"]))
 
 
 def section(results, name):
@@ -223,13 +225,13 @@ def test_best_trade_offs_go_by_relative_error_and_leave_out_faulty_variants():
         {"variant": "host", "target": "cpu", "max_rel": 0, "ns_per_eval": 0.1},
     ]
     (entrants,) = contests(made_up(rows)).values()
-    assert [each.row["variant"] for each in best_of(entrants)] == ["float", "twin", "double"]
+    assert [each.row.variant for each in best_of(entrants)] == ["float", "twin", "double"]
 
 
 def test_kernels_are_compared_only_on_the_same_problem():
     for entrants in contests(recorded("summation")).values():
-        assert len({(each.row["answer"], each.row["target"]) for each in entrants}) == 1
-        assert len({each.row["params"].split()[-1] for each in entrants}) == len(entrants) > 1
+        assert len({(each.row.answer, each.row.target) for each in entrants}) == 1
+        assert len({each.row.params.split()[-1] for each in entrants}) == len(entrants) > 1
 
 
 def test_a_region_with_no_score_is_not_drawn_as_an_error():
@@ -285,11 +287,11 @@ def test_a_log_axis_has_its_labels_where_their_values_lie(a, b):
 
 def test_bits_are_marked_from_the_first_that_is_not_the_correctly_rounded_ones():
     (tenth,) = struct.unpack("I", struct.pack("f", 0.1))
-    point = {"got_bits": hex(tenth + 2), "exact": "0.1", "outcome": "scored", "ulp_rounded": 2}
+    point = PointRow(got_bits=hex(tenth + 2), exact="0.1", outcome="scored", ulp_rounded=2)
     got, rounded = bits_of(point, "float")
     assert (rounded.same + rounded.rest).replace(" ", "") == f"{tenth:032b}"
     assert (got.rest, rounded.rest) == ("11", "01")
-    assert len(bits_of(point | {"ulp_rounded": 3}, "float")) == 1
+    assert len(bits_of(replace(point, ulp_rounded=3), "float")) == 1
 
 
 def test_equal_listings_are_stored_once_and_long_ones_are_cut():

@@ -56,7 +56,7 @@ def test_the_image_pipeline_takes_the_users_own_picture(cli):
 @pytest.mark.gpu
 def test_the_first_stage_where_gpu_and_cpu_part_is_named(cli, tmp_path):
     _, text = cli("run", "image-pipeline", "picture=picture[64,64]", "--out=out")
-    assert "cuda-source-fmad-off and cpu-source-fmad-off first part at warp" in text
+    assert "cuda-source-fmad-off and cpu-source-fmad-off first differ in the stage warp" in text
     assert (
         tmp_path / "out/image-pipeline/variants/cuda-source-fmad-off/warp-warped-minus-cpu.png"
     ).exists()

@@ -9,16 +9,17 @@ import pytest
 
 import mpfr
 from ulpscope.analysis.atlas.subjects import charted_functions
+from ulpscope.analysis.stored import read_csv
 from ulpscope.exact.scoring import judge_points
 from ulpscope.model.experiment_file import bundled, load
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.text import parse_number
 from ulpscope.paths import RECORDED
-from ulpscope.report.csv_files import read_csv
 from ulpscope.subjects.function.plan import Functions
-from ulpscope.subjects.function.references import judge_for
+from ulpscope.targets.registry import targets_named
 from ulpscope.variants.plan import plan
+from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
 FUNCTIONS = ["exp", "fma", "direction-cosines", "haversine"]
@@ -46,7 +47,8 @@ def test_mpmath_finds_the_recorded_maxima_at_the_recorded_points(name):
     request, summary = load(bundled()[name]), read_csv(RECORDED / name / "summary.csv")
     tools = find_tools(request.experiment.toolchain, "")
     planned = {
-        e.variant.name: e for e in plan(request, tools, ["cuda", "cpu"], Functions(request, tools))
+        e.variant.name: e
+        for e in plan(request, tools, targets_named(None), Functions(request, tools))
     }
     for row in summary[summary.max_ulp >= 0].itertuples():
         own = planned[row.variant]
@@ -113,7 +115,7 @@ def atlas():
 
 
 def test_the_atlas_has_every_function_and_no_doubts(atlas):
-    charted = [(e.function, e.target, e.format.name) for e in charted_functions()]
+    charted = [(e.function, e.target.name, e.format.name) for e in charted_functions()]
     recorded = set(zip(atlas.function, atlas.target, atlas.precision, strict=True))
     assert sorted(recorded) == sorted(charted)
     assert (set(atlas.status), atlas.disagreements.sum()) == ({"ok"}, 0)

@@ -49,6 +49,7 @@ def test_a_stored_result_loads_whole(name, tmp_path):
     assert list(result.summary) == list(stored)
     assert result.summary.max_ulp.dropna().tolist() == [float(e) for e in stored.max_ulp if e]
     assert result.exit_status == (1 if name == "kernel" else 0)
+    assert stored.variant.iloc[-1] in repr(result)
     if name != "atlas":
         assert result.verdict == INTERFACE["verdicts"][name]
     saved = result.save(tmp_path)

@@ -94,7 +94,7 @@ def test_overflow_and_underflow_of_the_screen_are_resolved(check, target):
 
 
 def test_a_wrong_screen_is_reported(check, monkeypatch):
-    from ulpscope.subjects.function import references
+    from ulpscope.variants import references
 
     def spoiled(template, **variables):
         return render(template, **variables).replace(

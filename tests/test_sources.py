@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ulpscope.analysis.stored import plain_rows
 from ulpscope.errors import BadInput
-from ulpscope.model.wording import records
 from ulpscope.source.device_form import for_device
 from ulpscope.source.obstacles import gpu_only
 from ulpscope.source.parsable import parsable
@@ -596,7 +596,7 @@ def test_only_a_barrier_across_the_grid_needs_a_gpu(body, is_across_the_grid):
 
 
 def test_counts_are_whole_beside_a_row_that_has_none():
-    rows = records(pd.DataFrame({"samples": [16384, None], "max_ulp": [1.0, None]}))
+    rows = plain_rows(pd.DataFrame({"samples": [16384, None], "max_ulp": [1.0, None]}))
     assert (f"{rows[0]['samples']:,}", f"{rows[0]['max_ulp']}") == ("16,384", "1.0")
 
 

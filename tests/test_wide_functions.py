@@ -11,8 +11,8 @@ import mpfr
 from ulpscope.build.cache import built
 from ulpscope.model.experiment import Toolchain
 from ulpscope.numbers.functions.table import PRIMITIVES
-from ulpscope.subjects.function.references import strict_recipe
-from ulpscope.targets.interface import open_target
+from ulpscope.targets.registry import TARGETS
+from ulpscope.variants.references import strict_recipe
 from ulpscope.variants.tools import find_tools
 
 PROBE = """
@@ -44,12 +44,14 @@ def case(n, function):
 def probed(pool, target, which, points):
     tools = find_tools(Toolchain(), pool.gpu() if target == "cuda" else "")
     source = PROBE % "".join(case(*each) for each in enumerate(PRIMITIVES))
-    module = built(strict_recipe(source, target, tools)).module
-    return pool.submit(target, launched, target, module, which, points, here=True).result()
+    module = built(strict_recipe(source, TARGETS[target], tools)).module
+    return pool.submit(
+        TARGETS[target].lane, launched, target, module, which, points, here=True
+    ).result()
 
 
 def launched(target, module, which, points):
-    device = open_target(target)
+    device = TARGETS[target].device
     given, results = device.allocate(16 * len(points)), device.allocate(40 * len(points))
     given.write(b"".join(struct.pack("dd", *point) for point in points))
     kernel = device.kernel(module, "probe")

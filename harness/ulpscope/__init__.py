@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ulpscope.errors import BadInput, Unavailable
+from ulpscope.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ulpscope import testing
     from ulpscope.api.calls import check, explain, run
     from ulpscope.report.result import Result, load
 
-__version__ = "0.1.0"
 __all__ = ["BadInput", "Result", "Unavailable", "check", "explain", "load", "run", "testing"]
 
 # Imported when first used, so that the command line and the workers start quickly.

@@ -12,10 +12,10 @@ _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 # For an empty file, Beautiful Soup warns that it has replaced characters.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries these folders inside the package; a checkout has them at its top level.
-_ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parents[1]
+_ROOT = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parents[1]
 TEMPLATES = _ROOT / "templates"
 EXPERIMENTS = _ROOT / "experiments"
 LOCAL = Path("results/local")

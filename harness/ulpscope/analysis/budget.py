@@ -1,56 +1,52 @@
 """Whether a run kept to its budget, and its exit status."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-import pandas as pd
-
 from ulpscope.model.experiment import Budget, Experiment, Where
-from ulpscope.model.wording import Row, records
-from ulpscope.numbers.formats import FORMATS
+from ulpscope.model.findings import Finding, Severity, fault
+from ulpscope.model.rows import FAILED, SKIPPED, PointRow, Summary
+from ulpscope.model.wording import grouped
 
 BAD_INPUT, NOT_MEASURED, OVER_BUDGET = 2, 3, 1
 
-_NEVER_WITHIN_BUDGET = {
-    "special_mismatches": "special_mismatch",
-    "unresolved": "unresolved",
-    "disagreements": "disagreement",
-}
+
+def _matches(where: Where, row: Summary) -> bool:
+    """A variant that did not run may not know its outputs, and so matches any."""
+    has_output = not row.is_ok or fnmatchcase(row.output, where.output)
+    return has_output and fnmatchcase(row.variant, where.variant)
 
 
-def _matches(where: Where, row: Row) -> bool:
-    return fnmatchcase(row["variant"], where.variant) and fnmatchcase(row["output"], where.output)
-
-
-def _limits(budget: Budget, row: Row) -> dict[str, float]:
-    """Later tables replace the limits of earlier ones."""
+def _limits(budget: Budget, row: Summary) -> dict[str, float]:
+    """The limit of each column. Later tables replace the limits of earlier ones."""
     tables = [budget, *(each for each in budget.where if _matches(each, row))]
     return {column: limit for each in tables for column, limit in each.limits.items()}
 
 
-def breaches(summary: pd.DataFrame, points: pd.DataFrame, experiment: Experiment) -> Iterator[str]:
-    """A sentence for each, with the input that shows it."""
-    budget, rows = experiment.budget, records(summary)
+def breaches(
+    rows: Sequence[Summary], points: Sequence[PointRow], experiment: Experiment
+) -> Iterator[Finding]:
+    """A finding for each, with the input that shows it."""
+    budget = experiment.budget
     for where in budget.where:
-        unknown = [row | {"output": where.output} for row in rows if row["status"] != "ok"]
-        if not any(_matches(where, row) for row in rows + unknown):
-            yield (
-                f'no row has the variant "{where.variant}" and the output "{where.output}", so '
-                "their limits were not tested"
+        if not any(_matches(where, row) for row in rows):
+            yield fault(
+                "no-such-row",
+                'no row has the variant "{where.variant}" and the output "{where.output}", so '
+                "their limits were not tested",
+                where=where,
             )
+    by_channel = grouped(points, lambda point: point.channel)
     for row in rows:
-        if row["status"] == "ok" and (limits := _limits(budget, row)):
-            yield from _narrowed(row, limits) if experiment.subject.python else ()
-            yield from _of_row(
-                row,
-                points[(points.variant == row["variant"]) & (points.output == row["output"])],
-                limits,
+        if row.is_ok and (limits := _limits(budget, row)):
+            yield from _of_row(row, by_channel.get(row.channel, []), limits)
+    skipped = {row.variant: row for row in rows if row.status == SKIPPED}
+    for row in skipped.values():
+        if any(fnmatchcase(row.variant, pattern) for pattern in _required(experiment)):
+            yield fault(
+                "skipped", "{row.variant} is required, and was skipped: {row.note}", row=row
             )
-    skipped = {row["variant"]: row["note"] for row in rows if row["status"] == "skipped"}
-    for variant, note in skipped.items():
-        if any(fnmatchcase(variant, pattern) for pattern in _required(experiment)):
-            yield f"{variant} is required, and was skipped: {note}"
 
 
 def _required(experiment: Experiment) -> list[str]:
@@ -64,56 +60,38 @@ def _required(experiment: Experiment) -> list[str]:
     ]
 
 
-def _narrowed(row: Row, limits: dict[str, float]) -> Iterator[str]:
-    """A callable chooses its result's type, and would so choose the size of an ulp."""
-    in_ulps = any(math.isfinite(limit) for column, limit in limits.items() if "ulp" in column)
-    if in_ulps and FORMATS[row["format"]].precision < FORMATS[row["precision"]].precision:
-        yield (
-            f"{row['variant']}: its result is {row['format']}, so it cannot keep to a limit in "
-            f"ulps of {row['precision']}. If that type is meant, limit max_rel"
-        )
+def _worst_input(row: Summary, points: Sequence[PointRow], column: str) -> str:
+    measure = column.removeprefix("max_") if column.startswith("max_") else "abs"
+    scored = [each for each in points if not math.isnan(getattr(each, measure))]
+    return max(scored, key=lambda each: getattr(each, measure)).input if scored else row.worst_input
 
 
-def _of_row(row: Row, points: pd.DataFrame, limits: dict[str, float]) -> Iterator[str]:
-    name = row["variant"] + (f" ({row['output']})" if row["output"] != "result" else "")
-    if isinstance(row.get("stage"), str):
-        points = points[points.stage == row["stage"]]
+def _of_row(
+    row: Summary, points: Sequence[PointRow], limits: Mapping[str, float]
+) -> Iterator[Finding]:
+    name = f"{row.variant} ({row.output})" if row.named_output else row.variant
     for column, limit in limits.items():
-        error = row.get(column, math.nan)
-        if math.isnan(error) and math.isfinite(limit) and (column not in row or "library" in row):
-            yield f"{name}: {column} is not measured here, so it cannot be within budget"
-        if error > limit:
-            errors = points[
-                column.removeprefix("max_") if column.startswith("max_") else "abs"
-            ].dropna()
-            worst = (
-                points.input[errors.index].iloc[int(errors.argmax())]
-                if len(errors)
-                else row["worst_input"]
+        if row.value(column) > limit:
+            yield fault(
+                "over-limit",
+                "{name}: {column} is {error:.6g}, over the budget of {limit:g}, at {input}",
+                name=name,
+                column=column,
+                error=row.value(column),
+                limit=limit,
+                input=_worst_input(row, points, column),
             )
-            yield f"{name}: {column} is {error:.6g}, over the budget of {limit:g}, at {worst}"
-    is_array, undefined = "rel_l2" in row, row.get("undefined", 0)
-    faults = {
-        "it has a likely race": row.get("repeatability") == "likely race",
-        "it wrote nothing": not row["samples"],
-        "it has results that are NaN in exact arithmetic too": is_array and undefined > 0,
-        "none of its points has a real answer": not is_array and 0 < undefined == row["samples"],
-    }
-    yield from (f"{name}: {fault}, which no budget allows" for fault in filter(faults.get, faults))
-    counts = dict(_NEVER_WITHIN_BUDGET)
-    if any(
-        math.isfinite(limits.get(each, math.inf))
-        for each in ("max_ulp", "max_ulp_rounded", "max_rel")
-    ):
-        counts["false_nonzeros"] = "false_nonzero"
-    for column, outcome in counts.items():
-        if row[column] > 0:
-            examples = points.input[(points.outcome == outcome) | (points.why == outcome)]
-            example = f", as at {examples.iloc[0]}" if len(examples) else ""
-            yield f"{name}: {column} is {int(row[column]):,}, which no budget allows{example}"
+    limited = [column for column, limit in limits.items() if math.isfinite(limit)]
+    for each in row.faults():
+        if each.severity is not Severity.FAULT or not each.bears_on(limited):
+            continue
+        examples = (point.input for point in points if each.outcome in (point.outcome, point.why))
+        example = next(examples, "")
+        wording = "{name}: {fault}, as at {input}" if example else "{name}: {fault}"
+        yield fault(each.kind, wording, name=name, fault=each, input=example)
 
 
-def exit_status(summary: pd.DataFrame, over_budget: bool) -> int:
-    if (summary.status == "failed").any() or not (summary.status == "ok").any():
+def exit_status(rows: Sequence[Summary], over_budget: bool) -> int:
+    if any(row.status == FAILED for row in rows) or not any(row.is_ok for row in rows):
         return NOT_MEASURED
     return OVER_BUDGET if over_budget else 0

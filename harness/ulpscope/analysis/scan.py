@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ulpscope.analysis.rows import ScanRow
 from ulpscope.build.compile import CompileError, compile_into
 from ulpscope.build.lines import Origin, ptx_by_line
 from ulpscope.build.preprocessors import for_device as device_preprocessor
 from ulpscope.build.recipe import Build, Recipe
 from ulpscope.errors import BadInput
-from ulpscope.model.wording import Row
 from ulpscope.paths import read_text, shown
 from ulpscope.source.cut import cut
 from ulpscope.source.declarations import function_name, qualifiers
@@ -19,12 +19,12 @@ from ulpscope.source.device_form import for_device
 from ulpscope.source.preprocess import preprocess
 from ulpscope.source.syntax import Source, line_directive, walk
 from ulpscope.source.types import template_parameters
-from ulpscope.targets.flags import BASE_FLAGS
+from ulpscope.targets.cuda import CUDA
+from ulpscope.targets.flags import flags_for
 from ulpscope.templating import render
-from ulpscope.variants.stand_ins import support_for
+from ulpscope.variants.stand_ins import Use, support_for
 from ulpscope.variants.tools import Tools
 
-COLUMNS = ["file", "line", "change", "instructions", "hazard", "source"]
 # By the instruction's name. The figures are NVIDIA's, from the CUDA C++ Programming Guide 13.0.
 _HAZARDS = {
     "sin": "__sinf: an absolute error of 2^-21 within pi and more beyond, even near its zeros",
@@ -53,7 +53,9 @@ class Scanner:
     """Owns one file: as it stands if nvcc takes that, and otherwise its device code alone."""
 
     def __init__(self, path: Path, options: Sequence[str], tools: Tools) -> None:
-        self._path, self._tools, self._nvcc = path, tools, tools.compiler("cuda")
+        self._path = path
+        self._tools = tools
+        self._nvcc = tools.compiler(CUDA)
         self._text = f"{line_directive((str(path.resolve()), 1))}\n{read_text(path)}\n"
         self._options = (*options, f"-I{path.resolve().parent}")
         how = device_preprocessor(tools.cxx, self._nvcc, tools.arch, ())
@@ -94,10 +96,10 @@ class Scanner:
             if re.fullmatch(r"[\w:]+\s*<(float|double|int|true|false|\d+|[,\s])*>", e)
         ]
         source = for_device(cut(whole, " ".join(names)))[0]
-        support = support_for(source, " ".join(concrete), self._whole.headers, "cuda")
+        support = support_for(source, " ".join(concrete), self._whole.headers, Use(on_device=True))
         return render(
             "kernels/scanned.cu.j2",
-            target="cuda",
+            on_device=True,
             entry=self._path.name,
             command="",
             preamble="",
@@ -108,12 +110,12 @@ class Scanner:
         )
 
     def _opcodes(self, flags: Sequence[str]) -> dict[Origin, Counter[str]]:
-        """Never cached, since nvcc reads the user's headers itself."""
+        """The instructions of each line. They are not cached, as nvcc reads the headers."""
         keep = ("-lineinfo", "--keep-device-functions", "--expt-relaxed-constexpr", "-w")
         recipe = Recipe(
             self._nvcc,
             self._text,
-            (*BASE_FLAGS["cuda"], *keep, *self._options, *flags),
+            (*CUDA.base_flags, *keep, *self._options, *flags),
             self._tools.arch,
             ("ptx",),
             seconds=self._tools.seconds,
@@ -140,24 +142,46 @@ class Scanner:
                 for f, n in (source.origins[r] for r in rows)
             )
         ]
+        if not missing:
+            return []
         names = ", ".join(dict.fromkeys(missing))
         return [
             f"{shown(self._path)}: no code was made for {names}, so they were not scanned. A "
             "template or an inline function needs a caller"
-        ] * bool(missing)
+        ]
 
-    def rows(self, flags: Sequence[str]) -> list[Row]:
-        after, rows = self._opcodes(flags), []
+    def rows(self, flags: Sequence[str]) -> list[ScanRow]:
+        after = self._opcodes(flags)
+        rows = []
         for file, line in sorted({*self._before, *after}):
             code = (read_text(Path(file)).split("\n")[line - 1 :] or [""])[0].strip()
             changes = _changes(
                 self._before.get((file, line), Counter()), after.get((file, line), Counter()), code
             )
             rows += [
-                dict(zip(COLUMNS, (shown(Path(file)), line, *each, code), strict=True))
-                for each in changes
+                ScanRow(
+                    file=shown(Path(file)),
+                    line=line,
+                    change=change,
+                    instructions=instructions,
+                    hazard=hazard,
+                    source=code,
+                )
+                for change, instructions, hazard in changes
             ]
         return rows
+
+
+def flags_of_scan(label: str) -> tuple[str, ...]:
+    flags = flags_for(label, CUDA)
+    if flags is None:
+        raise BadInput(f'--flags: "{label}" means nothing to nvcc')
+    return flags
+
+
+def hazards_of(row: ScanRow) -> list[str]:
+    """The row's hazards one by one. That of an approximation may stand for several instructions."""
+    return [each for each in _HAZARDS.values() if each in row.hazard] or [row.hazard]
 
 
 def _having(opcodes: Counter[str], pattern: str) -> Counter[str]:
@@ -185,11 +209,8 @@ def _changes(
         kinds = (
             kinds - {"ex2", "lg2"} | {"pow"} if {"ex2", "lg2"} <= kinds and "pow" in code else kinds
         )
-        yield (
-            "approximate",
-            " ".join(sorted(approximate)),
-            "; ".join(h for kind, h in _HAZARDS.items() if kind in kinds),
-        )
+        hazards = (hazard for kind, hazard in _HAZARDS.items() if kind in kinds)
+        yield "approximate", " ".join(sorted(approximate)), "; ".join(hazards)
     elif (fused := _having(old, r"^fma\.")) != _having(new, r"^fma\.") or (
         _having(old, r"^mul\.f") and _having(old, r"^(add|sub)\.f") and not _having(new, r"^mul\.f")
     ):

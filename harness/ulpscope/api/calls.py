@@ -97,7 +97,8 @@ def explain(
 
     It takes what `check` or `run` does. `got` holds values of your own to score, by label.
     """
-    from ulpscope.analysis.explain.tables import explained, folder_name
+    from ulpscope.analysis.explain import explanation
+    from ulpscope.report.explanation import result_of_explanation
 
     held = [f"{label}={value}" for label, value in (got or {}).items()]
     with tempfile.TemporaryDirectory() as scratch:
@@ -108,9 +109,11 @@ def explain(
                 str(subject) if isinstance(subject, Path) else subject, "", more, Path(scratch)
             )
         return _carry_out(
-            folder_name(request),
+            explanation.folder_name(request),
             request,
-            lambda pool: explained(request, pool, Progress(), held, output).result,
+            lambda pool: result_of_explanation(
+                explanation.explain(request, pool, Progress(), held, output)
+            ),
             out,
             scheduler,
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ulpscope.build.cache import cache_folder, surroundings
+from ulpscope.paths import PACKAGE
 
 T = TypeVar("T")
 
@@ -18,7 +19,7 @@ T = TypeVar("T")
 @cache
 def _code() -> bytes:
     """A fact that other code has found may be wrong, or of another form."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = sorted(PACKAGE.rglob("*.py"))
     return repr([(each.st_size, each.st_mtime_ns) for each in map(os.stat, files)]).encode()
 
 

@@ -58,7 +58,9 @@ def _chosen(path: str) -> str:
 
 def find_nvcc(choice: str | None = None) -> Compiler:
     choice = choice or os.environ.get("ULPSCOPE_NVCC")
-    path = None if choice == "none" else _chosen(choice) if choice else cuda_tool("nvcc")
+    path = None
+    if choice != "none":
+        path = _chosen(choice) if choice else cuda_tool("nvcc")
     if path is None:
         raise Unavailable(f"nvcc was not found. Install it with: {INSTALL_NVCC}")
     return _identified(path, "nvcc")
@@ -110,6 +112,14 @@ def processor() -> str:
 def processor_features() -> frozenset[str]:
     facts = _processor_facts()
     return frozenset(facts.get("flags", facts.get("Features", "")).split())
+
+
+def strict_host_flags() -> tuple[str, ...]:
+    """The flags of ulpscope's own host code, which rounds each operation as it is written."""
+    flags = ("-std=gnu++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
+    if {"fma", "avx2"} <= processor_features():
+        return (*flags, "-mfma", "-mavx2")
+    return flags
 
 
 def cores() -> int:

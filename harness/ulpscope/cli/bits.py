@@ -60,7 +60,7 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     yield (
         "exponent",
         f"{field} "
-        f"({special if not fmt.is_finite(bits) else f'2^{field - fmt.emax}' if field else kind})",
+        f"({special if not fmt.is_finite(bits) else f'2^{field - fmt.bias}' if field else kind})",
     )
     yield "fraction", f"{fraction:#x}"
     yield "value", f"{shortest(bits, fmt)} = {hex_float(bits, fmt)}"
@@ -80,7 +80,7 @@ def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
         )
     for label, step in (("below", -1), ("above", 1)):
         steps = fmt.steps(bits) + step
-        if abs(steps) <= fmt.infinity:
+        if abs(steps) <= fmt.overflow:
             other = abs(steps) | (fmt.sign if steps < 0 else 0)
             yield label, f"{shortest(other, fmt)} = {bit_pattern(other, fmt)}"
     if fmt.is_finite(bits):

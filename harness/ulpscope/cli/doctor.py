@@ -1,4 +1,4 @@
-"""`ulpscope doctor`: what is found, what is missing, and the command that mends it."""
+"""`ulpscope doctor`: what is found, what is missing, and the command that fixes it."""
 
 import platform
 from collections.abc import Iterator
@@ -14,11 +14,12 @@ from ulpscope.measure.cluster import INSTALL_DASK
 from ulpscope.measure.pool import Pool
 from ulpscope.model.command import without_blanks
 from ulpscope.model.experiment import Toolchain
-from ulpscope.subjects.function.references import generator_recipe
-from ulpscope.targets.cuda import INSTALL_PYCUDA, Gpu, has_driver
+from ulpscope.targets.gpus import INSTALL_PYCUDA, Gpu, has_driver
+from ulpscope.targets.registry import TARGETS
+from ulpscope.variants.references import generator_recipe
 from ulpscope.variants.tools import Tools, find_tools
 
-Finding = tuple[bool, str, str]
+Check = tuple[bool, str, str]
 
 _OPTIONAL = (
     (
@@ -37,13 +38,13 @@ def examine(arch: str | None, nvcc: str | None, cxx: str | None) -> int:
     """Exits with 0 if any target can run."""
     choice = Toolchain.model_construct(**without_blanks({"arch": arch, "nvcc": nvcc, "cxx": cxx}))
     with Pool() as pool:
-        findings = list(_findings(choice, pool.gpu()))
-    for found, subject, text in findings:
+        checks = list(_checks(choice, pool.gpu()))
+    for found, subject, text in checks:
         print(f"{'ok     ' if found else 'MISSING'}  {subject:<13}{text}")
-    return 0 if any(found and subject.endswith("target") for found, subject, _ in findings) else 3
+    return 0 if any(found and subject.endswith("target") for found, subject, _ in checks) else 3
 
 
-def _findings(choice: Toolchain, gpu: Gpu | str) -> Iterator[Finding]:
+def _checks(choice: Toolchain, gpu: Gpu | str) -> Iterator[Check]:
     yield (
         True,
         "Python",
@@ -127,18 +128,16 @@ def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
     return ""
 
 
-def _targets(tools: Tools) -> Iterator[Finding]:
+def _targets(tools: Tools) -> Iterator[Check]:
     advice = (
         toolkit_advice(tools.gpu, tools.nvcc.version if tools.nvcc else None) if tools.gpu else ""
     )
-    for target in ("cpu", "cuda"):
+    for target in reversed(TARGETS.values()):
         try:
             built(generator_recipe(target, tools))
-            problem = (
-                (advice or (tools.no_cuda and f"{tools.no_cuda}. PTX is still written"))
-                if target == "cuda"
-                else ""
-            )
+            problem = advice if target.on_gpu else ""
+            if not problem and tools.obstacle(target):
+                problem = f"{tools.obstacle(target)}. PTX is still written"
         except (Unavailable, Failed, BadInput) as error:
             problem = f"{error}. {advice}".strip()
         yield not problem, f"{target} target", problem or "builds"

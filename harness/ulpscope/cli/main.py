@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from ulpscope import __version__
 from ulpscope.cli import libraries, measuring, reporting
 from ulpscope.cli.arguments import (
     Arch,
@@ -24,6 +23,7 @@ from ulpscope.cli.arguments import (
 from ulpscope.cli.outcome import Shape, finish
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.paths import LOCAL
+from ulpscope.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -74,7 +74,7 @@ def scan(
     shape: Format = Shape.TABLE,
 ) -> None:
     """List what a flag changes, line by line. It needs no GPU and no inputs."""
-    from ulpscope.cli.explaining import scan_files
+    from ulpscope.cli.scanning import scan_files
 
     options = [
         *(f"-I{Path(each).resolve()}" for each in include or []),
@@ -179,7 +179,7 @@ def bits(
 
 @app.command()
 def doctor(arch: Arch = None, nvcc: Nvcc = None, cxx: Cxx = None) -> None:
-    """Say what is installed, what is missing, and how to mend it."""
+    """Say what is installed, what is missing, and how to fix it."""
     from ulpscope.cli.doctor import examine
 
     raise typer.Exit(examine(arch, nvcc, cxx))

@@ -24,7 +24,7 @@ class Shape(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ending:
     status: int = 0
     table: "pd.DataFrame | None" = None
 
@@ -45,24 +45,20 @@ def _json_value(value: object) -> object:
 
 
 def _markdown_cell(value: object) -> str:
-    if isinstance(value, float):
-        return (
-            ""
-            if math.isnan(value)
-            else f"{value:.0f}"
-            if value.is_integer() and value < 1e15
-            else f"{value:.6g}"
-        )
-    return re.sub(r"[\\|*`<>\[\]$&]|\b_|_\b", r"\\\g<0>", " ".join(str(value).split()))
+    if not isinstance(value, float):
+        return re.sub(r"[\\|*`<>\[\]$&]|\b_|_\b", r"\\\g<0>", " ".join(str(value).split()))
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if value.is_integer() and value < 1e15 else f"{value:.6g}"
 
 
 def formatted(table: "pd.DataFrame", shape: Shape) -> str:
-    from ulpscope.model.wording import records
-    from ulpscope.report.csv_files import csv_text
+    from ulpscope.analysis.stored import plain_rows
+    from ulpscope.model.csv_files import csv_text
 
     if shape is Shape.CSV:
         return csv_text(table)
-    rows = records(table)
+    rows = plain_rows(table)
     if shape is Shape.JSON:
         return (
             json.dumps([{k: _json_value(v) for k, v in row.items()} for row in rows], indent=1)
@@ -75,7 +71,7 @@ def formatted(table: "pd.DataFrame", shape: Shape) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def finish(shape: Shape, work: Callable[[], Outcome]) -> NoReturn:
+def finish(shape: Shape, work: Callable[[], Ending]) -> NoReturn:
     """With a --format, all that is for people goes to standard error."""
     with nullcontext() if shape is Shape.TABLE else redirect_stdout(sys.stderr):
         outcome = work()

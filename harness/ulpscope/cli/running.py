@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ulpscope.cli.options import split_list
-from ulpscope.cli.outcome import Outcome
+from ulpscope.cli.outcome import Ending
 from ulpscope.errors import BadInput
 from ulpscope.measure.pool import Pool, open_pool
 from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
+from ulpscope.targets.registry import TARGETS
 
 if TYPE_CHECKING:
+    from ulpscope.analysis.stored import Stored
     from ulpscope.model.experiment import Request
+
+
+_PTX_TARGETS = [name for name, target in TARGETS.items() if target.is_device_code]
 
 
 def run_files(
@@ -23,7 +28,7 @@ def run_files(
     out: Path,
     ptx_only: bool,
     scheduler: str | None,
-) -> Outcome:
+) -> Ending:
     settings = _with_lists(settings, ptx_only)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import inputs_of, is_assignment, overridden
@@ -44,12 +49,12 @@ def run_files(
     import pandas as pd
 
     summaries = [each.table for each in outcomes if each.table is not None]
-    return Outcome(max(each.status for each in outcomes), pd.concat(summaries, ignore_index=True))
+    return Ending(max(each.status for each in outcomes), pd.concat(summaries, ignore_index=True))
 
 
 def run_data(
     name: str, data: Mapping[str, Any], targets: Sequence[str] | None, out: Path
-) -> Outcome:
+) -> Ending:
     with open_pool(None, targets) as pool:
         from ulpscope.model.command import check_request
 
@@ -62,7 +67,7 @@ def _with_lists(settings: dict[str, Any], ptx_only: bool = False) -> dict[str, A
     axes = {axis: split_list(given) for axis, given in settings["variants"].items()}
     return settings | {
         "subject": subject | launch,
-        "variants": axes | ({"target": ["cuda"]} if ptx_only else {}),
+        "variants": axes | ({"target": _PTX_TARGETS} if ptx_only else {}),
         "budget": budget | {"require": split_list(budget["require"])},
     }
 
@@ -74,10 +79,10 @@ def run_explain(
     output: str | None,
     out: Path,
     scheduler: str | None,
-) -> Outcome:
+) -> Ending:
     settings = _with_lists(settings)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
-        from ulpscope.cli.explaining import explain
+        from ulpscope.cli.explaining import explain_request
         from ulpscope.model.command import check_data, check_request, inputs_of, overridden
         from ulpscope.model.experiment_file import find, is_experiment, load
 
@@ -85,7 +90,7 @@ def run_explain(
             request = overridden(load(find(words[0])), settings, inputs_of(words[1:]))
         else:
             request = check_request(check_data(words, settings), " ".join(words))
-        return explain(request, pool, got, output, out)
+        return explain_request(request, pool, got, output, out)
 
 
 def run_check(
@@ -95,7 +100,7 @@ def run_check(
     save_as: Path | None,
     ptx_only: bool,
     scheduler: str | None,
-) -> Outcome:
+) -> Ending:
     settings, out = _with_lists(settings, ptx_only), out or (LOCAL if ptx_only else None)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import as_file, check_data, check_request, save
@@ -109,13 +114,13 @@ def run_check(
                 print(text, end="")
                 if save_as:
                     save(text, save_as)
-                return Outcome()
+                return Ending()
         if save_as:
             save(as_file(data, save_as), save_as)
         return _run(request, pool, out, ptx_only)
 
 
-def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Outcome:
+def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ending:
     from ulpscope.measure.progress import Progress
     from ulpscope.report.console import plain_console, say, showing_progress, warn
     from ulpscope.report.folders import check_destination
@@ -129,43 +134,41 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ou
         run = run_experiment(request, pool, Progress(listener), ptx_only)
 
     from ulpscope.analysis.budget import NOT_MEASURED
+    from ulpscope.model.rows import FAILED
     from ulpscope.report.result import result_of
     from ulpscope.report.terminal import print_notes, print_run
 
-    console, result = plain_console(), result_of(run)
+    result = result_of(run)
+    rows = result.stored.rows
     folder = result.save(out) if out else None
     warn(run.warnings)
+    console = plain_console()
+    listings = [path for path in result.files if path.endswith(".ptx")]
     if ptx_only:
-        listings = [path for path in result.files if path.endswith(".ptx")]
-        print_notes(console, result.summary[result.summary.ptx == ""])
+        print_notes(console, [row for row in rows if not row.ptx])
         say(console, "\n".join(f"{shown(folder or Path())}/{path}" for path in listings))
-        built = listings and "failed" not in set(result.summary.status)
-        return Outcome(0 if built else NOT_MEASURED, result.summary)
+        built = listings and not any(row.status == FAILED for row in rows)
+        return Ending(0 if built else NOT_MEASURED, result.summary)
 
     title = request.experiment.title
-    no_gpu = bool(run.tools.no_cuda) and "cuda" in set(result.summary.target)
-    print_run(
-        console,
-        ": ".join(filter(None, [request.name * request.from_file, title])),
-        result.summary,
-        result.points,
-        _recorded(request) if no_gpu else None,
-    )
+    if request.from_file:
+        title = f"{request.name}: {title}" if title else request.name
+    lacks_gpu = bool(run.tools.no_cuda) and any(row.on_gpu for row in rows)
+    print_run(console, title, result.stored, _recorded(request) if lacks_gpu else None)
     for sentence in result.over_budget:
         say(console, f"Over budget: {sentence}", "red")
-    kept = "report and tables" + ", with sources and PTX" * any(
-        path.endswith(".ptx") for path in result.files
-    )
-    say(
-        console,
-        f"The {kept}: {shown(folder)}\n" if folder else f"Add --out DIR for the {kept}.",
-        "dim",
-    )
-    return Outcome(result.exit_status, result.summary)
+    kept = "report and tables, with sources and PTX" if listings else "report and tables"
+    if folder:
+        say(console, f"The {kept}: {shown(folder)}\n", "dim")
+    else:
+        say(console, f"Add --out DIR for the {kept}.", "dim")
+    return Ending(result.exit_status, result.summary)
 
 
-def _recorded(request: "Request") -> Path | None:
+def _recorded(request: "Request") -> "Stored | None":
     """The committed results of a bundled experiment."""
+    from ulpscope.report.result import load
+
     folder = RECORDED / request.name
     bundled = request.from_file and request.folder.resolve() == EXPERIMENTS.resolve()
-    return folder if bundled and (folder / "run.json").exists() else None
+    return load(folder).stored if bundled and (folder / "run.json").exists() else None

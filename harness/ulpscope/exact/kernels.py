@@ -1,7 +1,7 @@
 """The tasks that run kernels exactly: under mpmath, or where that is too slow, over balls."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,20 +24,15 @@ from ulpscope.exact.exact_runs import (
     ties_note,
 )
 from ulpscope.exact.handles import Handles, OutOfOperations
-from ulpscope.model.memory_image import (
-    Numbers,
-    guard_bytes,
-    image_of,
-    leaves_of,
-    packed,
-    same_bits,
-)
+from ulpscope.model.execute import Compiled, execute
+from ulpscope.model.memory_image import Numbers, same_bits
 from ulpscope.model.program import Program
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.functions.constants import Meaning
 from ulpscope.numbers.reals import Reals, Values
-from ulpscope.targets.cpu import Cpu, check_shared_variables, launch_arguments
-from ulpscope.targets.interface import as_compiled
+from ulpscope.targets.cpu import CPU
+from ulpscope.targets.cpu_device import check_shared_variables, launch_arguments
+from ulpscope.targets.interface import Launch, Packed
 
 
 def _pairs(values: Values) -> Values:
@@ -66,48 +61,46 @@ class ExactKernels:
     program: Program
 
 
+class _Exact(Compiled):
+    """Executes a reference on the host. Its functions are called `through` the arithmetic."""
+
+    narrowest_bytes = 2
+
+    def __init__(
+        self, recipe: Recipe, program: Program, numbers: Numbers, through: Callable[..., None]
+    ) -> None:
+        super().__init__(CPU, built(recipe), program, numbers)
+        self._library = ctypes.CDLL(str(self.build.module))
+        self._through = through
+
+    def begin(self) -> None:
+        super().begin()
+        self._through(self._library.ulpscope_begin)
+
+    def call(self, number: int, shape: Launch, arguments: Sequence[Packed]) -> float:
+        words, pointers = launch_arguments(shape, self.order, arguments)
+        self._through(self._library[f"ulpscope_kernel{number}"], words, pointers)
+        check_shared_variables(words)
+        return 0.0
+
+
 def _run(
     recipe: Recipe, program: Program, part: Part, numbers: Numbers, call: Callable[..., None]
 ) -> Iterator[dict[str, Values]]:
     """After each stage, the numbers of the leaves that it changed."""
-    build, state = built(recipe), part.start()
-    library = ctypes.CDLL(str(build.module))
-    sizes = {
-        m.variable: m.size(numbers.size) for m in program.memory.values() if m.variable is not None
-    }
-    for variable, size in sizes.items():
-        Cpu().variable(build, variable, size).write(as_compiled("cpu", build, variable, size))
-    call(library.ulpscope_begin)
-    stages = [program.stages[n] for n in part.stages]
-    used = {leaf for s in stages for a in s.arguments for leaf in a.leaves if isinstance(leaf, str)}
-    images, addresses = {}, {}
-    for name, memory in program.memory.items():
-        if memory.variable is not None:
-            place = Cpu().variable(build, memory.variable, sizes[memory.variable])
-            place.write(image_of(memory, state, numbers, place.read(place.size)).data)
-            images[name] = place.array
-        elif name in used:
-            images[name] = image_of(memory, state, numbers)
-            addresses[name] = images[name].ctypes.data + guard_bytes(memory, numbers)
-    blank = {
-        key for m in program.memory.values() if m.variable is None for key, _, _ in m.leaves()
-    } - set(state)
+    executor = _Exact(recipe, program, numbers, call)
+    executor.order = part.order
+    state = part.start()
+    buffers = (each for each in program.memory.values() if each.variable is None)
+    blank = {key for each in buffers for key, _, _ in each.leaves()} - set(state)
+    stages = execute(program, executor, state, part.stages)
     del state
-    for n, stage in zip(part.stages, stages, strict=True):
-
-        def writable(names: tuple[str, ...] = stage.writes) -> dict[str, Values]:
-            every = (leaves_of(program.memory[name], images[name], numbers) for name in names)
-            return {key: values for each in every for key, values in each.items()}
-
-        before, arguments = writable(), [packed(e, addresses, numbers) for e in stage.arguments]
-        launch = stage.launch.for_numbers_of(numbers.size, narrowest=2)
-        words, pointers = launch_arguments(launch, part.order, arguments)
-        call(library[f"ulpscope_kernel{n}"], words, pointers)
-        check_shared_variables(words)
+    for wrote in stages:
+        before = executor.leaves(wrote.before)
         # A handle may be reused for another value, so one that looks the same counts as changed.
         yield {
             key: after
-            for key, after in writable().items()
+            for key, after in executor.leaves(wrote.after).items()
             if key in blank
             or not same_bits(before[key], after).all()
             or (after.dtype == PAIR and np.isnan(after["low"]).any())
@@ -116,7 +109,7 @@ def _run(
 
 
 def by_mpmath(kernels: ExactKernels, part: Part, operations: int) -> ExactRun | None:
-    """None if mpmath would have more than so many operations to do."""
+    """The exact run, or None if mpmath would have more than so many operations to do."""
     handles = Handles(kernels.literals)
     handles.allowance = operations
     for precision in PRECISIONS:
@@ -145,7 +138,7 @@ def by_balls(kernels: ExactKernels, part: Part) -> ExactRun:
     doubts = ctypes.CDLL(str(built(kernels.balls).module)).ulpscope_doubts
     doubts.restype = ctypes.c_int64
     formats: Mapping[str, Format] = kernels.program.formats() | part.subject.formats()
-    method, stages = BOUNDED, []
+    stages = []
 
     def call(function: Callable[..., object], *arguments: Any) -> None:
         function(*arguments)
@@ -155,9 +148,9 @@ def by_balls(kernels: ExactKernels, part: Part) -> ExactRun:
             cause = (
                 "a value is undefined, or beyond double-double. Raise judge_seconds to ask mpmath"
             )
-            return ExactRun([], method, problem=cause)
+            return ExactRun([], BOUNDED, problem=cause)
         stages.append({key: _ball_values(numbers, formats[key]) for key, numbers in each.items()})
-    return ExactRun(stages, method, ties_note(doubts()))
+    return ExactRun(stages, BOUNDED, ties_note(doubts()))
 
 
 def _ball_values(balls: Values, fmt: Format) -> Reals:

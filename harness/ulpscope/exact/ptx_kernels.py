@@ -13,13 +13,14 @@ from ulpscope.exact.arithmetic import Arithmetic, TooCoarse, Undecided
 from ulpscope.exact.exact_runs import BOUNDED, MPMATH, PRECISIONS, ExactRun, Mask, Part
 from ulpscope.exact.handles import Handles, OutOfOperations
 from ulpscope.exact.ptx_code import PtxKernels
-from ulpscope.exact.ptx_memory import Placed
+from ulpscope.exact.ptx_memory import OnMachine
 from ulpscope.exact.ptx_numbers import BallNumbers, JudgeNumbers, Numbers, image_of
 from ulpscope.machine.codes import Event, Mark
 from ulpscope.machine.engine import NO_LIMIT, Engine, Schedule
 from ulpscope.machine.image import Image
 from ulpscope.machine.records import SITE_BITS, mark_and_site, marked
 from ulpscope.machine.remarks import cause_of, problem, remarks, sightings
+from ulpscope.model.execute import execute
 from ulpscope.model.program import Program
 from ulpscope.numbers.reals import Reals
 
@@ -51,30 +52,22 @@ class _Pass:
 
 
 def _run(kernels: PtxKernels, part: Part, numbers: Numbers, how: Schedule) -> _Pass:
-    engine, stages, poisons = numbers.engine, [], {}
+    engine = numbers.engine
     method = MPMATH if isinstance(numbers, JudgeNumbers) else BOUNDED
-    placed = Placed(numbers, kernels.program, kernels.variables, part.start())
     formats = kernels.program.formats() | part.subject.formats()
-    for n, number in enumerate(part.stages):
-        stage, kernel = kernels.program.stages[number], kernels.kernels[number]
-        before, launch = placed.prepare(stage, kernel), stage.launch
-        with numbers.answering():
-            ended = engine.launch(kernel, launch.grid, launch.block, launch.shared_bytes, how)
+    executor = OnMachine(numbers, kernels, how)
+    stages = []
+    poisons = {}
+    for n, changes in enumerate(execute(kernels.program, executor, part.start(), part.stages)):
         if engine.found(Event.TOO_LONG):
             raise _TooLong
-        if not ended:
+        if changes is None:
+            is_unable = bool(engine.found(Event.LACKING, Event.OUT_OF_NAMES))
             return _Pass(
-                ExactRun(
-                    [],
-                    method,
-                    problem=problem(engine),
-                    is_unable=bool(engine.found(Event.LACKING, Event.OUT_OF_NAMES)),
-                ),
-                {},
-                engine,
+                ExactRun([], method, problem=problem(engine), is_unable=is_unable), {}, engine
             )
         changed = {}
-        for key, values, poison in placed.changes(stage, before):
+        for key, values, poison in changes:
             if isinstance(numbers, JudgeNumbers) and values.dtype.names:
                 changed[key] = exact_runs.judged_values(numbers.handles, numbers.arithmetic, values)
             elif values.dtype.names:

@@ -1,16 +1,17 @@
-"""Lays a program's buffers, variables and arguments out in the machine's memory, and reads them."""
+"""Executes a program on the PTX machine: its buffers, variables and arguments are regions."""
 
 from collections.abc import Iterator, Mapping
 from math import prod
 
 import numpy as np
 
+from ulpscope.exact.ptx_code import PtxKernels
 from ulpscope.exact.ptx_numbers import Numbers
 from ulpscope.machine.codes import Edge, Mark, Type
-from ulpscope.machine.engine import Region, Tags
+from ulpscope.machine.engine import Region, Schedule, Tags
 from ulpscope.machine.records import Sampler, marked
 from ulpscope.model.memory_image import Numbers as Storage
-from ulpscope.model.program import Memory, Program, Stage, State
+from ulpscope.model.program import Memory, Stage, State
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values, rounded
 from ulpscope.numbers.storage import Leaf, dtype_of, layout_of
@@ -36,21 +37,23 @@ def _sampler(memory: Memory) -> Sampler:
     return sampler
 
 
-class Placed:
-    """Owns the regions of one run of a program. `symbols` has those of its variables."""
+class OnMachine:
+    """Owns the regions of one execution. A launch gives None if the kernel did not end."""
 
-    def __init__(
-        self, numbers: Numbers, program: Program, symbols: Mapping[str, str], state: State
-    ) -> None:
-        self._numbers, self._engine, self._program = numbers, numbers.engine, program
-        self._regions = {
-            name: self._place(each, symbols.get(name), state)
-            for name, each in program.memory.items()
-        }
-        buffers = (each for each in program.memory.values() if each.variable is None)
-        self._blank = {key for each in buffers for key, _, _ in each.leaves()} - set(state)
+    def __init__(self, numbers: Numbers, kernels: PtxKernels, schedule: Schedule) -> None:
+        self._numbers = numbers
+        self._engine = numbers.engine
+        self._kernels = kernels
+        self._program = kernels.program
+        self._schedule = schedule
+        self._regions: dict[str, Region] = {}
+        self._blank: set[str] = set()
 
-    def _place(self, memory: Memory, symbol: str | None, state: State) -> Region:
+    def begin(self) -> None:
+        """A fresh engine has its variables as they were compiled."""
+
+    def place(self, memory: Memory, state: State) -> int:
+        symbol = self._kernels.variables.get(memory.name)
         stride = layout_of(memory.stored).size
         if symbol:
             region = self._engine.variables[symbol]
@@ -68,7 +71,21 @@ class Placed:
                 self._store(region, 0, len(region.data), stride, leaf, fmt, state[key])
             elif memory.variable is None:
                 _tags(region, stride, leaf, dtype_of(fmt).itemsize)[:] = marked(Mark.UNSET)
-        return region
+                self._blank.add(key)
+        self._regions[memory.name] = region
+        return region.address
+
+    def launch(
+        self, number: int, stage: Stage, addresses: Mapping[str, int]
+    ) -> Iterator[tuple[str, Values, Tags]] | None:
+        kernel = self._kernels.kernels[number]
+        before = self._prepare(stage, kernel, addresses)
+        shape = stage.launch
+        with self._numbers.answering():
+            ended = self._engine.launch(
+                kernel, shape.grid, shape.block, shape.shared_bytes, self._schedule
+            )
+        return self._changes(stage, before) if ended else None
 
     def _store(
         self,
@@ -92,7 +109,7 @@ class Placed:
                 offset = start + leaf.offset + n * view.itemsize
                 self._numbers.set_doubles(region, offset, stride, Type.of(fmt), column)
 
-    def prepare(self, stage: Stage, kernel: str) -> Snapshot:
+    def _prepare(self, stage: Stage, kernel: str, addresses: Mapping[str, int]) -> Snapshot:
         """Sets the arguments of the next launch. Gives what it may write, as that is now."""
         region, offsets = self._engine.parameters_of(kernel)
         for argument, start in zip(stage.arguments, offsets, strict=True):
@@ -100,7 +117,7 @@ class Placed:
             for leaf, value in zip(layout.leaves, argument.leaves, strict=True):
                 if isinstance(value, str):
                     at = start + leaf.offset
-                    region.data[at : at + 8].view(np.uint64)[0] = self._regions[value].address
+                    region.data[at : at + 8].view(np.uint64)[0] = addresses[value]
                 elif isinstance(leaf.kind, Format):
                     self._store(region, start, layout.size, layout.size, leaf, leaf.kind, value)
         for name, each in self._regions.items():
@@ -112,7 +129,7 @@ class Placed:
             for name, e in zip(stage.writes, written, strict=True)
         }
 
-    def changes(self, stage: Stage, before: Snapshot) -> Iterator[tuple[str, Values, Tags]]:
+    def _changes(self, stage: Stage, before: Snapshot) -> Iterator[tuple[str, Values, Tags]]:
         """Each leaf that the stage changed, or was the first to be given: its numbers, or its
         integers, and their poisons.
         """

@@ -5,18 +5,23 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from ulpscope.measure.sweep.tally import BUCKETS, bucket_ends, buckets_of
+from ulpscope.model.places import Observed, Place
+from ulpscope.model.rows import OK, BinRow, PointRow, Summary
 from ulpscope.numbers.array_measures import Errors
 from ulpscope.numbers.formats import Format
-from ulpscope.numbers.measures import MEASURES, STEPS, ULP, Outcome
+from ulpscope.numbers.measures import ABS, MEASURES, REL, STEPS, ULP, Outcome
 from ulpscope.numbers.reals import Reals, Values, pattern_of
 from ulpscope.numbers.text import bit_pattern, exact_text, shortest
 
-Row = dict[str, Any]
+R = TypeVar("R", bound=Summary)
+
+WHOLE_ARRAY = "whole array"
+
 _WORST_POINTS = 8
 _LISTED_POINTS = 16
 _REGIONS = 32
@@ -24,21 +29,40 @@ _HASHED_AT_ONCE = 1 << 16
 
 
 @dataclass
-class ArrayResult:
-    """One output of one variant. Each row is without the variant's own columns."""
+class ArrayResult(Generic[R]):
+    """One output of one variant. `by_element` has the listed points, by their flat index."""
 
-    variant: str
-    summary: Row
-    points: list[Row]
-    bins: list[Row]
+    summary: R
+    by_element: dict[int, PointRow]
+    bins: list[BinRow]
     got: Values
     exact: Reals
     format: Format
-    files: dict[str, bytes] = field(default_factory=dict)
+    pictures: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def points(self) -> list[PointRow]:
+        return list(self.by_element.values())
+
+    def places(self) -> Iterator[tuple[tuple[float, ...], Place]]:
+        def harm(element: int) -> tuple[bool, float]:
+            point = self.by_element[element]
+            return point.outcome == "special_mismatch", float(np.nan_to_num(point.abs))
+
+        row = self.summary
+        element = max(self.by_element, key=harm)
+        size = math.inf if row.special_mismatches else float(np.nan_to_num(row.rel_l2))
+        place = Place(row.output, self.by_element[element].input, element=element)
+        yield (not self.format.is_integer, size), place
+
+    def at(self, place: Place) -> Observed:
+        index = np.unravel_index(place.element, self.got.shape)
+        bits = pattern_of(self.got, index, self.format)
+        return Observed(self.format, bits, self.exact.number(index))
 
 
 def digest(values: Values) -> str:
-    """Equal for equal bits, all NaNs being alike."""
+    """A hash that is equal for equal bits, all NaNs being alike."""
     hashed, flat = hashlib.blake2b(digest_size=8), values.ravel()
     for first in range(0, flat.size, _HASHED_AT_ONCE):
         part = flat[first : first + _HASHED_AT_ONCE]
@@ -51,108 +75,126 @@ def digest(values: Values) -> str:
     return f"x{hashed.hexdigest()}"
 
 
-def array_result(
-    variant: str, name: str, got: Values, exact: Reals, fmt: Format, found: Errors
-) -> ArrayResult:
-    points = list(_points(name, got, exact.reshape(got.shape), fmt, found))
-    worst = next((each for each in points if each["why"] == "worst"), None)
-    special = next((each for each in points if each["outcome"] == "special_mismatch"), None)
-    shown = worst or special or points[0]
-    summary = {
-        "output": name,
-        "status": "ok",
-        **_statistics(found.outcome, found.errors),
-        "rel_l2": found.rel_l2,
-        "rel_linf": found.rel_linf,
-        "worst_input": shown["input"],
-        "worst_got": shown["got"],
-        "worst_exact": shown["exact"],
-        "special_input": special["input"] if special else "",
-        "format": fmt.name,
-        "coverage": "whole array",
-        "digest": digest(got),
-    }
-    summary["mismatches"] = summary["misrounded"] if fmt.is_integer else None
-    return ArrayResult(
-        variant, summary, points, list(_bins(name, found)), got, exact.reshape(got.shape), fmt
-    )
+def array_result(row: R, got: Values, exact: Reals, fmt: Format, found: Errors) -> ArrayResult[R]:
+    """Fills in the row, which names its variant, its output and any stage."""
+    exact = exact.reshape(got.shape)
+    points = _points(row, got, exact, fmt, found)
+    worst = next((each for each in points.values() if each.why == "worst"), None)
+    special = next((each for each in points.values() if each.outcome == "special_mismatch"), None)
+    shown = worst or special or next(iter(points.values()))
+    _set_statistics(row, found.outcome, found.errors)
+    row.status = OK
+    row.rel_l2 = found.rel_l2
+    row.rel_linf = found.rel_linf
+    row.worst_input = shown.input
+    row.worst_got = shown.got
+    row.worst_exact = shown.exact
+    row.special_input = special.input if special else ""
+    row.format = fmt.name
+    row.coverage = WHOLE_ARRAY
+    row.digest = digest(got)
+    if fmt.is_integer:
+        row.mismatches = row.misrounded
+    return ArrayResult(row, points, list(_bins(row, found)), got, exact, fmt)
 
 
-def _statistics(outcome: Values, errors: Values) -> Row:
-    counts, scored = np.bincount(outcome, minlength=len(Outcome)), errors[ULP][errors[ULP] >= 0]
-    wrong = int(counts[Outcome.SPECIAL_MISMATCH] + counts[Outcome.FALSE_NONZERO])
+def _set_statistics(row: Summary | BinRow, outcome: Values, errors: Values) -> None:
+    counts = np.bincount(outcome, minlength=len(Outcome))
+    scored = errors[ULP][errors[ULP] >= 0]
+    row.samples = outcome.size
+    row.max_ulp = given(errors[ULP].max())
+    row.max_ulp_rounded = given(errors[STEPS].max())
+    row.max_abs = given(errors[ABS].max())
+    row.max_rel = given(errors[REL].max())
     with np.errstate(over="ignore"):
-        mean = float(f"{scored.mean():.6g}") if scored.size else math.nan
-    return {
-        "samples": outcome.size,
-        **{f"max_{name}": _given(each.max()) for name, each in zip(MEASURES, errors, strict=True)},
-        "mean_ulp": mean,
-        "misrounded": wrong + int(np.count_nonzero(errors[STEPS] > 0)),
-        "special_mismatches": int(counts[Outcome.SPECIAL_MISMATCH]),
-        "false_nonzeros": int(counts[Outcome.FALSE_NONZERO]),
-        "unresolved": int(counts[Outcome.UNRESOLVED]),
-    }
+        row.mean_ulp = float(f"{scored.mean():.6g}") if scored.size else math.nan
+    row.special_mismatches = int(counts[Outcome.SPECIAL_MISMATCH])
+    row.false_nonzeros = int(counts[Outcome.FALSE_NONZERO])
+    row.unresolved = int(counts[Outcome.UNRESOLVED])
+    rounded_wrongly = int(np.count_nonzero(errors[STEPS] > 0))
+    row.misrounded = row.special_mismatches + row.false_nonzeros + rounded_wrongly
 
 
-def _given(error: float) -> float:
+def given(error: float) -> float:
+    """The error, or NaN where its measure has no meaning."""
     return float(error) if error >= 0 else math.nan
 
 
-def _points(name: str, got: Values, exact: Reals, fmt: Format, found: Errors) -> Iterator[Row]:
-    ulps, size = found.errors[ULP], got.size
+def _reasons(size: int, found: Errors) -> dict[int, str]:
+    """The elements to list, each with the first reason for it."""
+    ulps = found.errors[ULP]
     largest = np.argpartition(-ulps, min(_WORST_POINTS, size) - 1)[:_WORST_POINTS]
     reasons = {
-        "worst": [n for n in sorted(largest, key=lambda n: (-ulps[n], n)) if ulps[n] >= 0],
-        **{
-            f"max_{m}": [e.argmax()] * bool(e.max() >= 0)
-            for m, e in zip(MEASURES, found.errors, strict=True)
-        },
-        **{
-            each.name.lower(): np.flatnonzero(found.outcome == each)[:1].tolist()
-            for each in (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO, Outcome.UNRESOLVED)
-        },
-        "listed": list(range(size if size <= _LISTED_POINTS else 1)),
+        int(n): "worst" for n in sorted(largest, key=lambda n: (-ulps[n], n)) if ulps[n] >= 0
     }
-    first_reason = {int(n): why for why, places in reversed(reasons.items()) for n in places}
-    for n in dict.fromkeys(int(n) for places in reasons.values() for n in places):
+    for measure, errors in zip(MEASURES, found.errors, strict=True):
+        if errors.max() >= 0:
+            reasons.setdefault(int(errors.argmax()), f"max_{measure}")
+    for outcome in (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO, Outcome.UNRESOLVED):
+        if (having := found.outcome == outcome).any():
+            reasons.setdefault(int(having.argmax()), outcome.name.lower())
+    for n in range(size if size <= _LISTED_POINTS else 1):
+        reasons.setdefault(n, "listed")
+    return reasons
+
+
+def _points(
+    row: Summary, got: Values, exact: Reals, fmt: Format, found: Errors
+) -> dict[int, PointRow]:
+    points = {}
+    for n, why in _reasons(got.size, found).items():
         place = np.unravel_index(n, got.shape)
         bits = pattern_of(got, place, fmt)
-        yield {
-            "output": name,
-            "input": f"{name}[{', '.join(map(str, place))}]",
-            "got": shortest(bits, fmt),
-            "got_bits": bit_pattern(bits, fmt),
-            "exact": exact_text(exact.number(place), fmt),
-            **{m: _given(e[n]) for m, e in zip(MEASURES, found.errors, strict=True)},
-            "outcome": Outcome(found.outcome[n]).name.lower(),
-            "why": first_reason[n],
-        }
+        points[n] = PointRow(
+            variant=row.variant,
+            output=row.output,
+            stage=row.stage,
+            input=f"{row.output}[{', '.join(map(str, place))}]",
+            got=shortest(bits, fmt),
+            got_bits=bit_pattern(bits, fmt),
+            exact=exact_text(exact.number(place), fmt),
+            ulp=given(found.errors[ULP][n]),
+            ulp_rounded=given(found.errors[STEPS][n]),
+            abs=given(found.errors[ABS][n]),
+            rel=given(found.errors[REL][n]),
+            outcome=Outcome(found.outcome[n]).name.lower(),
+            why=why,
+        )
+    return points
 
 
-def _bins(name: str, found: Errors) -> Iterator[Row]:
+def _bins(row: Summary, found: Errors) -> Iterator[BinRow]:
     size = found.outcome.size
-    ends = (
-        np.linspace(0, size, min(_REGIONS, size) + 1).astype(int).tolist()
-        if size > _LISTED_POINTS
-        else []
-    )
-    for low, high in pairwise(ends):
-        statistics = _statistics(found.outcome[low:high], found.errors[:, low:high])
-        yield {
-            "output": name,
-            "kind": "region",
-            "input": "index",
-            "low": low,
-            "high": high - 1,
-            **statistics,
-        }
+    if size > _LISTED_POINTS:
+        ends = np.linspace(0, size, min(_REGIONS, size) + 1).astype(int).tolist()
+        for low, high in pairwise(ends):
+            region = BinRow(
+                variant=row.variant,
+                output=row.output,
+                stage=row.stage,
+                kind="region",
+                input="index",
+                low=low,
+                high=high - 1,
+            )
+            _set_statistics(region, found.outcome[low:high], found.errors[:, low:high])
+            yield region
     ulps = found.errors[ULP]
-    for bucket, count in enumerate(np.bincount(buckets_of(ulps[ulps >= 0]), minlength=BUCKETS)):
+    counts = np.bincount(buckets_of(ulps[ulps >= 0]), minlength=BUCKETS)
+    yield from histogram_rows(row, counts.tolist())
+
+
+def histogram_rows(row: Summary, counts: list[int]) -> Iterator[BinRow]:
+    for bucket, count in enumerate(counts):
         if count:
-            yield {
-                "output": name,
-                "kind": "histogram",
-                "input": "ulp",
-                **bucket_ends(bucket),
-                "samples": count,
-            }
+            low, high = bucket_ends(bucket)
+            yield BinRow(
+                variant=row.variant,
+                output=row.output,
+                stage=row.stage,
+                kind="histogram",
+                input="ulp",
+                low=low,
+                high=high,
+                samples=count,
+            )

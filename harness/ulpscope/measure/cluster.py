@@ -12,13 +12,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import ulpscope
 from ulpscope.build.toolchain import processor
 from ulpscope.errors import BadInput, Failed
 from ulpscope.measure.pool import Pool, Task
-from ulpscope.paths import TEMPLATES
-from ulpscope.targets.cuda import Gpu, of_one_model
-from ulpscope.targets.flags import STRICT_FLAGS
+from ulpscope.paths import PACKAGE, TEMPLATES
+from ulpscope.targets.gpus import Gpu, of_one_model
+from ulpscope.targets.interface import Lane
+from ulpscope.targets.registry import TARGETS
 
 T = TypeVar("T")
 
@@ -37,17 +37,18 @@ class Machine:
     cpu: tuple[str, ...]
     gpu: Gpu | str
 
-    def kind(self, lane: str) -> object:
+    def kind(self, lane: Lane) -> object:
         model = self.gpu.name if isinstance(self.gpu, Gpu) else None
-        return self.code, self.cpu if lane == "cpu" else model
+        return self.code, self.cpu if lane is Lane.HOST else model
 
 
 @cache
 def _code() -> str:
     """Alike only where the tasks, the headers and the harness's own flags are."""
-    files = [*sorted(Path(ulpscope.__file__).parent.rglob("*.py")), *sorted(TEMPLATES.rglob("*.h"))]
+    files = [*sorted(PACKAGE.rglob("*.py")), *sorted(TEMPLATES.rglob("*.h"))]
     return hashlib.sha256(
-        b"".join(map(Path.read_bytes, files)) + repr(STRICT_FLAGS).encode()
+        b"".join(map(Path.read_bytes, files))
+        + repr([each.strict_flags for each in TARGETS.values()]).encode()
     ).hexdigest()
 
 
@@ -103,7 +104,7 @@ class Cluster(Pool):
                 f"cpu tasks ran only on {', '.join(self._host.cpu)}, and not on "
                 f"{', '.join(min(others))}, whose results could differ"
             )
-        self.cores = sum(threads.get(name, 1) for name in self._workers["cpu"])
+        self.cores = sum(threads.get(name, 1) for name in self._workers[Lane.HOST])
         for lane, names in self._workers.items():
             self._lanes[lane] = ThreadPoolExecutor(2 * sum(threads.get(name, 1) for name in names))
 
@@ -127,9 +128,9 @@ class Cluster(Pool):
             raise BadInput(
                 f"--scheduler: a worker lacks ulpscope or what it needs: {error}"
             ) from None
-        for name in (name for name, each in machines.items() if each.code != _code()):
+        if others := [name for name, each in machines.items() if each.code != _code()]:
             raise BadInput(
-                f"--scheduler: the worker {name} has another version of ulpscope than this "
+                f"--scheduler: the worker {others[0]} has another version of ulpscope than this "
                 "machine, or another instruction set"
             )
         return machines
@@ -151,7 +152,7 @@ class Cluster(Pool):
     def gpu(self) -> Gpu | str:
         return self._gpus[0] if self._gpus else f"on the cluster, {self._host.gpu}"
 
-    def _call(self, lane: str, task: Task[T], limit: float | None) -> tuple[T, str]:
+    def _call(self, lane: Lane, task: Task[T], limit: float | None) -> tuple[T, str]:
         from distributed import KilledWorker
 
         # Where all are alike, so may be one that is restarted under another address.

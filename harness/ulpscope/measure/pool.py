@@ -1,5 +1,6 @@
 """Worker processes, started when needed and replaced after a fault."""
 
+import importlib
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,11 +16,24 @@ from ulpscope.build.children import Crew
 from ulpscope.build.toolchain import cores, memory_limit
 from ulpscope.errors import BadInput, Failed, NeedsBuild, Unavailable
 from ulpscope.measure.process import Process
-from ulpscope.targets.cuda import Gpu, as_guest, describe_gpus, has_driver, of_one_model
-from ulpscope.targets.interface import warm_up
+from ulpscope.targets.gpus import Gpu, as_guest, describe_gpus, has_driver, of_one_model
+from ulpscope.targets.interface import Lane
+from ulpscope.targets.registry import TARGETS, uses_gpu
 
 T = TypeVar("T")
 Task = tuple[Callable[..., T], tuple[Any, ...]]
+
+
+def _warm_up_gpu() -> None:
+    """Leaves a worker with its context made, ready for other tasks."""
+    for target in TARGETS.values():
+        if target.on_gpu:
+            target.device.free_memory()
+    importlib.import_module("ulpscope.measure.sweep.tasks")
+
+
+def _warm_up_host() -> None:
+    importlib.import_module("ulpscope.exact.scoring")
 
 
 @dataclass
@@ -34,21 +48,24 @@ class Pool:
     """A worker for each core and each GPU. A `guest` shares the first GPU with its caller."""
 
     def __init__(self, guest: bool = False) -> None:
-        self.cores, self.warnings = cores(), list[str]()
+        self.cores = cores()
+        self.warnings: list[str] = []
         # Builds are other programs' work, so threads suffice for them.
         self._crew = Crew()
         self.builders = ThreadPoolExecutor(self.cores, initializer=self._crew.join)
-        self._lanes = {"cuda": ThreadPoolExecutor(1), "cpu": ThreadPoolExecutor(self.cores)}
+        self._lanes = {Lane.GPU: ThreadPoolExecutor(1), Lane.HOST: ThreadPoolExecutor(self.cores)}
         # The seat that was freed last is taken first, so a small run starts few processes.
-        self._seats = {"cuda": LifoQueue[_Seat](), "cpu": LifoQueue[_Seat]()}
+        self._seats = {Lane.GPU: LifoQueue[_Seat](), Lane.HOST: LifoQueue[_Seat]()}
         self._first = _Seat()
-        self._seats["cuda"].put(self._first)
+        self._seats[Lane.GPU].put(self._first)
         for _ in range(self.cores):
-            self._seats["cpu"].put(_Seat())
+            self._seats[Lane.HOST].put(_Seat())
         self._processes: list[Process] = []
         self._found: Future[list[Gpu]] | None = None
         self._gpus: list[Gpu] = []
-        self._guest, self._closed, self._memory = guest, False, memory_limit()
+        self._guest = guest
+        self._closed = False
+        self._memory = memory_limit()
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -75,7 +92,7 @@ class Pool:
 
     def submit(
         self,
-        lane: str,
+        lane: Lane,
         function: Callable[..., T],
         *arguments: Any,
         limit: float | None = None,
@@ -121,11 +138,11 @@ class Pool:
             self.builders.submit(built, *need.args).result()
         return self._result(start, start())
 
-    def _call_here(self, lane: str, task: Task[T], limit: float | None) -> tuple[T, str]:
-        with as_guest() if lane == "cuda" else nullcontext():
-            return task[0](*task[1]), str(self._gpus[0]) if lane == "cuda" else ""
+    def _call_here(self, lane: Lane, task: Task[T], limit: float | None) -> tuple[T, str]:
+        with as_guest() if lane is Lane.GPU else nullcontext():
+            return task[0](*task[1]), str(self._gpus[0]) if lane is Lane.GPU else ""
 
-    def _call(self, lane: str, task: Task[T], limit: float | None) -> tuple[T, str]:
+    def _call(self, lane: Lane, task: Task[T], limit: float | None) -> tuple[T, str]:
         seat = self._seats[lane].get()
         try:
             process = self._occupant(seat)
@@ -160,12 +177,17 @@ class Pool:
                 f"passed the limit of {self._memory / 1e9:.3g} GB. ULPSCOPE_MEMORY sets that, in GB"
             )
 
+    def start_judges(self) -> None:
+        """Starts the first few workers while the compilers run, where there are cores for both."""
+        for _ in range(min(max(self.cores // 4, 1), 4)):
+            self.submit(Lane.HOST, _warm_up_host)
+
     def start_gpu(self) -> None:
         """Begins to make the context, which takes as long as all else before the first launch."""
         with self._lock:
             if self._found is None and has_driver() and not self._guest:
-                self._found = self.submit("cuda", describe_gpus)
-                self.submit("cuda", warm_up, "cuda")
+                self._found = self.submit(Lane.GPU, describe_gpus)
+                self.submit(Lane.GPU, _warm_up_gpu)
 
     def gpu(self) -> Gpu | str:
         """The first GPU, or the reason that there is none. Others of its model share the work."""
@@ -182,10 +204,10 @@ class Pool:
     def _seat_gpus(self, gpus: Sequence[Gpu]) -> None:
         self._gpus, self._first.gpu = list(gpus), gpus[0]
         if len(gpus) > 1:
-            warm = self._seats["cuda"].get()
+            warm = self._seats[Lane.GPU].get()
             for seat in (*map(_Seat, gpus[:0:-1]), warm):
-                self._seats["cuda"].put(seat)
-            self._lanes["cuda"] = ThreadPoolExecutor(len(gpus))
+                self._seats[Lane.GPU].put(seat)
+            self._lanes[Lane.GPU] = ThreadPoolExecutor(len(gpus))
 
 
 def open_pool(
@@ -204,6 +226,6 @@ def open_pool(
 
         return Cluster(scheduler)
     pool = Pool(guest)
-    if targets is None or "cuda" in targets:
+    if targets is None or any(map(uses_gpu, targets)):
         pool.start_gpu()
     return pool

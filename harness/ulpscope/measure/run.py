@@ -1,65 +1,63 @@
 """What a run found, before it is put into tables."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from ulpscope.build.recipe import Build
-from ulpscope.exact.scoring import Judged
-from ulpscope.inputs.layout import Layout, Point
-from ulpscope.measure.array_rows import ArrayResult
-from ulpscope.measure.sweep.tally import Tally
 from ulpscope.model.experiment import Request
-from ulpscope.subjects.function.plan import PlannedFunction
+from ulpscope.model.kind import Kind
+from ulpscope.model.places import Observed, Place
+from ulpscope.model.rows import BinRow, PointRow, Summary
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.tools import Tools
 
 
-@dataclass(frozen=True)
-class Inspected:
-    """A point that mpmath has scored. `got` goes by channel, as do the screen's `disagreements`."""
+class Measured(Protocol):
+    """One output of one variant. Its summary lacks the columns that describe the variant."""
 
-    point: Point
-    got: tuple[int, ...]
-    judged: Judged
-    audited: bool = False
-    disagreements: frozenset[int] = frozenset()
+    @property
+    def summary(self) -> Summary: ...
 
+    @property
+    def points(self) -> list[PointRow]: ...
 
-@dataclass(frozen=True)
-class Measurement:
-    """A group of variants. The tally's maxima are mpmath's, at points that are all in `points`.
+    @property
+    def bins(self) -> list[BinRow]: ...
 
-    `listed` holds the points that are reported whatever their error.
-    """
+    @property
+    def pictures(self) -> Mapping[str, bytes]: ...
 
-    variants: list[PlannedFunction]
-    layout: Layout
-    tally: Tally
-    points: dict[int, Inspected]
-    listed: list[int]
-    screens: list[str]
-    searched: int
-    ns_per_eval: list[float]
-    notes: list[str]
+    def places(self) -> Iterable[tuple[tuple[float, ...], Place]]:
+        """The places that are worth explaining, each after a key by which the worst is largest."""
+
+    def at(self, place: Place) -> Observed:
+        """The result there. A place that is a point must be the first that the run listed."""
 
 
 @dataclass
 class Run:
-    """A variant is in a measurement, has arrays, or has a status and a reason in `missing`."""
+    """Each variant has been `measured`, or has a status and a reason in `missing`.
+
+    `files` are further files of the result, and `about` further entries of its run.json.
+    """
 
     request: Request
     tools: Tools
+    kind: Kind[Any]
     planned: list[Planned]
     builds: dict[str, Build] = field(default_factory=dict)
-    measurements: list[Measurement] = field(default_factory=list)
-    arrays: list[ArrayResult] = field(default_factory=list)
+    measured: list[Measured] = field(default_factory=list)
     missing: dict[str, tuple[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    has_arrays: bool = False
     files: dict[str, str] = field(default_factory=dict)
-    gpus: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by variant
-    from_ptx: set[str] = field(default_factory=set)  # the variants whose exact answers are
-    notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by variant
-    where: dict[str, Any] = field(default_factory=dict)  # if not on this machine
+    about: dict[str, Any] = field(default_factory=dict)
+    # By variant, the GPUs that ran it.
+    gpus: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The variants whose exact answers are from the PTX.
+    from_ptx: set[str] = field(default_factory=set)
+
+    def outputs_of(self, planned: Planned) -> list[Measured]:
+        return [each for each in self.measured if each.summary.variant == planned.variant.name]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -17,8 +17,9 @@ from pydantic import (
 
 from ulpscope.errors import BadInput
 from ulpscope.model.specs import parse_spec
-from ulpscope.numbers.formats import Rounding
+from ulpscope.numbers.formats import FORMATS, Rounding
 from ulpscope.numbers.text import parse_number
+from ulpscope.targets.registry import TARGETS
 
 Keys = tuple[str | int, ...]
 FILE_AND_FUNCTION = re.compile(r"(.+\.(?:py|cu|cuh|c|cc|cpp|cxx|h|hpp|j2)):(.+)", re.IGNORECASE)
@@ -64,8 +65,12 @@ Some = Field(min_length=1)
 
 Formula = Annotated[int | str, BeforeValidator(_formula)]
 Formulas = Annotated[list[Formula], Listed, Some]
-Target = Literal["cuda", "cpu"]
-Precision = Literal["source", "half", "bfloat16", "float", "double", "long-double"]
+if TYPE_CHECKING:
+    TargetName = str
+    Precision = str
+else:
+    TargetName = Literal[tuple(TARGETS)]
+    Precision = Literal[("source", *FORMATS)]
 Calls = Literal["source", "library", "intrinsic"]
 
 
@@ -110,17 +115,20 @@ class Subject(Launched):
     def _complete(self) -> Self:
         self._one_of("source", "code", "expr", "library", "python")
         for_calls = {"library", "answers", "largest_on_cpu"}
-        if (
-            stray := self.model_fields_set - for_calls
-            if self.library
-            else self.model_fields_set & for_calls
-        ):
-            raise ValueError(
-                f"{min(stray)} {'does not go with' if self.library else 'needs'} a library"
-            )
+        if self.library and (stray := self.model_fields_set - for_calls):
+            raise ValueError(f"{min(stray)} does not go with a library")
+        if not self.library and (stray := self.model_fields_set & for_calls):
+            raise ValueError(f"{min(stray)} needs a library")
         if self.entry and self.expr:
             raise ValueError("an expr has no entry")
         return self
+
+    @property
+    def compiled_already(self) -> str:
+        """What it is, in words, if it has no source."""
+        if self.library:
+            return "a library"
+        return "a callable" if self.python else ""
 
 
 class Input(Table):
@@ -184,7 +192,7 @@ class Input(Table):
 class Variants(Table):
     """An axis that is left out gets a useful default."""
 
-    target: Annotated[list[Target], Listed, Some] | None = None
+    target: Annotated[list[TargetName], Listed, Some] | None = None
     precision: Annotated[list[Precision], Listed, Some] | None = None
     flags: Annotated[list[str], Listed, Some] | None = None
     calls: Annotated[list[Calls], Listed, Some] = ["source"]

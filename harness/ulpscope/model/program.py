@@ -1,4 +1,4 @@
-"""Everything that a run of kernels needs besides their code: memory, arguments and launches."""
+"""A program is all that a run needs besides its code: memory, arguments and launches."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -97,13 +97,17 @@ class Argument:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """`writes` names the memory that it may change, and `outputs` what the user asked to see."""
+    """`writes` names the memory that it may change, and `outputs` what the user asked to see.
+
+    A stage with a `symbol` is a kernel of ulpscope's own, whose arguments are 64-bit words.
+    """
 
     name: str
     launch: Launch
     arguments: tuple[Argument, ...]
     writes: tuple[str, ...]
     outputs: tuple[str, ...] | None
+    symbol: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +118,10 @@ class Program:
 
     def initial(self) -> State:
         return {key: v for each in self.memory.values() for key, v in each.initial().items()}
+
+    def memory_of(self, key: str) -> Memory:
+        """The memory that has this leaf."""
+        return next(m for m in self.memory.values() if any(key == k for k, _, _ in m.leaves()))
 
     def formats(self) -> dict[str, Format]:
         return {key: fmt for each in self.memory.values() for key, _, fmt in each.leaves()}

@@ -2,74 +2,89 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TypeVar
 
-if TYPE_CHECKING:
-    # A run takes some of its words from here, and starts sooner without pandas.
-    import pandas as pd
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
 
-Row = dict[Any, Any]
 _MOST_NAMES = 4
 _LONGEST_EXPONENT = 10
-_COUNTS = (
-    "samples searched special_mismatches false_nonzeros unresolved undefined mismatches unwritten "
-    "repeats varying differing"
-).split()
+_WIDEST_EXPRESSION = 48
 
 
-def _cell(name: Hashable, value: object) -> object:
-    # pandas keeps whole numbers as floats in a column that has gaps.
-    if name in _COUNTS and isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
-def records(table: "pd.DataFrame") -> list[Row]:
-    """Whatever is missing is NaN, which no comparison holds for."""
-    return [
-        {name: _cell(name, value) for name, value in row.items()}
-        for row in table.astype(object).where(table.notna(), math.nan).to_dict("records")
-    ]
+def joined(*parts: str) -> str:
+    """The parts that are not empty, with commas between them."""
+    return ", ".join(filter(None, parts))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def params_of(params: str) -> dict[str, str]:
+    """The names and values in a row's `params`."""
+    return dict(re.findall(r"(\w+)=(.*?)(?= \w+=|$)", params))
+
+
+def spelled(params: dict[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in params.items())
+
+
+def shortened(expression: str) -> str:
+    """The expression, without its middle if it is too wide for a table."""
+    if len(expression) <= _WIDEST_EXPRESSION:
+        return expression
+    half = _WIDEST_EXPRESSION // 2
+    return f"{expression[:half]}...{expression[-half:]}"
+
+
+def shift_size(shift: float) -> str:
+    """A relative change in words."""
+    if 0.01 <= shift < 100:
+        return f"{shift:.0%}"
+    return f"{shift:.2g} of itself" if math.isfinite(shift) else "more than any ratio"
 
 
 def figure(value: float) -> str:
     if math.isnan(value):
         return "-"
-    return (
-        f"{value:.6g}"
-        if 1 <= value < 1000
-        else f"{value:.4g}"
-        if 0.01 <= value < 1
-        else f"{value:.3g}"
-    )
+    if 1 <= value < 1000:
+        return f"{value:.6g}"
+    return f"{value:.4g}" if 0.01 <= value < 1 else f"{value:.3g}"
 
 
 def brief(exact: str, digits: int = 20) -> str:
     """The first digits of an exact answer."""
     mantissa, mark, exponent = exact.partition("e")
     if len(exponent) > _LONGEST_EXPONENT:
-        return f"{'-' * mantissa.startswith('-')}10^({Decimal(exponent):.2g})"
+        sign = "-" if mantissa.startswith("-") else ""
+        return f"{sign}10^({Decimal(exponent):.2g})"
     leading = len(mantissa) - len(mantissa.lstrip("-0."))
     kept = mantissa[: max(leading + digits, mantissa.find(".") + 2)]
     return (kept.rstrip("0").rstrip(".") if "." in kept else mantissa) + mark + exponent
 
 
-def references(rows: Iterable[Row]) -> str:
-    """Without the remark on how each was checked."""
-    return names(re.split(", (?:within|checked)", row["reference"])[0] for row in rows)
-
-
-def names(items: Iterable[str]) -> str:
+def names(items: Iterable[str], between: str = ", ", before_last: str = " and ") -> str:
+    """The first few distinct items, and how many more there are."""
     listed = list(dict.fromkeys(items))
     if len(listed) > _MOST_NAMES:
         listed = [*listed[: _MOST_NAMES - 1], f"{len(listed) - _MOST_NAMES + 1} more"]
-    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)
+    if len(listed) < 2:
+        return "".join(listed)
+    return between.join(listed[:-1]) + before_last + listed[-1]
 
 
 def reference_source(given: object, is_from_ptx: bool) -> str:
-    """For the reference column. `given` is the user's own reference, if there is one."""
+    """Where exact answers come from. `given` is the user's own reference, if there is one."""
     if given:
         return f"{given}, from its PTX" if is_from_ptx else str(given)
     return f"derived from the {'PTX' if is_from_ptx else 'source'}"

@@ -1,7 +1,7 @@
 """The results of a run, fresh or stored. Both are read from the same files, and so are the same."""
 
 import html
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import StringIO
@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 
 from ulpscope.analysis.budget import breaches, exit_status
+from ulpscope.analysis.stored import Stored, read_csv
 from ulpscope.errors import BadInput
 from ulpscope.measure.run import Run
 from ulpscope.measure.tables import tables
-from ulpscope.model.wording import records
+from ulpscope.model.findings import Finding
+from ulpscope.model.kind import cells_of
 from ulpscope.paths import read_bytes, shown
 from ulpscope.report.console import PlainConsole
-from ulpscope.report.csv_files import read_csv
 from ulpscope.report.folders import folders_to_read, manifest_of
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
-from ulpscope.report.terminal import cells_of, columns_for, print_notes, print_table
-from ulpscope.subjects.function.findings import verdict
+from ulpscope.report.terminal import notes_of, print_table
 
 _TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
 _NEEDED_COLUMNS = {"variant", "output", "status", "max_ulp"}
@@ -39,17 +39,18 @@ class Result:
     about: Mapping[str, Any]
     parts: Sequence["Result"] = field(default=())
 
+    @cached_property
+    def stored(self) -> Stored:
+        """Its tables as declared rows. That is for ulpscope's own use, and may change."""
+        return Stored(self.name, self.files, self.about)
+
     def table(self, file: str) -> pd.DataFrame:
         """Any of its CSV files. One that it lacks is empty."""
         if self.parts:
             own = (each.table(file).assign(experiment=each.name) for each in self.parts)
             return pd.concat(own, ignore_index=True)
-        text = self.files.get(file)
-        return (
-            read_csv(StringIO(text if isinstance(text, str) else text.decode()))
-            if text
-            else pd.DataFrame()
-        )
+        text = self.stored.text(file)
+        return read_csv(StringIO(text)) if text else pd.DataFrame()
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -80,8 +81,7 @@ class Result:
     def verdict(self) -> list[str]:
         if self.parts:
             return [f"{each.name}: {sentence}" for each in self.parts for sentence in each.verdict]
-        own = "verdict" not in self.about and "points.csv" in self.files
-        return verdict(self.summary, self.points) if own else list(self.about.get("verdict", []))
+        return [str(each) for each in self.stored.findings]
 
     @property
     def over_budget(self) -> list[str]:
@@ -95,7 +95,8 @@ class Result:
     @property
     def exit_status(self) -> int:
         """The command's: 3 if a variant failed or none ran, else 1 if over budget, else 0."""
-        return exit_status(self.summary, bool(self.over_budget)) if "status" in self.summary else 0
+        rows = [row for each in self.parts or [self] for row in each.stored.rows]
+        return exit_status(rows, bool(self.over_budget)) if rows else 0
 
     def save(self, out: str | Path) -> Path:
         """Writes the folder `name` in `out`, with its report, and gives its path."""
@@ -106,36 +107,26 @@ class Result:
         )
 
     def _sentences(self) -> list[str]:
-        notes = StringIO()
-        if "status" in self.summary:
-            print_notes(PlainConsole(file=notes), self.summary)
         return [
             *(f"Over budget: {each}" for each in self.over_budget),
             *self.verdict,
             *(f"Warning: {each}" for each in self.warnings),
-            *notes.getvalue().splitlines(),
+            *(line for _, line in notes_of(self.stored.rows)),
         ]
-
-    def _measured(self) -> pd.DataFrame:
-        return (
-            self.summary[self.summary.status == "ok"]
-            if "status" in self.summary
-            else pd.DataFrame()
-        )
 
     def __repr__(self) -> str:
         if self.parts:
             return "\n\n".join(f"{each.name}\n{each!r}" for each in self.parts)
-        text, measured = StringIO(), self._measured()
-        if len(measured):
-            print_table(PlainConsole(file=text), records(measured), columns_for(measured))
+        text = StringIO()
+        if self.stored.measured:
+            print_table(PlainConsole(file=text), self.stored.measured, self.stored.kind.table)
         return "\n".join([*map(str.rstrip, text.getvalue().splitlines()), *self._sentences()])
 
     def _repr_html_(self) -> str:
         if self.parts:
             return "".join(f"<h4>{html.escape(e.name)}</h4>{e._repr_html_()}" for e in self.parts)
-        measured = self._measured()
-        cells = cells_of(records(measured), columns_for(measured)) if len(measured) else {}
+        shown = cells_of(self.stored.measured, self.stored.kind.table)
+        cells = {column.title: texts for column, texts in shown.items()}
         # The class keeps a notebook from reading a user's dollar signs as mathematics.
         words = "".join(
             f'<p class="tex2jax_ignore">{html.escape(e)}</p>' for e in self._sentences()
@@ -145,11 +136,16 @@ class Result:
 
 def result_of(run: Run) -> Result:
     found = tables(run)
-    broken = list(breaches(found.summary, found.points, run.request.experiment))
-    return Result(run.request.name, files_of(found), describe(run) | {"over_budget": broken})
+    broken = breaches(found.summary, found.points, run.request.experiment)
+    about = describe(run) | {"over_budget": sentences(broken)}
+    return Result(run.request.name, files_of(found), about)
 
 
-class _Stored(Mapping[str, bytes]):
+def sentences(findings: Iterable[Finding]) -> list[str]:
+    return [str(each) for each in findings]
+
+
+class _FilesOnDisk(Mapping[str, bytes]):
     """The files that a folder's run.json lists, read when they are asked for."""
 
     def __init__(self, folder: Path, paths: Sequence[str]) -> None:
@@ -170,7 +166,7 @@ class _Stored(Mapping[str, bytes]):
 
 
 def stored_results(folder: Path) -> list[Result]:
-    """That of this folder, or those of the folders in it."""
+    """The result in this folder, or those of the folders in it."""
     results = []
     for home in folders_to_read(folder):
         about = manifest_of(home)
@@ -179,7 +175,9 @@ def stored_results(folder: Path) -> list[Result]:
                 f"{shown(home)} was written by ulpscope {about['ulpscope']}, in a later format. "
                 "Upgrade to read it"
             )
-        results.append(Result(home.resolve().name, _Stored(home, about.get("files", [])), about))
+        results.append(
+            Result(home.resolve().name, _FilesOnDisk(home, about.get("files", [])), about)
+        )
         _check_tables(home, results[-1])
     return results
 
@@ -187,6 +185,8 @@ def stored_results(folder: Path) -> list[Result]:
 def _check_tables(home: Path, result: Result) -> None:
     try:
         missing = "summary.csv" in result.files and _NEEDED_COLUMNS - set(result.summary)
+        # Each cell is read as its column's type here, so that a wrong one is named at once.
+        result.stored.rows  # noqa: B018
     except ValueError as error:
         raise BadInput(f"{shown(home / 'summary.csv')} is damaged: {str(error).strip()}") from None
     if missing:

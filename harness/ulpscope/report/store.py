@@ -13,16 +13,18 @@ from typing import Any
 import mpmath
 import pandas as pd
 
-from ulpscope import __version__
+from ulpscope.build.recipe import Recipe
 from ulpscope.build.toolchain import cores, processor
 from ulpscope.errors import BadInput
 from ulpscope.measure.run import Run
 from ulpscope.measure.tables import Tables
+from ulpscope.model.csv_files import csv_text, read_cells, rows_as_csv
+from ulpscope.model.rows import BinRow, PointRow
 from ulpscope.paths import shown
-from ulpscope.report.csv_files import csv_text, read_csv
 from ulpscope.report.folders import manifest_of, replace_file, result_folders, write_folder
 from ulpscope.report.pages import writing
 from ulpscope.variants.tools import Tools
+from ulpscope.version import __version__
 
 FORMAT_VERSION = 1
 
@@ -45,32 +47,20 @@ def provenance(tools: Tools) -> dict[str, Any]:
     }
 
 
+def _command(recipe: Recipe) -> str:
+    how = ["--cubin", f"-arch={recipe.arch}"] if recipe.arch else ["-shared", "-fPIC"]
+    return shlex.join([recipe.compiler.name, *how, *recipe.flags])
+
+
 def describe(run: Run) -> dict[str, Any]:
     """The contents of run.json."""
-    commands = {
-        each.variant.name: shlex.join(
-            [
-                r.compiler.name,
-                *(["--cubin", f"-arch={r.arch}"] if r.arch else ["-shared", "-fPIC"]),
-                *r.flags,
-            ]
-        )
-        for each in run.planned
-        if (r := each.recipe)
-    }
+    commands = {each.variant.name: _command(each.recipe) for each in run.planned if each.recipe}
     used = {each.recipe.compiler for each in run.planned if each.recipe}
-    about = provenance(run.tools) | run.where
+    about: dict[str, Any] = {**provenance(run.tools), "sweeps": [], **run.about}
     about["compilers"] |= {each.kind: each.version for each in used}
-    groups = [
-        {
-            "variants": [planned.variant.name for planned in each.variants],
-            "points": each.layout.space.total,
-            "target_seconds": round(each.tally.seconds, 6),
-        }
-        for each in run.measurements
-    ]
     return about | {
         "name": run.request.name,
+        "kind": run.kind.name,
         "experiment": run.request.experiment.model_dump(mode="json", exclude_none=True),
         "seed": run.request.experiment.seed,
         "commands": commands,
@@ -79,18 +69,17 @@ def describe(run: Run) -> dict[str, Any]:
             for each in run.planned
             if each.code and each.code.surroundings.whole
         },
-        "sweeps": groups,
         "seconds": {phase: round(seconds, 3) for phase, seconds in run.seconds.items()},
         "warnings": run.warnings,
     }
 
 
 def files_of(tables: Tables) -> dict[str, str | bytes]:
-    frames = {"summary.csv": tables.summary, "points.csv": tables.points, "bins.csv": tables.bins}
     return {
-        **{file: csv_text(table) for file, table in frames.items()},
+        "summary.csv": rows_as_csv(tables.kind.row, tables.summary),
+        "points.csv": rows_as_csv(PointRow, tables.points),
+        "bins.csv": rows_as_csv(BinRow, tables.bins),
         **tables.files,
-        **tables.pictures,
     }
 
 
@@ -109,7 +98,8 @@ def write_results(
     out: Path, name: str, files: Mapping[str, str | bytes], about: Mapping[str, Any]
 ) -> Path:
     """Writes a folder of results with its page, and the index above it."""
-    page, pages = out / name / writing.REPORT, {}
+    page = out / name / writing.REPORT
+    pages = {}
     about = _stamp() | dict(about)
     with _sparing_the_tables(page):
         if writing.is_foreign(page) and writing.REPORT in manifest_of(page.parent).get("files", []):
@@ -135,6 +125,8 @@ def _overall_summary(out: Path) -> str:
         if "experiment" in manifest_of(folder):
             # One that was damaged by hand must not cost this run its results.
             with suppress(OSError, ValueError, KeyError):
-                part = read_csv(folder / "summary.csv", as_text=True)
-                parts.append(part.assign(ptx=[f"{folder.name}/{e}" * bool(e) for e in part["ptx"]]))
+                part = read_cells(folder / "summary.csv")
+                parts.append(
+                    part.assign(ptx=[f"{folder.name}/{e}" if e else "" for e in part["ptx"]])
+                )
     return csv_text(pd.concat(parts, ignore_index=True))

@@ -1,242 +1,151 @@
-"""Tables for a terminal."""
+"""Tables and sentences for a terminal."""
 
-import json
-import math
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
-from ulpscope.model.wording import Row, brief, figure, names, records, references
+from ulpscope.analysis.stored import Stored
+from ulpscope.model.findings import Finding, Severity
+from ulpscope.model.kind import Shown, Style, cells_of, shown_text
+from ulpscope.model.rows import FAILED, OK, RESULT, SKIPPED, PointRow, Summary
+from ulpscope.model.wording import brief, counted, figure, grouped, names
 from ulpscope.report.console import PlainConsole, say
-from ulpscope.report.csv_files import read_csv
-from ulpscope.subjects.function.findings import verdict
-from ulpscope.subjects.library import findings as libraries
-
-Column = tuple[str, Callable[[Row], str]]
 
 _MOST_LISTED = 4
-_LEFT = (
-    "variant",
-    "output",
-    "worst input",
-    "coverage",
-    "function",
-    "flags",
-    "bound",
-    "got",
-    "exact",
-    "bits",
-    "stage",
-    "runs",
-    "expression",
-    "event",
-    "place",
-    "change",
-    "measure",
-    "accuracy",
-)
+# The width that a table may take in a pipe or a file.
+_PIPE_WIDTH = 120
+_COLOURS = {Severity.NOTE: "", Severity.DOUBT: "yellow", Severity.FAULT: "red"}
+_STATUSES = {OK: ("Note", "dim"), SKIPPED: ("Skipped", "yellow"), FAILED: ("Failed", "red")}
+
+_POINTS: list[Shown[PointRow]] = [
+    shown_text("variant"),
+    Shown("output", lambda point: "" if point.output == RESULT else point.output, Style.WORD),
+    shown_text("got"),
+    shown_text("got_bits", "bits"),
+    Shown("exact", lambda point: brief(point.exact), Style.CODE),
+    Shown("ulp", lambda point: figure(point.ulp)),
+    Shown("input shift", lambda point: f"{point.input_shift:.2g}" if point.input_shift else ""),
+]
 
 
-def cells_of(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, list[str]]:
-    """Columns with nothing to say are left out."""
-    cells = {title: [cell(row) for row in rows] for title, cell in columns}
-    return {title: texts for title, texts in cells.items() if any(texts)}
+def _laid_out(console: Console, cells: dict[Shown[Any], list[str]]) -> tuple[Table, int]:
+    """The table, and the width that it needs."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for each in cells:
+        is_number = each.style is Style.NUMBER
+        table.add_column(each.title, justify="right" if is_number else "left", no_wrap=True)
+    for texts in zip(*cells.values(), strict=True):
+        table.add_row(*texts)
+    return table, Measurement.get(console, console.options.update_width(10_000), table).maximum
 
 
-def print_table(console: Console, rows: Sequence[Row], columns: Sequence[Column]) -> None:
+def print_table(console: Console, rows: Sequence[Any], columns: Sequence[Shown[Any]]) -> None:
     """No figure is ever cut short to fit."""
     cells = cells_of(rows, columns)
-    while True:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for title in cells:
-            table.add_column(title, justify="left" if title in _LEFT else "right", no_wrap=True)
-        for texts in zip(*cells.values(), strict=True):
-            table.add_row(*texts)
-        width = Measurement.get(console, console.options.update_width(10_000), table).maximum
-        if (
-            width <= max(console.width, 120 * (not console.is_terminal))
-            or "worst input" not in cells
-        ):
-            break
-        del cells["worst input"]
+    table, width = _laid_out(console, cells)
+    room = console.width if console.is_terminal else max(console.width, _PIPE_WIDTH)
+    if width > room:
+        table, width = _laid_out(console, {k: texts for k, texts in cells.items() if not k.may_go})
     PlainConsole(file=console.file, width=width).print(table)
 
 
-def _count(column: str) -> Callable[[Row], str]:
-    return lambda row: f"{int(row[column]):,}" if row[column] > 0 else ""
+def print_findings(console: Console, findings: Iterable[Finding]) -> None:
+    for each in findings:
+        say(console, str(each), _COLOURS[each.severity])
 
 
-def _small(column: str) -> Callable[[Row], str]:
-    return lambda row: f"{row[column]:.2g}".replace("nan", "")
+def notes_of(rows: Sequence[Summary]) -> Iterator[tuple[str, str]]:
+    """Each distinct note as a line that names its variants, after their status."""
+    noted = [
+        (row, note) for row in rows for note in (row.notes if row.is_ok else [row.note]) if note
+    ]
+    measured = {row.variant for row in rows if row.is_ok}
+    for (status, note), own in grouped(noted, lambda pair: (pair[0].status, pair[1])).items():
+        variants = [row.variant for row, _ in own]
+        label = _STATUSES[status][0]
+        if status != OK or set(variants) != measured:
+            label += f" ({names(variants)})"
+        yield status, f"{label}: {note}"
 
 
-def _output(row: Row) -> str:
-    return "" if row["output"] == "result" else str(row["output"])
+def print_notes(console: Console, rows: Sequence[Summary]) -> None:
+    for status, line in notes_of(rows):
+        say(console, line, _STATUSES[status][1])
 
 
-def _share(row: Row) -> str:
-    resolved = row["samples"] - row["unresolved"]
-    return f"{100 * row['misrounded'] / resolved:.3g}%" if resolved else "-"
+def _coverage(rows: Sequence[Summary]) -> str:
+    parts = []
+    for coverage, own in grouped(rows, lambda row: row.coverage).items():
+        points = max(row.samples for row in own) + max(row.searched for row in own)
+        parts.append(f"{coverage}: {counted(points, 'point')}")
+    return "; ".join(parts)
 
 
-_SUMMARY: list[Column] = [
-    ("variant", lambda row: row["variant"]),
-    ("output", _output),
-    ("max ulp", lambda row: figure(row["max_ulp"])),
-    ("mean ulp", lambda row: f"{row['mean_ulp']:.3g}".replace("nan", "-")),
-    ("max rel", lambda row: f"{row['max_rel']:.2g}".replace("nan", "-")),
-    ("misrounded", _share),
-    ("special", _count("special_mismatches")),
-    ("not zero", _count("false_nonzeros")),
-    ("unresolved", _count("unresolved")),
-    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
-    ("worst input", lambda row: row["worst_input"] if row["samples"] > 1 else ""),
-]
-
-
-_ARRAYS: list[Column] = [
-    ("variant", lambda row: row["variant"]),
-    ("stage", lambda row: "" if math.isnan(row["added_rel_l2"]) else row["stage"]),
-    ("output", lambda row: row["output"]),
-    ("got", lambda row: row["worst_got"] if row["samples"] == 1 else ""),
-    ("rel L2", _small("rel_l2")),
-    ("added", _small("added_rel_l2")),
-    ("inherited", _small("inherited_rel_l2")),
-    ("max ulp", lambda row: figure(row["max_ulp"]) if math.isnan(row["mismatches"]) else ""),
-    ("wrong", lambda row: f"{row['mismatches']:,.0f}".replace("nan", "")),
-    ("special", _count("special_mismatches")),
-    ("unresolved", _count("unresolved")),
-    ("unwritten", _count("unwritten")),
-    (
-        "runs",
-        lambda row: {"repeats": "same", "likely race": "race?", "": ""}.get(
-            row["repeatability"], "vary"
-        ),
-    ),
-    ("ms", lambda row: f"{1000 * row['seconds']:.3g}"),
-]
-_POINTS: list[Column] = [
-    ("variant", lambda row: row["variant"]),
-    ("output", _output),
-    ("got", lambda row: row["got"]),
-    ("bits", lambda row: row["got_bits"]),
-    ("exact", lambda row: brief(row["exact"])),
-    ("ulp", lambda row: figure(row["ulp"])),
-    ("input shift", lambda row: f"{row['input_shift']:.2g}" if row["input_shift"] else ""),
-]
-ATLAS_COLUMNS: list[Column] = [
-    ("function", lambda row: row["function"]),
-    ("variant", lambda row: row["variant"]),
-    ("output", lambda row: row["output"].replace("result", "")),
-    ("coverage", lambda row: row["coverage"]),
-    ("max ulp", lambda row: figure(row["max_ulp"])),
-    ("bound", lambda row: row["bound"]),
-    ("measured", lambda row: row["bound_measured"]),
-    ("held", lambda row: row["bound_held"]),
-    ("ns/eval", lambda row: f"{row['ns_per_eval']:.3g}"),
-]
-
-
-def summary_columns(arrays: bool, library: str) -> list[Column]:
-    return libraries.TABLES[library] if library else _ARRAYS if arrays else _SUMMARY
-
-
-def columns_for(measured: pd.DataFrame) -> list[Column]:
-    if "function" in measured:
-        return ATLAS_COLUMNS
-    return summary_columns(
-        "rel_l2" in measured, measured.library.iloc[0] if "library" in measured else ""
-    )
-
-
-def _coverage(measured: pd.DataFrame) -> str:
-    kinds = measured.groupby("coverage", sort=False).agg({"samples": "max", "searched": "max"})
-    return "; ".join(
-        f"{kind}: {int(row.samples + row.searched):,} point{'s' * int(row.samples != 1)}"
-        for kind, row in kinds.iterrows()
-    )
-
-
-def print_measured(
-    console: Console, summary: pd.DataFrame, points: pd.DataFrame, recorded: str = ""
+def _print_measured(
+    console: Console,
+    result: Stored,
+    rows: Sequence[Summary],
+    points: Sequence[PointRow],
+    label: str = "",
 ) -> None:
-    measured = summary[summary.status == "ok"]
-    if measured.empty:
+    if not rows:
         return
-    if "rel_l2" in measured:
-        say(console, f"{recorded}Against {references(records(measured))}", "dim")
-        print_table(console, records(measured), columns_for(measured))
+    if result.is_array:
+        say(console, f"{label}Against {names(row.reference_name for row in rows)}", "dim")
+        print_table(console, rows, result.kind.table)
         return
-    say(console, f"{recorded}{_coverage(measured)}", "dim")
-    print_table(console, measured.to_dict("records"), _SUMMARY)
-    listed = points[(points.why == "listed") & (points.typed_input != "")]
-    if listed.empty and (measured.samples == 1).all():
-        listed = points[points.why == "listed"]
-    if listed.typed_input.nunique() <= _MOST_LISTED:
-        for typed, rows in listed.groupby("typed_input", sort=False):
-            say(console, f"\nAt {str(typed) or 'the one point'}", "dim")
-            print_table(console, rows.to_dict("records"), _POINTS)
+    say(console, f"{label}{_coverage(rows)}", "dim")
+    print_table(console, rows, result.kind.table)
+    listed = [point for point in points if point.why == "listed"]
+    typed = [point for point in listed if point.typed_input]
+    if not typed and all(row.samples == 1 for row in rows):
+        typed = listed
+    by_input = grouped(typed, lambda point: point.typed_input)
+    if len(by_input) <= _MOST_LISTED:
+        for typed_input, own in by_input.items():
+            say(console, f"\nAt {typed_input or 'the one point'}", "dim")
+            print_table(console, own, _POINTS)
 
 
-def print_worst(console: Console, summary: pd.DataFrame) -> None:
-    measured = summary[(summary.status == "ok") & (summary.samples > 1) & (summary.max_ulp > 0.5)]
-    for row in measured.sort_values("max_ulp", ascending=False).head(1).to_dict("records"):
+def _print_worst(console: Console, rows: Sequence[Summary]) -> None:
+    if misrounded := [row for row in rows if row.samples > 1 and row.max_ulp > 0.5]:
+        row = max(misrounded, key=lambda each: each.max_ulp)
+        got = f"{row.output} = {row.worst_got}" if row.named_output else row.worst_got
         say(
             console,
-            f"Worst: {row['variant']} gives "
-            f"{_output(row) + ' = ' if _output(row) else ''}{row['worst_got']} against an exact "
-            f"{brief(row['worst_exact'])} at {row['worst_input']}.",
+            f"Worst: {row.variant} gives {got} against an exact {brief(row.worst_exact)} at "
+            f"{row.worst_input}.",
         )
 
 
-def print_notes(console: Console, summary: pd.DataFrame) -> None:
-    notes: dict[tuple[str, str], list[str]] = {}
-    for row in summary.to_dict("records"):
-        for note in filter(
-            None, row["note"].split("; ") if row["status"] == "ok" else [row["note"]]
-        ):
-            notes.setdefault((row["status"], note), []).append(row["variant"])
-    measured = set(summary.variant[summary.status == "ok"])
-    for (status, note), variants in notes.items():
-        who = "" if status == "ok" and set(variants) == measured else f" ({names(variants)})"
-        label, style = {
-            "ok": ("Note", "dim"),
-            "skipped": ("Skipped", "yellow"),
-            "failed": ("Failed", "red"),
-        }[status]
-        say(console, f"{label}{who}: {note}", style)
+def _print_recorded(console: Console, recorded: Stored) -> None:
+    about = recorded.about
+    label = (
+        f"Recorded, not measured here: {about['gpu']['name']}, nvcc {about['compilers']['nvcc']}. "
+    )
+    on_gpu = [row for row in recorded.measured if row.on_gpu]
+    shown_as = {row.variant: f"{row.variant} (recorded)" for row in on_gpu}
+    rows = [replace(row, variant=shown_as[row.variant]) for row in on_gpu]
+    points = [
+        replace(e, variant=shown_as[e.variant]) for e in recorded.points if e.variant in shown_as
+    ]
+    _print_measured(console, recorded, rows, points, label)
 
 
-def print_run(
-    console: Console, title: str, summary: pd.DataFrame, points: pd.DataFrame, recorded: Path | None
-) -> None:
-    """`recorded` is a folder of results to show in place of the cuda variants that could
-    not run.
-    """
+def print_run(console: Console, title: str, result: Stored, recorded: Stored | None) -> None:
+    """The GPU's rows of `recorded` are shown in place of those that could not be measured."""
     say(console, title, "bold")
-    print_measured(console, summary, points)
+    _print_measured(console, result, result.measured, result.points)
     if recorded is not None:
         console.print()
         _print_recorded(console, recorded)
     console.print()
-    print_notes(console, summary)
-    if "rel_l2" not in summary:
-        print_worst(console, summary)
-    say(console, "\n".join(verdict(summary, points)))
-
-
-def _print_recorded(console: Console, folder: Path) -> None:
-    about = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-    summary, points = read_csv(folder / "summary.csv"), read_csv(folder / "points.csv")
-    summary = summary[summary.target == "cuda"]
-    points = points[points.variant.isin(summary.variant)]
-    label = (
-        f"Recorded, not measured here: {about['gpu']['name']}, nvcc {about['compilers']['nvcc']}. "
-    )
-    shown = [table.assign(variant=table.variant + " (recorded)") for table in (summary, points)]
-    print_measured(console, shown[0], shown[1], label)
+    print_notes(console, result.rows)
+    if not result.is_array:
+        _print_worst(console, result.measured)
+    print_findings(console, result.findings)

@@ -15,19 +15,24 @@ from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
 from ulpscope.measure.run import Run
 from ulpscope.model.experiment import Experiment, Request
-from ulpscope.numbers.formats import Format
+from ulpscope.model.rows import FAILED, SKIPPED
+from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.signature import NeedsMemory
-from ulpscope.subjects.callable.called import Called
+from ulpscope.subjects.callable.kind import CALLABLE
 from ulpscope.subjects.callable.plan import plan_callables
+from ulpscope.subjects.function.kind import FUNCTION
 from ulpscope.subjects.function.members import with_members
 from ulpscope.subjects.function.plan import Functions, PlannedFunction
 from ulpscope.subjects.function.runs import FunctionRuns
+from ulpscope.subjects.kernel.kind import KERNEL
 from ulpscope.subjects.kernel.plan import Kernels
 from ulpscope.subjects.kernel.runs import KernelRuns
-from ulpscope.targets.interface import warm_up
+from ulpscope.subjects.library.kinds import LIBRARIES
+from ulpscope.targets.interface import Target
+from ulpscope.targets.registry import targets_named
 from ulpscope.variants.plan import Planned, plan
 from ulpscope.variants.probing import machine_recipes
-from ulpscope.variants.tools import find_tools
+from ulpscope.variants.tools import Tools, find_tools
 
 # A short time_limit is meant for the subject, and would stop any compiler.
 _LEAST_COMPILE_SECONDS = 10
@@ -48,7 +53,8 @@ def run_experiment(
     progress, started = progress or Progress(), time.perf_counter()
     with progress.phase("plan") as done:
         run = _planned(request, pool, build_only)
-        run.warnings, run.where = [*pool.warnings, *run.warnings], pool.about()
+        run.warnings = [*pool.warnings, *run.warnings]
+        run.about |= pool.about()
         check_budget(run)
         done()
     run_planned(run, pool, progress, build_only)
@@ -62,9 +68,11 @@ def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = Fal
     run.warnings += dict.fromkeys(warning for each in run.planned for warning in each.warnings)
     for each in run.planned:
         if each.skipped or build_only:
-            run.missing[each.variant.name] = ("skipped", each.skipped or "only built, as asked")
+            run.missing[each.variant.name] = (SKIPPED, each.skipped or "only built, as asked")
     runs.prepare(_runnable(run))
-    _build_subjects(job, [e for e in run.planned if e.variant.target == "cuda" or not build_only])
+    _build_subjects(
+        job, [e for e in run.planned if e.variant.target.is_device_code or not build_only]
+    )
     runs.measure(_runnable(run))
     return run
 
@@ -73,13 +81,12 @@ def check_budget(run: Run) -> None:
     """A limit or a requirement that applies to nothing could never fail."""
     budget, place = run.request.experiment.budget, run.request.place
     names = [each.variant.name for each in run.planned]
-    is_function = any(isinstance(each, PlannedFunction) for each in run.planned)
-    for limits in (budget, *budget.where):
-        for key in {"rel_l2", "rel_linf"} & limits.limits.keys() if is_function else ():
-            raise BadInput(
-                f"{place('budget', key)}: {key} is a measure of arrays. For a function, limit "
-                "max_rel"
-            )
+    limited = {column for each in (budget, *budget.where) for column in each.limits}
+    if lacking := limited - {column.name for column in run.kind.row.columns()}:
+        key = min(lacking)
+        raise BadInput(
+            f"{place('budget', key)}: {key} is a measure of arrays. For a function, limit max_rel"
+        )
     for pattern in budget.require or []:
         if not fnmatch.filter(names, pattern):
             raise BadInput(
@@ -94,8 +101,7 @@ def _runs(job: Job) -> Runs:
         from ulpscope.subjects.library.runs import LibraryRuns
 
         return LibraryRuns(job)
-    is_function = any(isinstance(each, PlannedFunction) for each in job.run.planned)
-    return FunctionRuns(job) if is_function else KernelRuns(job)
+    return KernelRuns(job) if job.run.kind is KERNEL else FunctionRuns(job)
 
 
 def _runnable(run: Run) -> list[Planned]:
@@ -104,58 +110,49 @@ def _runnable(run: Run) -> list[Planned]:
 
 def _planned(request: Request, pool: Pool, build_only: bool) -> Run:
     experiment = request.experiment
-    wanted = experiment.variants.target or ["cuda", "cpu"]
-    # The judge's first few workers start while the compilers run, where there are cores for both.
-    for _ in range(min(max(pool.cores // 4, 1), 4)):
-        pool.submit("cpu", warm_up, "cpu")
     subject = experiment.subject
-    if not (subject.library or subject.python or subject.reference or build_only):
+    wanted = targets_named(experiment.variants.target)
+    pool.start_judges()
+    if not (subject.compiled_already or subject.reference or build_only):
         # These take longest in a cold run, and depend on neither the GPU nor the plan.
         for each in machine_recipes(find_tools(experiment.toolchain, "")):
             pool.builders.submit(built, each)
-    gpu = pool.gpu() if "cuda" in wanted else ""
+    gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
     seconds = max(experiment.time_limit, _LEAST_COMPILE_SECONDS)
     tools = replace(find_tools(experiment.toolchain, gpu), seconds=seconds)
-    if experiment.subject.library:
+    if subject.library:
         from ulpscope.subjects.library.plan import plan_calls
 
-        return Run(
-            request, tools, plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
-        )
-    if experiment.subject.python:
-        if not request.callables:
-            raise BadInput(
-                f"{request.place('subject', 'python')}: a callable is given in Python, to "
-                "ulpscope.check"
-            )
+        calls = plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
+        return Run(request, tools, LIBRARIES[subject.library], calls)
+    if subject.python:
+        return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
+    return _planned_source(request, tools, wanted)
 
-        def trial(called: Called) -> list[Format]:
-            return pool.submit(called.target, called.output_formats, here=True).result()
 
-        return Run(request, tools, plan_callables(request, tools, wanted, trial))
-    targets, warnings = _targets(experiment, wanted, has_gpu=not tools.no_cuda)
-    if not experiment.has_kernel:
+def _planned_source(request: Request, tools: Tools, wanted: Sequence[Target]) -> Run:
+    """Only the source can tell a function from a kernel."""
+    targets = wanted
+    warnings = []
+    if not tools.no_cuda and _is_for_gpu_alone(request.experiment):
+        targets = [each for each in wanted if each.on_gpu]
+        warnings = ["every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"]
+    if not request.experiment.has_kernel:
         with suppress(NeedsMemory):
             planned = plan(request, tools, targets, Functions(request, tools))
             functions = (each for each in planned if isinstance(each, PlannedFunction))
             taken = [each for function in functions for each in function.form.signature.inputs]
-            return Run(with_members(request, taken), tools, planned, warnings=warnings)
-    return Run(
-        request, tools, plan(request, tools, targets, Kernels(request, tools)), warnings=warnings
-    )
+            return Run(with_members(request, taken), tools, FUNCTION, planned, warnings=warnings)
+    planned = plan(request, tools, targets, Kernels(request, tools))
+    return Run(request, tools, KERNEL, planned, warnings=warnings)
 
 
-def _targets(
-    experiment: Experiment, wanted: Sequence[str], has_gpu: bool
-) -> tuple[Sequence[str], list[str]]:
+def _is_for_gpu_alone(experiment: Experiment) -> bool:
     """Unless asked, the CPU does not spend minutes on what the GPU sweeps in a moment."""
-    exhaustive, axes = sum(each.all for each in experiment.inputs.values()), experiment.variants
-    short = set(axes.precision or ["source"]) <= {"half", "bfloat16"} and exhaustive < 2
-    if axes.target or not has_gpu or short or not exhaustive:
-        return wanted, []
-    return ["cuda"], [
-        "every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"
-    ]
+    axes = experiment.variants
+    exhaustive = sum(each.all for each in experiment.inputs.values())
+    is_short = all(e in FORMATS and FORMATS[e].is_short for e in axes.precision or ["source"])
+    return not axes.target and exhaustive > (1 if is_short else 0)
 
 
 def _build_subjects(job: Job, planned: list[Planned]) -> None:
@@ -170,11 +167,11 @@ def _build_subjects(job: Job, planned: list[Planned]) -> None:
                 if (
                     isinstance(error, CompileError)
                     and each.is_cuda
-                    and each.variant.target == "cpu"
+                    and not each.variant.target.is_device_code
                 ):
-                    run.missing[name] = ("skipped", f"it has no form on a CPU: {error}")
+                    run.missing[name] = (SKIPPED, f"it has no form on a CPU: {error}")
                 else:
-                    run.missing[name] = ("failed", f"does not compile: {error}")
+                    run.missing[name] = (FAILED, f"does not compile: {error}")
                     errors.append(str(error))
             done()
     if errors and not run.builds:

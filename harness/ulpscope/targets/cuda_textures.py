@@ -1,28 +1,39 @@
-"""Texture objects, which PyCUDA lacks. The layouts are those of CUDA_RESOURCE_DESC and
-CUDA_TEXTURE_DESC in cuda.h.
-"""
+"""Texture objects, which PyCUDA lacks. They are made with cuda-bindings, on PyCUDA's memory."""
 
-import ctypes
 import math
-import struct
 from typing import Any
 
-from ulpscope.errors import Failed
+from ulpscope.errors import Failed, Unavailable
 from ulpscope.targets.interface import Texture
 
-_FORMATS = {"u1": 1, "u2": 2, "u4": 3, "i1": 8, "i2": 9, "i4": 10, "f2": 16, "f4": 32}
-_ADDRESS_MODES = ("wrap", "clamp", "mirror", "border")
-_ARRAY, _LINEAR_MEMORY = 0, 2
-_READ_AS_INTEGER, _NORMALIZED_COORDINATES = 1, 2
+_KINDS = {"u": "UNSIGNED_INT", "i": "SIGNED_INT"}
+
+
+def _bindings() -> Any:
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise Unavailable("textures need cuda-bindings: pip install cuda-bindings") from None
+    return driver
+
+
+def _texel(cuda: Any, dtype: Any) -> Any:
+    if dtype.kind == "f":
+        name = "HALF" if dtype.itemsize == 2 else "FLOAT"
+    else:
+        name = f"{_KINDS[dtype.kind]}{8 * dtype.itemsize}"
+    return cuda.CUarray_format[f"CU_AD_FORMAT_{name}"]
 
 
 def _array(driver: Any, data: bytes, extent: tuple[int, ...], texel: int, channels: int) -> Any:
-    """`extent` begins with the width."""
+    """A CUDA array that holds the data. `extent` begins with the width."""
     description = driver.ArrayDescriptor3D()
     description.width, description.height, description.depth = (*extent, 0, 0)[:3]
     description.format = driver.array_format.values[texel]
-    description.num_channels, description.flags = channels, 0
-    array, copy = driver.Array(description), driver.Memcpy3D()
+    description.num_channels = channels
+    description.flags = 0
+    array = driver.Array(description)
+    copy = driver.Memcpy3D()
     copy.set_src_host(data)
     copy.set_dst_array(array)
     copy.width_in_bytes = copy.src_pitch = len(data) // math.prod(extent[1:])
@@ -32,26 +43,39 @@ def _array(driver: Any, data: bytes, extent: tuple[int, ...], texel: int, channe
     return array
 
 
+def _sampling(cuda: Any, texture: Texture, axes: int, is_integer: bool) -> Any:
+    sampling = cuda.CUDA_TEXTURE_DESC()
+    # The hardware reads one axis as a row of two, and would blend in a border beside that row.
+    modes = [texture.address if n < axes else "clamp" for n in range(3)]
+    sampling.addressMode = [cuda.CUaddress_mode[f"CU_TR_ADDRESS_MODE_{e.upper()}"] for e in modes]
+    sampling.filterMode = cuda.CUfilter_mode[f"CU_TR_FILTER_MODE_{texture.filter.upper()}"]
+    if texture.normalized:
+        sampling.flags |= cuda.CU_TRSF_NORMALIZED_COORDINATES
+    if is_integer and not texture.as_fractions:
+        sampling.flags |= cuda.CU_TRSF_READ_AS_INTEGER
+    return sampling
+
+
 def create_texture(driver: Any, values: Any, axes: int, texture: Texture) -> tuple[Any, int]:
     """The owner of its memory, and its handle. Any further axis of `values` holds channels."""
-    data, texel = values.tobytes(), _FORMATS[values.dtype.str[1:]]
-    channels, extent = math.prod(values.shape[axes:]), values.shape[:axes][::-1]
+    cuda = _bindings()
+    data = values.tobytes()
+    texel = _texel(cuda, values.dtype)
+    channels = math.prod(values.shape[axes:])
+    resource = cuda.CUDA_RESOURCE_DESC()
     if texture.is_array:
-        owner = _array(driver, data, extent, texel, channels)
-        resource = struct.pack("iQ", _ARRAY, owner.handle)
+        owner = _array(driver, data, values.shape[:axes][::-1], int(texel), channels)
+        resource.resType = cuda.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
+        resource.res.array.hArray = owner.handle
     else:
         owner = driver.to_device(data)
-        resource = struct.pack("iQiIQ", _LINEAR_MEMORY, int(owner), texel, channels, len(data))
-    flags = _NORMALIZED_COORDINATES if texture.normalized else 0
-    if values.dtype.kind != "f" and not texture.as_fractions:
-        flags |= _READ_AS_INTEGER
-    # The hardware reads one axis as a row of two, and would blend in a border beside that row.
-    modes = [_ADDRESS_MODES.index(texture.address if n < axes else "clamp") for n in range(3)]
-    sampling = struct.pack("5i", *modes, texture.filter == "linear", flags)
-    handle = ctypes.c_uint64()
-    described = (ctypes.create_string_buffer(each, 256) for each in (resource, sampling))
-    if error := ctypes.CDLL("libcuda.so.1").cuTexObjectCreate(
-        ctypes.byref(handle), *described, None
-    ):
-        raise Failed(f"the texture cannot be made: CUDA error {error}")
-    return owner, handle.value
+        resource.resType = cuda.CUresourcetype.CU_RESOURCE_TYPE_LINEAR
+        resource.res.linear.devPtr = int(owner)
+        resource.res.linear.format = texel
+        resource.res.linear.numChannels = channels
+        resource.res.linear.sizeInBytes = len(data)
+    sampling = _sampling(cuda, texture, axes, is_integer=values.dtype.kind != "f")
+    error, handle = cuda.cuTexObjectCreate(resource, sampling, None)
+    if error != cuda.CUresult.CUDA_SUCCESS:
+        raise Failed(f"the texture cannot be made: {error.name}")
+    return owner, int(handle)

@@ -1,10 +1,8 @@
-"""What a place to run compiled code must offer. Every argument of our own kernels is a
-64-bit word.
-"""
+"""What a target is, and what its device must offer."""
 
-import importlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,14 +14,14 @@ BLOCK = 256
 
 @dataclass(frozen=True)
 class Launch:
-    """Of a user's kernel."""
+    """How a user's kernel is launched."""
 
     grid: tuple[int, ...]
     block: tuple[int, ...]
     shared_bytes: int = 0
 
     def for_numbers_of(self, size: int, narrowest: int = 4) -> "Launch":
-        """With room for as many wider numbers as there was for those of the `narrowest` size."""
+        """The launch with shared memory for as many wider numbers as it had `narrowest` ones."""
         return Launch(self.grid, self.block, self.shared_bytes * size // narrowest)
 
 
@@ -73,7 +71,9 @@ class Kernel(Protocol):
         """Starts the kernel, which loops over whatever work the threads leave."""
 
 
-class Target(Protocol):
+class Device(Protocol):
+    """Where a target's code runs. Every argument of our own kernels is a 64-bit word."""
+
     @property
     def width(self) -> int:
         """How many threads keep it busy."""
@@ -100,26 +100,66 @@ class Target(Protocol):
         """Starts a timer. Calling it waits for the target, and gives the seconds since."""
 
 
+class Lane(Enum):
+    """The hardware that a task needs. Each lane has its own worker processes."""
+
+    GPU = "GPU"
+    HOST = "host"
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How much work a target is given at a time.
+
+    A kernel is run `repeats` times. A function is timed on `timed_points` for about
+    `timed_seconds`. A round of a search has `search_boxes` of `search_points` each.
+    """
+
+    repeats: int
+    timed_points: int
+    timed_seconds: float
+    search_boxes: int
+    search_points: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """A place to run a subject. Two targets are equal if their names are.
+
+    Code that `is_device_code` is built by nvcc or NVRTC, and other code by the host's compiler.
+    A flag set that is not in `flag_sets` has no meaning here. The subject's flags follow
+    `base_flags`, and ulpscope's own code is always built with `strict_flags`.
+    """
+
+    name: str
+    lane: Lane = field(compare=False)
+    is_device_code: bool = field(compare=False)
+    flag_sets: Mapping[str, tuple[str, ...]] = field(compare=False, repr=False)
+    default_sets: tuple[str, ...] = field(compare=False, repr=False)
+    base_flags: tuple[str, ...] = field(compare=False, repr=False)
+    strict_flags: tuple[str, ...] = field(compare=False, repr=False)
+    pace: Pace = field(compare=False, repr=False)
+    open: Callable[[], Device] = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.lane is Lane.GPU
+
+    @property
+    def device(self) -> Device:
+        """This process's device, which is opened when it is first asked for."""
+        return _opened(self)
+
+
 @cache
-def open_target(name: str) -> Target:
-    if name == "cuda":
-        from ulpscope.targets.cuda import Cuda
-
-        return Cuda()
-    from ulpscope.targets.cpu import Cpu
-
-    return Cpu()
+def _opened(target: Target) -> Device:
+    return target.open()
 
 
 @cache
-def as_compiled(target: str, build: Build, variable: int, size: int) -> bytes:
-    """A variable as its module has it. The first call must come before any launch."""
-    return open_target(target).variable(build, variable, size).read(size)
-
-
-def warm_up(name: str) -> None:
-    """A task that leaves a worker ready for the others."""
-    open_target(name)
-    importlib.import_module(
-        "ulpscope.measure.sweep.tasks" if name == "cuda" else "ulpscope.exact.scoring"
-    )
+def as_compiled(target: Target, build: Build, variable: int, size: int) -> bytes:
+    """The bytes of a variable as its module has them. The first call must precede any launch."""
+    return target.device.variable(build, variable, size).read(size)

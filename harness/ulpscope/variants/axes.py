@@ -6,26 +6,31 @@ from dataclasses import dataclass
 from itertools import product
 
 from ulpscope.model.experiment import Variants
-from ulpscope.targets.flags import DEFAULT_FLAGS, flags_for
+from ulpscope.numbers.formats import FORMATS
+from ulpscope.targets.flags import flags_for
+from ulpscope.targets.interface import Target
 
 Param = str | int | bool
 
 
 @dataclass(frozen=True)
 class Variant:
-    target: str
+    target: Target
     precision: str
     flags: str
     calls: str
     params: tuple[tuple[str, Param], ...] = ()
-    compiler: str = "nvcc"  # of the cuda target
+    compiler: str = "nvcc"  # of device code
 
     @property
     def name(self) -> str:
-        """Safe as the name of a folder."""
-        calls = [self.calls] * (self.calls != "source")
-        parts = [self.target, self.precision, self.flags, *calls, *(str(v) for _, v in self.params)]
-        parts += [self.compiler] * (self.compiler != "nvcc")
+        """The name, which is safe as that of a folder."""
+        parts = [self.target.name, self.precision, self.flags]
+        if self.calls != "source":
+            parts.append(self.calls)
+        parts += [str(value) for _, value in self.params]
+        if self.compiler != "nvcc":
+            parts.append(self.compiler)
         return "-".join(
             re.sub(r"[^\w.+=-]+", "_", part, flags=re.ASCII).lstrip("-") for part in parts
         )[:200]
@@ -33,7 +38,7 @@ class Variant:
     @property
     def axes(self) -> Mapping[str, str]:
         return {
-            "target": self.target,
+            "target": self.target.name,
             "precision": self.precision,
             "flags": self.flags,
             "calls": self.calls,
@@ -41,19 +46,22 @@ class Variant:
 
 
 def variants_of(
-    axes: Variants, targets: Sequence[str], precisions: Sequence[str]
+    axes: Variants, targets: Sequence[Target], precisions: Sequence[str]
 ) -> Iterator[Variant]:
     """Every combination that has a meaning."""
     for values, precision, target in product(product(*axes.params.values()), precisions, targets):
         params = tuple(zip(axes.params, values, strict=True))
-        compilers = axes.compiler if target == "cuda" else ["nvcc"]
-        for calls, flags, compiler in product(
-            axes.calls, axes.flags or DEFAULT_FLAGS[target], compilers
-        ):
-            meaningless = (
-                flags_for(flags, target) is None
-                or (target, precision) == ("cuda", "long-double")
-                or (target, calls) == ("cpu", "intrinsic")
-            )
-            if not meaningless:
-                yield Variant(target, precision, flags, calls, params, compiler)
+        compilers = axes.compiler if target.is_device_code else ["nvcc"]
+        flag_sets = axes.flags or target.default_sets
+        for calls, flags, compiler in product(axes.calls, flag_sets, compilers):
+            variant = Variant(target, precision, flags, calls, params, compiler)
+            if _has_meaning(variant):
+                yield variant
+
+
+def _has_meaning(variant: Variant) -> bool:
+    if flags_for(variant.flags, variant.target) is None:
+        return False
+    if variant.target.is_device_code:
+        return variant.precision not in FORMATS or FORMATS[variant.precision].on_device
+    return variant.calls != "intrinsic"

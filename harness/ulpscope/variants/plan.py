@@ -1,5 +1,6 @@
 """Which variants an experiment has, and the recipe of each."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -10,11 +11,13 @@ from ulpscope.build.recipe import Recipe
 from ulpscope.build.toolchain import accepts
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.model.experiment import Request
+from ulpscope.model.places import Observed, Place, Reproduction
 from ulpscope.source.entry import Entry
 from ulpscope.source.preprocess import Headers
 from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
 from ulpscope.targets.flags import flags_for, is_raw
+from ulpscope.targets.interface import Target
 from ulpscope.variants.axes import Variant, variants_of
 from ulpscope.variants.tools import Tools
 
@@ -38,13 +41,17 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Code:
-    """What a variant is built from. `variables` are its template's."""
+    """What a variant is built from. `variables` are its template's.
+
+    Code that `has_launches` needs blocks of threads, which the host has to imitate.
+    """
 
     source: Source
     entries: tuple[Entry, ...]
     surroundings: Surroundings
     template: str
     variables: Mapping[str, object]
+    has_launches: bool = False
 
     def as_cut(self, source: Source) -> "Code":
         return replace(self, source=source, surroundings=replace(self.surroundings, whole=""))
@@ -90,6 +97,14 @@ class Planned:
     warnings: tuple[str, ...] = ()
     is_cuda: bool = False
 
+    @property
+    def has_reals(self) -> bool:
+        return bool(re.search("float|double|half", str(self.identity)))
+
+    def reproduction(self, place: Place, observed: Observed) -> Reproduction:
+        """The program that computes the result which was observed at this place."""
+        raise Unavailable("it has no source")
+
 
 class Planner(Protocol):
     """For one kind of subject."""
@@ -100,7 +115,9 @@ class Planner(Protocol):
     def plan(self, variant: Variant) -> Planned: ...
 
 
-def plan(request: Request, tools: Tools, targets: Sequence[str], planner: Planner) -> list[Planned]:
+def plan(
+    request: Request, tools: Tools, targets: Sequence[Target], planner: Planner
+) -> list[Planned]:
     axes = request.experiment.variants
     precisions = axes.precision or planner.default_precisions
     lists = (*axes.params.values(), precisions, targets, axes.calls, axes.flags or [""])
@@ -153,16 +170,17 @@ def _with_known_flags(variants: list[Variant], request: Request, tools: Tools) -
     """Raw flags belong to whichever compilers take them."""
 
     def known(variant: Variant) -> bool:
-        compiler = tools.nvcc if variant.target == "cuda" else tools.cxx
+        compiler = tools.nvcc if variant.target.is_device_code else tools.cxx
         flags = flags_for(variant.flags, variant.target) or ()
         return (
             not is_raw(variant.flags)
             or compiler is None
-            or accepts(compiler, flags, variant.target == "cuda")
+            or accepts(compiler, flags, variant.target.is_device_code)
         )
 
     kept = list(filter(known, variants))
-    for label in {each.flags for each in variants} - {each.flags for each in kept}:
+    if unknown := {each.flags for each in variants} - {each.flags for each in kept}:
+        label = min(unknown)
         raise BadInput(
             f'{request.place("variants", "flags")}: no compiler of these targets takes "{label}"'
         )
@@ -180,18 +198,9 @@ def _distinct(planned: list[Planned], by_default: bool) -> list[Planned]:
             continue
         # By default "source" and its own type are one variant, which goes by the type's name.
         precision = "" if by_default else variant.precision
-        key = (
-            (
-                variant.target,
-                variant.compiler,
-                variant.flags,
-                variant.params,
-                precision,
-                each.identity,
-            )
-            if each.identity
-            else variant
-        )
+        key: object = variant
+        if each.identity:
+            key = (replace(variant, precision=precision, calls=""), each.identity)
         if key not in first or (first[key].variant.precision == "source" != variant.precision):
             first[key] = each
     return list(first.values())

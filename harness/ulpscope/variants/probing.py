@@ -10,6 +10,7 @@ from ulpscope.build.children import OverLimit
 from ulpscope.build.compile import CompileError
 from ulpscope.build.facts import recall, remember
 from ulpscope.build.recipe import Compiler, Recipe
+from ulpscope.build.toolchain import strict_host_flags
 from ulpscope.errors import BadInput
 from ulpscope.exact.ptx_code import PtxCode
 from ulpscope.machine.codes import ENUMS, PLAIN_FUNCTIONS
@@ -19,7 +20,6 @@ from ulpscope.source.entry import Entry, find_entry
 from ulpscope.source.folding import fold_constants
 from ulpscope.source.syntax import Source
 from ulpscope.source.types import template_arguments
-from ulpscope.targets.flags import STRICT_FLAGS
 from ulpscope.templating import render
 from ulpscope.variants.plan import Code, Surroundings
 from ulpscope.variants.recipes import debug_recipe
@@ -108,7 +108,7 @@ def _machine(cxx: Compiler) -> tuple[Recipe, Recipe, Recipe]:
         )
         for judge in (True, False)
     )
-    flags = STRICT_FLAGS["cpu"]
+    flags = strict_host_flags()
     return (
         Recipe(cxx, engine, (*flags, "-pthread")),
         Recipe(cxx, handles, (*flags, "-O1")),

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpscope.numbers.formats import BFLOAT16, HALF, SHORT_FORMATS, Format, Rounding
+from ulpscope.numbers.formats import HALF, SHORT_FORMATS, Format, Rounding
 from ulpscope.numbers.functions.constants import CONSTANTS, approximate
 from ulpscope.numbers.functions.names import Kind, Name
+from ulpscope.numbers.functions.table import Function
 from ulpscope.numbers.text import hex_float
 from ulpscope.source.declarations import REAL_TYPES, Words, library_opened
 from ulpscope.source.literals import SUFFIXES
@@ -42,7 +43,17 @@ _STANDARD = (
     "numeric",
     "tuple",
 )
-_SHORT_HEADERS = {HALF: "cuda_fp16.h", BFLOAT16: "cuda_bf16.h"}
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a source is about to be built. One that `is_whole` is the user's file, uncut."""
+
+    on_device: bool
+    traced: bool = False
+    nvrtc: bool = False
+    has_members: bool = False
+    is_whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,36 +83,46 @@ class Support:
     uses_toolkit: bool = False
 
 
-def _stand_in(name: Name, target: str) -> StandIn | None:
-    function = name.function
-    native = (
-        name.kind is not Kind.STAND_IN
-        if target == "cuda"
-        else (name.kind is Kind.LIBRARY and function.library == "c")
-    )
-    if native or (target == "cpu" and name.kind is Kind.LIBRARY and function.name == "exp10"):
+def _is_native(name: Name, on_device: bool) -> bool:
+    if on_device:
+        return name.kind is not Kind.STAND_IN
+    in_c_library = name.function.library == "c" or name.function.name == "exp10"
+    return name.kind is Kind.LIBRARY and in_c_library
+
+
+def _namespace(function: Function, on_device: bool) -> str:
+    if not function.library:
+        return "ulp::plain::"
+    if not on_device and (function.library != "c" or function.name == "sincos"):
+        return "ulp::host::"
+    return "::"
+
+
+def _is_short(name: Name) -> bool:
+    return bool(name.short or (name.format and name.format.is_short))
+
+
+def _stand_in(name: Name, on_device: bool) -> StandIn | None:
+    if _is_native(name, on_device):
         return None
-    home = {"": "ulp::plain::", "c": "::", "cuda": "::" if target == "cuda" else "ulp::host::"}[
-        function.library
-    ]
-    if function.name == "sincos" and target == "cpu":
-        home = "ulp::host::"
-    narrow = name.short or name.format in SHORT_FORMATS
-    # On the CPU, double makes the second rounding harmless; on the GPU, float is what people use.
-    wider = "float" if target == "cuda" or function.exact else "double"
-    working = name.operand or (wider if narrow else name.format.c_name if name.format else "")
+    function = name.function
+    working = name.format.c_name if name.format else ""
     mode = _MODES[name.rounding] if name.rounding and not name.result else ""
-    if narrow and (target == "cuda" or name.rounding is Rounding.NEAREST):
-        mode = ""
-    return StandIn(name, home + function.name, working, mode)
+    if _is_short(name):
+        # On the CPU, double makes the second rounding harmless. On the GPU, people use float.
+        working = "float" if on_device or function.exact else "double"
+        if on_device or name.rounding is Rounding.NEAREST:
+            mode = ""
+    callee = _namespace(function, on_device) + function.name
+    return StandIn(name, callee, name.operand or working, mode)
 
 
-def _notes(stand_ins: list[StandIn], target: str) -> list[str]:
+def _notes(stand_ins: list[StandIn]) -> list[str]:
     def listed(chosen: list[StandIn]) -> str:
         return ", ".join(re.sub("_as_.*", "", each.name.spelling) for each in chosen)
 
     real = [each for each in stand_ins if each.name.function.library]
-    through_float = [each for each in real if each.name.short or each.name.format in SHORT_FORMATS]
+    through_float = [each for each in real if _is_short(each.name)]
     others = [each for each in stand_ins if each not in through_float]
     made_up = [
         each
@@ -131,14 +152,12 @@ def _constant_text(name: str) -> str:
     return f"{fmt.c_name}({special})" if special != digits else digits + SUFFIXES[fmt]
 
 
-def _headers(
-    source: Source, included: Sequence[str], target: str, nvrtc: bool, uses_toolkit: bool
-) -> list[str]:
+def _headers(source: Source, included: Sequence[str], use: Use, uses_toolkit: bool) -> list[str]:
     """nvcc gets all that the user included. The others get what they can build, if it is used."""
     quiet = list(_QUIET) if "std" in source.words else []
-    if target == "cuda" and not nvrtc:
+    if use.on_device and not use.nvrtc:
         return [*included, *quiet]
-    if nvrtc:
+    if use.nvrtc:
         return [
             *quiet,
             *(e for e in included if _AT_RUN_TIME.fullmatch(e) or (quiet and e == "complex")),
@@ -155,48 +174,54 @@ def _headers(
     return [*quiet, *standard, *toolkit]
 
 
-def support_for(
+def _own_headers(
     source: Source,
-    entry: str,
-    included: Headers,
-    target: str,
-    traced: bool = False,
-    nvrtc: bool = False,
-    has_members: bool = False,
-    is_whole: bool = False,
-) -> Support:
-    own = ["formats.h", *["subject/members.h"] * has_members]
-    if is_whole:
+    use: Use,
+    stand_ins: Sequence[StandIn],
+    has_extremes: bool,
+    has_shorts: bool,
+    uses_toolkit: bool,
+) -> list[str]:
+    """Those of templates/ that the source needs, in the order that they build in."""
+    on_host = not use.on_device
+    groups = "groups" if "cooperative_groups" in source.text else "collectives"
+    needed = {
+        "subject/host_cuda.h": on_host,
+        "subject/linked_mode.h": on_host,
+        f"kernels/{groups}.h": on_host and "__global__" in source.words,
+        "subject/host_math.h": any("ulp::host" in each.callee for each in stand_ins),
+        "subject/stand_ins.h": stand_ins or has_extremes,
+        "subject/host_half.h": on_host and has_shorts and not uses_toolkit,
+        "subject/mixed_half.h": not use.traced and (has_shorts or "ulp::arm" in source.text),
+        "trace/traced.h": use.traced,
+        "subject/vectors.h": use.traced or re.search("ulp::(make_v|V)ector", source.text),
+    }
+    return [header for header, is_needed in needed.items() if is_needed]
+
+
+def support_for(source: Source, entry: str, included: Headers, use: Use) -> Support:
+    own = ["formats.h", "subject/members.h"] if use.has_members else ["formats.h"]
+    if use.is_whole:
         return Support(inlined=inlined(tuple(own)))
     words = Words(source.root)
     nodes = list(walk(source.root))
     used = {words.builtin(node) for node in nodes} | set(re.findall(r"\w+", entry))
     called = dict.fromkeys(filter(None, (called_name(node, words) for node in nodes)))
     names = [name for name in called if name.spelling not in words.functions]
-    stand_ins = [each for each in (_stand_in(name, target) for name in names) if each]
+    stand_ins = [each for each in (_stand_in(name, use.on_device) for name in names) if each]
     types = {REAL_TYPES[word] for word in used & set(REAL_TYPES)} | {name.format for name in names}
-    shorts = [fmt for fmt in SHORT_FORMATS if fmt in types] or [HALF] * any(
-        name.short for name in names
-    )
-    on_host = target == "cpu"
-    extremes = sorted({"min", "max"} & used) if on_host and not traced else []
-
+    shorts = [fmt for fmt in SHORT_FORMATS if fmt in types]
+    if not shorts and any(name.short for name in names):
+        shorts = [HALF]
+    on_host = not use.on_device
+    extremes = sorted({"min", "max"} & used) if on_host and not use.traced else []
     uses_toolkit = on_host and bool(toolkit_type(source))
+    own += _own_headers(source, use, stand_ins, bool(extremes), bool(shorts), uses_toolkit)
 
-    own += ["subject/host_cuda.h", "subject/linked_mode.h"] * on_host
-    is_kernel = "__global__" in source.text
-    groups = "groups" if "cooperative_groups" in source.text else "collectives"
-    own += [f"kernels/{groups}.h"] * (on_host and is_kernel)
-    own += ["subject/host_math.h"] * any("ulp::host" in each.callee for each in stand_ins)
-    own += ["subject/stand_ins.h"] * bool(stand_ins or extremes)
-    own += ["subject/host_half.h"] * (on_host and bool(shorts) and not uses_toolkit)
-    own += ["subject/mixed_half.h"] * (not traced and (bool(shorts) or "ulp::arm" in source.text))
-    own += ["trace/traced.h", "subject/vectors.h"] * traced
-    own += ["subject/vectors.h"] * bool(re.search("ulp::(make_v|V)ector", source.text))
-
-    headers = _headers(source, included.included, target, nvrtc, uses_toolkit)
-    headers += [_SHORT_HEADERS[fmt] for fmt in shorts if uses_toolkit or not on_host]
-    headers += ["tuple"] * is_kernel
+    headers = _headers(source, included.included, use, uses_toolkit)
+    headers += [fmt.header for fmt in shorts if uses_toolkit or not on_host]
+    if "__global__" in source.words:
+        headers.append("tuple")
     aliases = [
         (word, REAL_TYPES[word].c_name)
         for word in ("half", "nv_bfloat16")
@@ -206,17 +231,17 @@ def support_for(
     constants = [
         (name, _constant_text(name))
         for name in sorted(used)
-        if name in CONSTANTS and (nvrtc or name.startswith("CUDART_"))
+        if name in CONSTANTS and (use.nvrtc or name.startswith("CUDART_"))
     ]
     return Support(
         list(dict.fromkeys(headers)),
         inlined(tuple(own)),
         constants,
-        list(opened) if on_host or nvrtc else [],
+        list(opened) if on_host or use.nvrtc else [],
         aliases,
         extremes,
         stand_ins,
-        _notes(stand_ins, target),
+        _notes(stand_ins),
         shorts,
         included.settings,
         uses_toolkit,

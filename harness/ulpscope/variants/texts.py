@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -60,7 +60,8 @@ class Texts:
 
     def check_params(self, also_used: set[str]) -> None:
         used = also_used | (self._template.names if self._template else set())
-        for name in self._request.experiment.variants.params.keys() - used:
+        if unused := self._request.experiment.variants.params.keys() - used:
+            name = min(unused)
             place = self._request.place("variants", "params", name)
             raise BadInput(f'{place}: nothing uses "{name}".{suggestion(name, used)}')
 
@@ -73,7 +74,7 @@ class Texts:
             origin = self.origin("expr" if self._subject.expr else "code")
             text = _located(self._subject.expr or self._subject.code or "", origin)
         flags = flags_for(variant.flags, variant.target) or ()
-        compiler = "cxx" if variant.target == "cpu" else variant.compiler
+        compiler = variant.compiler if variant.target.is_device_code else "cxx"
         return self._text(text, self._path, compiler, flags)
 
     def _text(self, text: str, path: Path | None, compiler: str, flags: tuple[str, ...]) -> Text:
@@ -94,7 +95,7 @@ class Texts:
         """Whether the device could get other code than this variant, other than by its own wish."""
         asks = self._template is not None and "target" in self._template.names
         return (
-            variant.target == "cpu"
+            not variant.target.is_device_code
             and not self._subject.expr
             and not asks
             and not is_raw(variant.flags)
@@ -102,7 +103,7 @@ class Texts:
 
     def cut_note(self, variant: Variant, failure: str) -> list[str]:
         """A template counts on what ulpscope supplies, and is no file that anyone builds."""
-        if not failure or variant.target != "cuda" or self._template:
+        if not failure or not variant.target.is_device_code or self._template:
             return []
         return [
             "only what the entry reaches was built, as nvcc cannot build all of the file "
@@ -132,9 +133,9 @@ class Texts:
     ) -> Text:
         """Only nvcc's text has `flags`, and may be built whole."""
         folders = [self._request.folder / each for each in self._subject.include]
-        for each in (each for each in folders if not each.is_dir()):
+        if absent := [each for each in folders if not each.is_dir()]:
             place = self._request.place("subject", "include")
-            raise BadInput(f'{place}: there is no folder "{shown(each)}"')
+            raise BadInput(f'{place}: there is no folder "{shown(absent[0])}"')
         defines, names = tuple(self._subject.define), tuple(map(shown, folders))
         found = (
             preprocess(text, folder, how, defines, names)
@@ -152,12 +153,6 @@ class Texts:
             Surroundings(found.headers, whole, files, searched, flags or ()),
             found.warnings,
         )
-
-
-def on_device(variant: Variant) -> Variant:
-    """The cuda variant that a cpu one is nearest to."""
-    precision = "double" if variant.precision == "long-double" else variant.precision
-    return replace(variant, target="cuda", flags="default", precision=precision)
 
 
 def _is_for_nvcc(path: Path | None, text: str) -> bool:

@@ -6,7 +6,8 @@ from ulpscope.build.recipe import Compiler
 from ulpscope.build.toolchain import architectures, find_cxx, find_nvcc
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.model.experiment import Toolchain
-from ulpscope.targets.cuda import Gpu
+from ulpscope.targets.gpus import Gpu
+from ulpscope.targets.interface import Target
 
 # Whose PTX is written when there is no GPU to ask.
 _ARCH_WITHOUT_GPU = "sm_90"
@@ -28,12 +29,16 @@ class Tools:
     no_nvcc: str = ""
     seconds: float | None = None
 
-    def compiler(self, target: str) -> Compiler:
-        if target == "cpu":
+    def compiler(self, target: Target) -> Compiler:
+        if not target.is_device_code:
             return self.cxx
         if self.nvcc is None:
             raise Unavailable(self.no_cuda)
         return self.nvcc
+
+    def obstacle(self, target: Target) -> str:
+        """Why the target's variants cannot run here, or nothing."""
+        return self.no_cuda if target.on_gpu else ""
 
 
 def _generation(arch: str) -> tuple[int, int]:
@@ -43,7 +48,8 @@ def _generation(arch: str) -> tuple[int, int]:
 def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
     """`gpu` is the device, or the reason that there is none."""
     cxx = find_cxx(choice.cxx)
-    device, reason = (gpu, "") if isinstance(gpu, Gpu) else (None, gpu)
+    device = gpu if isinstance(gpu, Gpu) else None
+    reason = gpu if isinstance(gpu, str) else ""
     arch = choice.arch or (device.arch if device else _ARCH_WITHOUT_GPU)
     try:
         nvcc = find_nvcc(choice.nvcc)
@@ -61,4 +67,5 @@ def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
         built, present = _generation(arch), _generation(device.arch)
         if built[0] != present[0] or built[1] > present[1]:
             reason = f"code for {arch} does not run on the {device.name}, which is {device.arch}"
-    return Tools(cxx, nvcc, device, arch, reason, ("ptx", "sass")[: 1 + choice.sass])
+    listings = ("ptx", "sass") if choice.sass else ("ptx",)
+    return Tools(cxx, nvcc, device, arch, reason, listings)

@@ -1,23 +1,15 @@
 """Whether a documented bound held, region by region."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from ulpscope.measure.run import Inspected
-from ulpscope.measure.tables import Channel
-from ulpscope.model.wording import Row
+from ulpscope.analysis.atlas.kind import NO_BOUND, AtlasRow
+from ulpscope.measure.run import Measured
 from ulpscope.numbers.formats import Format, Real
 from ulpscope.numbers.functions.bounds import Bound
 from ulpscope.numbers.measures import ABS, MEASURES, to_real
-
-BOUND_COLUMNS = [
-    "bound",
-    "bound_measure",
-    "bound_domain",
-    "bound_measured",
-    "bound_held",
-    "bound_broken_at",
-]
+from ulpscope.subjects.function.measurement import Inspected
+from ulpscope.subjects.function.output import FunctionOutput
 
 # From best to worst:
 #   specials  every finite result kept to it, but some were NaN or infinite on one side only
@@ -25,14 +17,14 @@ BOUND_COLUMNS = [
 _STANDINGS = ("yes", "specials", "flushed", "unsure", "no")
 
 
-def _is_subnormal(channel: Channel, found: Inspected) -> bool:
-    axes, exact = channel.measurement.layout.space.axes, found.judged.exact[channel.output]
+def _is_subnormal(output: FunctionOutput, found: Inspected) -> bool:
+    axes, exact = output.measurement.layout.space.axes, found.judged.exact[output.output]
     values: list[tuple[Format, Real]] = [
         *(
             (axis.format, axis.format.value(bits))
             for axis, bits in zip(axes, found.point.bits, strict=True)
         ),
-        (channel.described.format, to_real(exact)),
+        (output.format, to_real(exact)),
     ]
     return any(
         not fmt.is_integer and x != 0 and -(2.0**fmt.emin) <= x <= 2.0**fmt.emin
@@ -40,9 +32,9 @@ def _is_subnormal(channel: Channel, found: Inspected) -> bool:
     )
 
 
-def _check(channel: Channel, bound: Bound) -> tuple[float, str, str]:
+def _check(output: FunctionOutput, bound: Bound) -> tuple[float, str, str]:
     """The largest error in the bound's domain, how it stands, and an input that broke it."""
-    layout, tally = channel.measurement.layout, channel.measurement.tally
+    layout, tally = output.measurement.layout, output.measurement.tally
     span, largest = layout.ranges[bound.domain.on], 0.0
     standing, example = "yes", (0.0, "")
     for n, region in enumerate(layout.regions()):
@@ -50,16 +42,18 @@ def _check(channel: Channel, bound: Bound) -> tuple[float, str, str]:
         value = next((end for end in ends if not math.isnan(end)), math.inf)
         if not bound.domain.holds(value):
             continue
-        row = tally.rows[n, channel.number]
+        row = tally.rows[n, output.channel]
         error = float(row["worst"][bound.measure])
         largest = max(largest, error)
-        breaking = [channel.point(row["worst_at"][bound.measure])] * (error > bound.at(value))
-        breaking += [channel.point(row["nonzero_at"])] * (bound.measure != ABS)
-        states = [
-            ("unsure" if tally.unresolved[n] else "specials" if row["specials"] else "yes", "")
-        ]
+        breaking = [output.point(row["worst_at"][bound.measure])] if error > bound.at(value) else []
+        if bound.measure != ABS:
+            breaking.append(output.point(row["nonzero_at"]))
+        if tally.unresolved[n]:
+            states = [("unsure", "")]
+        else:
+            states = [("specials" if row["specials"] else "yes", "")]
         states += [
-            ("flushed" if _is_subnormal(channel, each) else "no", channel.input_text(each))
+            ("flushed" if _is_subnormal(output, each) else "no", output.input_text(each))
             for each in breaking
             if each
         ]
@@ -69,17 +63,19 @@ def _check(channel: Channel, bound: Bound) -> tuple[float, str, str]:
     return largest, standing, example[1]
 
 
-def bound_columns(channel: Channel, bounds: Sequence[Bound]) -> Row:
+def set_bounds(
+    row: AtlasRow, output: Measured, bounds_of: Callable[[str, int], list[Bound]]
+) -> None:
     """Several bounds, each with its domain, stand in one cell with semicolons between them."""
+    assert isinstance(output, FunctionOutput)
+    row.sweep_seconds = round(output.measurement.tally.seconds, 3)
+    bounds = bounds_of(row.flags, output.output)
     if not bounds:
-        return {"bound_held": "no bound"}
-    checks = [_check(channel, bound) for bound in bounds]
-    _, standing, example = max(checks, key=lambda check: _STANDINGS.index(check[1]))
-    return {
-        "bound": "; ".join(map(str, bounds)),
-        "bound_measure": "; ".join(MEASURES[each.measure] for each in bounds),
-        "bound_domain": "; ".join(each.domain.text for each in bounds),
-        "bound_measured": "; ".join(f"{largest:.4g}" for largest, _, _ in checks),
-        "bound_held": standing,
-        "bound_broken_at": example,
-    }
+        row.bound_held = NO_BOUND
+        return
+    checks = [_check(output, bound) for bound in bounds]
+    _, row.bound_held, row.bound_broken_at = max(checks, key=lambda e: _STANDINGS.index(e[1]))
+    row.bound = "; ".join(map(str, bounds))
+    row.bound_measure = "; ".join(MEASURES[each.measure] for each in bounds)
+    row.bound_domain = "; ".join(each.domain.text for each in bounds)
+    row.bound_measured = "; ".join(f"{largest:.4g}" for largest, _, _ in checks)

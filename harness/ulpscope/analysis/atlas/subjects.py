@@ -12,6 +12,8 @@ from ulpscope.numbers.formats import DOUBLE, FLOAT, SHORT_FORMATS, Format, Round
 from ulpscope.numbers.functions.bounds import ORDERS, Bound, documented
 from ulpscope.numbers.functions.names import NAMES, Kind, Name
 from ulpscope.numbers.text import hex_float
+from ulpscope.targets.interface import Target
+from ulpscope.targets.registry import TARGETS
 from ulpscope.templating import render
 
 PARTS = ("exhaustive", "searched", "short", "host")
@@ -36,7 +38,7 @@ _MODERATE = (0.0625, 0.25, 0.5, 1, 2, 4, 8, 32, 128, 1024)
 class Charted:
     name: Name
     format: Format
-    target: str
+    target: Target
 
     @property
     def is_operator(self) -> bool:
@@ -61,16 +63,16 @@ class Charted:
 
     @property
     def part(self) -> str:
-        if self.target == "cpu":
+        if not self.target.is_device_code:
             return "host"
-        if self.format in SHORT_FORMATS:
+        if self.format.is_short:
             return "short"
         return "exhaustive" if self.format == FLOAT and len(self.inputs) == 1 else "searched"
 
     def bounds(self, flags: str, output: int) -> list[Bound]:
         return (
             documented(self.name, self.format, flags == "fast-math", output)
-            if self.target == "cuda"
+            if self.target.is_device_code
             else []
         )
 
@@ -91,10 +93,11 @@ def _formats(name: Name) -> tuple[Format, ...]:
 
 def charted_functions() -> Iterator[Charted]:
     for name in NAMES.values():
+        is_in_c = name.kind is Kind.LIBRARY and name.function.library == "c"
         for fmt in _formats(name):
-            yield Charted(name, fmt, "cuda")
-            if name.kind is Kind.LIBRARY and name.function.library == "c":
-                yield Charted(name, fmt, "cpu")
+            for target in TARGETS.values():
+                if target.is_device_code or is_in_c:
+                    yield Charted(name, fmt, target)
 
 
 def _edges(charted: Charted, name: str) -> list[str]:
@@ -142,13 +145,13 @@ def _input(charted: Charted, name: str) -> dict[str, object]:
     ):
         # Most pairs of bit patterns are too far apart for a screen to tell which way their
         # sum rounds.
-        largest = hex_float(fmt.infinity - 1, fmt)
+        largest = hex_float(fmt.largest, fmt)
         return {"range": [f"-{largest}", largest], "spacing": "uniform"}
     return {"range": ends or ["-inf", "inf"], "edges": _edges(charted, name)}
 
 
 def request_for(charted: Charted, search_seconds: float) -> Request:
-    name, fmt, on_gpu = charted.name, charted.format, charted.target == "cuda"
+    name, fmt, on_gpu = charted.name, charted.format, charted.target.is_device_code
     code = render(
         "charted.cu.j2",
         name=name,
@@ -169,7 +172,7 @@ def request_for(charted: Charted, search_seconds: float) -> Request:
         },
         "inputs": {each: _input(charted, each) for each in charted.inputs},
         "variants": {
-            "target": charted.target,
+            "target": charted.target.name,
             "precision": fmt.name,
             "flags": ["default", "fmad-off", "fast-math"] if on_gpu else "default",
         },

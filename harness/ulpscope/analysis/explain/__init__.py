@@ -1,1 +1,1 @@
-"""Finds the cause of an error: the line, the flag, and what mends it."""
+"""Finds the cause of an error: the line, the flag, and what fixes it."""

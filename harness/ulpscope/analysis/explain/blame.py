@@ -1,6 +1,4 @@
-"""The task that says what happened at each place in the source, and what share of the error
-is its.
-"""
+"""The task that says what happened at each place in the source, and its share of the error."""
 
 import math
 from collections import defaultdict
@@ -63,7 +61,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Subject:
+class LogContext:
     """What a log is read with. `fast_calls` says that the compiler turns calls into intrinsics."""
 
     sites: tuple[Site, ...]
@@ -92,7 +90,7 @@ def _ulps(node: Node, exact: Any, measure: int = ULP) -> float:
     return error if error >= 0 else math.nan
 
 
-def _events(graph: Graph, node: Node, subject: Subject) -> dict[str, float]:
+def _events(graph: Graph, node: Node, context: LogContext) -> dict[str, float]:
     mp, fmt, operands = graph.mp, node.format, node.operands
     if node.decides:
         is_comparison = Operation.LT <= node.operation <= Operation.NE
@@ -129,7 +127,7 @@ def _events(graph: Graph, node: Node, subject: Subject) -> dict[str, float]:
         ):
             events["absorption"] = 1.0
     if (
-        subject.is_approximate(node)
+        context.is_approximate(node)
         and "flush" not in events
         and node.got != node.local
         and not _ulps(node, node.local) < _FAR_OFF_ULPS
@@ -169,7 +167,7 @@ def _shares(graph: Graph, got: Real, exact: Real | None) -> tuple[dict[Node, Any
     return (parts | {turning: left}, 0) if turning else (parts, left)
 
 
-def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, subject: Subject) -> Step:
+def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, context: LogContext) -> Step:
     def weight(node: Node) -> tuple[Any, ...]:
         return abs(parts.get(node, 0)), bool(node.events), node.events.get("cancellation", 0)
 
@@ -181,10 +179,10 @@ def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, subject: Subjec
         for pair in each.events.items()
     ):
         events[event] = max(size, events.get(event, 0))
-    name, site = subject.name(node), node.where
+    name, site = context.name(node), node.where
     bounds = (
         documented(name, node.format, False, 0)
-        if name and subject.on_gpu and not subject.is_approximate(node)
+        if name and context.on_gpu and not context.is_approximate(node)
         else []
     )
     if node.operation in (Operation.CONVERT, Operation.TO_INTEGER):
@@ -205,17 +203,17 @@ def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, subject: Subjec
         any(each.fused for each in nodes),
         tuple(shortest(each.bits, each.format) for each in node.operands),
         name.spelling if name else "",
-        subject.is_approximate(node),
+        context.is_approximate(node),
         _ulps(node, node.local, STEPS) <= bounds[0].limit if len(bounds) == 1 else None,
     )
 
 
-def account_for(log: Log, subject: Subject, got: Real, exact: Real | None) -> Account:
+def account_for(log: Log, context: LogContext, got: Real, exact: Real | None) -> Account:
     """`got` is the logged build's result, and `exact` the judge's answer."""
-    graph = Graph(log, subject.sites, subject.meanings)
+    graph = Graph(log, context.sites, context.meanings)
     places: dict[tuple[Site, int], list[Node]] = defaultdict(list)
     for node in graph.nodes:
-        node.events = _events(graph, node, subject)
+        node.events = _events(graph, node, context)
         is_silent = (
             node.operation in (Operation.LITERAL, Operation.CONVERT) and node.got == node.local
         )
@@ -224,7 +222,7 @@ def account_for(log: Log, subject: Subject, got: Real, exact: Real | None) -> Ac
     parts, left = _shares(graph, got, exact)
     total = abs(left) + sum(abs(sum(parts.get(e, 0) for e in nodes)) for nodes in places.values())
     return Account(
-        [_step(nodes, parts, total, subject) for nodes in places.values()],
+        [_step(nodes, parts, total, context) for nodes in places.values()],
         [
             (e.where, e.operation, e.bits)
             for e in graph.nodes

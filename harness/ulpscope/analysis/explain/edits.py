@@ -58,7 +58,9 @@ class Edit:
 
 def has_fast_calls(variant: Variant) -> bool:
     flags = flags_for(variant.flags, variant.target) or ()
-    return variant.target == "cuda" and any(each.lstrip("-") == "use_fast_math" for each in flags)
+    return variant.target.is_device_code and any(
+        each.lstrip("-") == "use_fast_math" for each in flags
+    )
 
 
 def _nodes(source: Source, steps: Sequence[Step]) -> dict[int, Step]:
@@ -159,7 +161,7 @@ def _other_flags(variant: Variant) -> Iterator[tuple[str, str]]:
 
 
 def _precise(node: Node, step: Step, variant: Variant) -> str | None:
-    name, on_gpu = NAMES.get(step.call), variant.target == "cuda" and step.format == "float"
+    name, on_gpu = NAMES.get(step.call), variant.target.is_device_code and step.format == "float"
     arguments = operands(field(node, "arguments")) or sides(node, "/")
     if (
         on_gpu

@@ -1,27 +1,26 @@
 """Runs what an explanation needs: the variants, their logs, the suspects and the remedies."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ulpscope.analysis.explain.blame import Account, Subject, account_for
+from ulpscope.analysis.explain.blame import Account, LogContext, account_for
 from ulpscope.analysis.explain.edits import Edit, has_fast_calls, remedies, suspects
 from ulpscope.analysis.explain.instrument import instrument
-from ulpscope.analysis.explain.observations import Focus, Sight, choose_focus, family, sights_of
+from ulpscope.analysis.explain.observations import Observation, family, observations_of, worst_place
 from ulpscope.analysis.explain.operations import meanings_of
-from ulpscope.analysis.explain.record import trace_function, trace_kernels
+from ulpscope.analysis.explain.record import trace
 from ulpscope.errors import Failed, Unavailable
 from ulpscope.measure.job import Job
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
 from ulpscope.measure.run import Run
+from ulpscope.measure.sweep.tasks import SMALL_RUN
 from ulpscope.model.experiment import Request
+from ulpscope.model.places import Place
 from ulpscope.numbers.measures import to_real
 from ulpscope.source.reference import NoRewrite
-from ulpscope.subjects.function.measurer import SMALL_RUN
-from ulpscope.subjects.function.plan import PlannedFunction
-from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.runner import run_experiment, run_planned
+from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.recipes import with_recipe
 
@@ -34,60 +33,62 @@ _HELPS = 0.75
 
 @dataclass(frozen=True)
 class Trial:
-    """An edit of `patient`, and what came of it."""
+    """An edit of `original`, and what came of it."""
 
     edit: Edit
-    patient: Sight
-    sight: Sight
+    original: Observation
+    seen: Observation
+
+    @property
+    def time_ratio(self) -> float:
+        return self.seen.row.ns_per_eval / self.original.row.ns_per_eval
 
 
 @dataclass
-class Findings:
-    """`sights` are of the focus's family, the one asked about first; `others` of any other.
+class Inquiry:
+    """`observations` are of one family of variants, with the one asked about first. `others` are
+    of any other family, and the `inaccurate` err by more than rounding.
 
-    An account is text where the steps could not be followed. `patients` err by more than rounding.
+    An account is text where the steps could not be followed.
     """
 
     run: Run
-    focus: Focus
-    sights: list[Sight]
-    others: list[Sight]
+    place: Place
+    observations: list[Observation]
+    others: list[Observation]
     accounts: dict[str, Account | str] = field(default_factory=dict)
-    patients: list[Sight] = field(default_factory=list)
+    inaccurate: list[Observation] = field(default_factory=list)
     causes: dict[str, Trial] = field(default_factory=dict)
     remedies: list[Trial] = field(default_factory=list)
     tried: int = 0
 
-    def account(self, sight: Sight) -> Account | None:
-        found = self.accounts.get(sight.name)
+    def account(self, seen: Observation) -> Account | None:
+        found = self.accounts.get(seen.name)
         return found if isinstance(found, Account) else None
 
-
-def is_fine(sight: Sight) -> bool:
-    return sight.badness <= (0 if sight.format.is_integer else FINE_ULPS)
-
-
-def overall(sight: Sight) -> tuple[int, float]:
-    """Over all the inputs: the results that have no error in ulps, and the error of the rest."""
-    row = sight.row
-    error = row["rel_l2" if "rel_l2" in row else "max_ulp"]
-    return row["special_mismatches"] + row["false_nonzeros"], 0 if math.isnan(error) else error
+    def variant_like(self, seen: Observation, flags: str) -> Observation | None:
+        """The variant on the same target that has these flags."""
+        on_target = (e for e in self.observations if e.variant.target == seen.variant.target)
+        return next((each for each in on_target if each.variant.flags == flags), None)
 
 
-def _helps(before: Sight, after: Sight) -> bool:
-    (wrong, error), (still_wrong, left) = overall(before), overall(after)
+def is_fine(seen: Observation) -> bool:
+    return seen.badness <= (0 if seen.format.is_integer else FINE_ULPS)
+
+
+def _helps(before: Observation, after: Observation) -> bool:
+    (wrong, error), (still_wrong, left) = before.overall, after.overall
     better = still_wrong < wrong or (still_wrong == wrong and left <= _HELPS * error and error > 0)
-    return better and after.row["unresolved"] <= before.row["unresolved"]
+    return better and after.row.unresolved <= before.row.unresolved
 
 
 def _widened(request: Request, wide: bool) -> Request:
-    """With the variants to compare with, and few enough samples for mpmath unless told
-    otherwise.
-    """
+    """The request with variants to compare with, and by default few enough samples for mpmath."""
     experiment = request.experiment
-    axes, asked = experiment.variants, experiment.variants.flags or _USUAL_FLAGS
-    flags = list(dict.fromkeys([*asked, *_USUAL_FLAGS[: 4 if wide else 2]]))
-    precision = axes.precision or ["source", "double"][: 1 + wide]
+    axes = experiment.variants
+    further_flags = _USUAL_FLAGS if wide else ["default", "fmad-off"]
+    flags = list(dict.fromkeys([*(axes.flags or _USUAL_FLAGS), *further_flags]))
+    precision = axes.precision or (["source", "double"] if wide else ["source"])
     if experiment.samples is None and not experiment.has_kernel:
         request = request.changed(samples=SMALL_RUN)
     return request.with_axes(flags=flags, precision=precision)
@@ -95,110 +96,109 @@ def _widened(request: Request, wide: bool) -> Request:
 
 def inquire(
     request: Request, pool: Pool, progress: Progress, output: str | None, wide: bool
-) -> Findings:
+) -> Inquiry:
     """`wide` adds the variants that may have made a number which the user holds."""
-    asked, axes = request.experiment.variants.flags, request.experiment.variants
+    axes = request.experiment.variants
     run = run_experiment(_widened(request, wide), pool, progress)
     ran = [each for each in run.planned if each.variant.name not in run.missing]
     if not ran:
         raise Unavailable("; ".join(dict.fromkeys(note for _, note in run.missing.values())))
-    own = [e for e in ran if e.variant.precision in (axes.precision or ["source"])] or ran
-    own = [e for e in own if e.variant.flags in (asked or ["default"])] or own
-    focus = choose_focus(run, own, output)
-    at_point = (
-        run if run.has_arrays else run_planned(_at(run, focus, ran, alone=True), pool, progress)
-    )
-    every = list(sights_of(at_point, focus).values())
-    alike = [each for each in every if family(each.planned) == family(focus.like)]
-    mine = [e for e in alike if e.planned in own]
-    first = max(
-        (e for e in mine if e.planned.variant.target == mine[0].planned.variant.target),
-        key=lambda e: e.badness,
-    )
-    findings = Findings(
+    asked = [e for e in ran if e.variant.precision in (axes.precision or ["source"])] or ran
+    asked = [e for e in asked if e.variant.flags in (axes.flags or ["default"])] or asked
+    worst_variant, place = worst_place(run, asked, output)
+
+    at_place = run
+    if place.point is not None:
+        at_place = run_planned(_listing(run, place, ran, alone=True), pool, progress)
+    every = list(observations_of(at_place, place).values())
+    alike = [each for each in every if family(each.planned) == family(worst_variant)]
+    own = [each for each in alike if each.planned in asked]
+    on_first_target = (each for each in own if each.variant.target == own[0].variant.target)
+    first = max(on_first_target, key=lambda each: each.badness)
+    inquiry = Inquiry(
         run,
-        focus,
-        [first, *(e for e in alike if e is not first)],
-        [e for e in every if e not in alike],
+        place,
+        [first, *(each for each in alike if each is not first)],
+        [each for each in every if each not in alike],
     )
+
     job = Job(run, pool, progress)
     with progress.phase("trace", len(alike)) as done:
-        accounts = job.side_by_side(lambda each: (_account(job, focus, each), done())[0], alike)
-    findings.accounts = {each.name: account for each, account in zip(alike, accounts, strict=True)}
-    unasked = [] if asked else alike
-    worst = max([*mine, *unasked], key=lambda each: each.badness)
-    patients = [first, *[worst] * (worst.badness > 4 * first.badness)]
-    findings.patients = [each for each in patients if not is_fine(each)]
-    _try_edits(findings, pool, progress)
-    return findings
+
+        def traced(seen: Observation) -> tuple[str, Account | str]:
+            account = _account(job, place, seen)
+            done()
+            return seen.name, account
+
+        inquiry.accounts = dict(job.side_by_side(traced, alike))
+
+    worst = max(own if axes.flags else [*own, *alike], key=lambda each: each.badness)
+    candidates = [first, worst] if worst.badness > 4 * first.badness else [first]
+    inquiry.inaccurate = [each for each in candidates if not is_fine(each)]
+    _try_edits(inquiry, pool, progress)
+    return inquiry
 
 
-def _at(run: Run, focus: Focus, planned: list[Planned], alone: bool) -> Run:
-    """A run of these variants that lists the point first, beside the other inputs unless
-    `alone`.
-    """
+def _listing(run: Run, place: Place, planned: list[Planned], alone: bool) -> Run:
+    """A run of these variants that lists the place first, and has no other inputs if `alone`."""
     request = run.request.changed(inputs={}) if alone else run.request
-    if focus.point is not None:
-        request = request.changed(points=[dict(focus.point)], search=None)
-    return Run(request, run.tools, planned)
+    if place.point is not None:
+        request = request.changed(points=[dict(place.point)], search=None)
+    return Run(request, run.tools, run.kind, planned)
 
 
-def _account(job: Job, focus: Focus, sight: Sight) -> Account | str:
-    planned, pool, limit = sight.planned, job.pool, job.experiment.time_limit
-    target = planned.variant.target
-    if sight.name in job.run.from_ptx and not job.experiment.subject.reference:
+def _account(job: Job, place: Place, seen: Observation) -> Account | str:
+    """The variant's steps and their shares, or why they cannot be followed."""
+    if seen.name in job.run.from_ptx and not job.experiment.subject.reference:
         # The logging build is a rewrite too, and would go wrong where that did.
         return "its exact answer is from the PTX, which cannot be followed step by step"
+    target = seen.variant.target
+    limit = job.experiment.time_limit
     try:
-        recipe, traced = instrument(planned, job.run.tools)
+        recipe, traced = instrument(seen.planned, job.run.tools)
         meanings = meanings_of(traced, job.run.tools)
         job.start(meanings.judge.program)  # type: ignore[arg-type]
         job.start(recipe).result()
-        if isinstance(planned, PlannedFunction):
-            formats = [each.format for each in planned.form.signature.outputs]
-            arguments = (sight.inputs, formats, planned.outputs.index(focus.output))
-            log = pool.submit(
-                target, trace_function, target, recipe, *arguments, limit=limit
-            ).result()
-        else:
-            assert isinstance(planned, PlannedKernels)
-            place = (planned.program, focus.output, focus.element)
-            log = pool.submit(target, trace_kernels, target, recipe, *place, limit=limit).result()
-        subject = Subject(
+        wanted = seen.planned.reproduction(place, seen.observed)
+        log = job.pool.submit(target.lane, trace, target, recipe, wanted, limit=limit).result()
+        context = LogContext(
             traced.sites,
             traced.operations,
             meanings,
-            target == "cuda",
-            has_fast_calls(planned.variant),
+            target.is_device_code,
+            has_fast_calls(seen.variant),
         )
-        exact = None if sight.exact is None else to_real(sight.exact)
-        return pool.submit(
-            "cpu", account_for, log, subject, sight.format.value(log.bits), exact, limit=limit
+        got = seen.format.value(log.bits)
+        exact = None if seen.exact is None else to_real(seen.exact)
+        return job.pool.submit(
+            Lane.HOST, account_for, log, context, got, exact, limit=limit
         ).result()
     except (Unavailable, Failed, NoRewrite) as error:
         return str(error)
 
 
-def _edits(findings: Findings) -> Iterator[tuple[Sight, Edit, bool]]:
-    """Each with the variant that it changes, and whether it is a remedy."""
-    plain = {
-        e.planned.variant.target: e for e in findings.sights if e.planned.variant.flags == "default"
-    }
-    for sight in findings.sights:
-        variant, code, account = sight.planned.variant, sight.planned.code, findings.account(sight)
+def _edits(inquiry: Inquiry) -> Iterator[tuple[Observation, Edit, bool]]:
+    """Each edit to try, after the variant that it changes, and whether it is a remedy."""
+    plain = {e.variant.target: e for e in inquiry.observations if e.variant.flags == "default"}
+    for seen in inquiry.observations:
+        variant, code, account = seen.planned.variant, seen.planned.code, inquiry.account(seen)
         assert code is not None
         steps = account.steps if account else []
-        if has_fast_calls(variant) and "cuda" in plain and not sight.agrees(plain["cuda"]):
-            yield from ((sight, edit, False) for edit in suspects(code.source, steps))
-        if sight in findings.patients:
-            yield from ((sight, edit, True) for edit in remedies(code, variant, steps))
+        if (
+            has_fast_calls(variant)
+            and variant.target in plain
+            and not seen.agrees(plain[variant.target])
+        ):
+            yield from ((seen, edit, False) for edit in suspects(code.source, steps))
+        if seen in inquiry.inaccurate:
+            yield from ((seen, edit, True) for edit in remedies(code, variant, steps))
 
 
-def _try_edits(findings: Findings, pool: Pool, progress: Progress) -> None:
+def _try_edits(inquiry: Inquiry, pool: Pool, progress: Progress) -> None:
     """Every edit is measured against the original's reference."""
-    run, edits, planned = findings.run, list(_edits(findings)), []
-    for n, (patient, edit, _) in enumerate(edits):
-        old = patient.planned
+    run, edits, planned = inquiry.run, list(_edits(inquiry)), []
+    for n, (original, edit, _) in enumerate(edits):
+        old = original.planned
         assert old.code is not None
         variant = replace(old.variant, flags=edit.flags, params=(*old.variant.params, ("trial", n)))
         planned.append(
@@ -206,26 +206,28 @@ def _try_edits(findings: Findings, pool: Pool, progress: Progress) -> None:
         )
     if not edits:
         return
-    patients: Sequence[Planned] = [each.planned for each in findings.patients]
-    sights = sights_of(
-        run_planned(_at(run, findings.focus, [*patients, *planned], alone=False), pool, progress),
-        findings.focus,
+    inaccurate: Sequence[Planned] = [each.planned for each in inquiry.inaccurate]
+    observations = observations_of(
+        run_planned(
+            _listing(run, inquiry.place, [*inaccurate, *planned], alone=False), pool, progress
+        ),
+        inquiry.place,
     )
-    for (patient, edit, is_remedy), each in zip(edits, planned, strict=True):
-        findings.tried += is_remedy
-        if (sight := sights.get(each.variant.name)) is None:
+    for (original, edit, is_remedy), each in zip(edits, planned, strict=True):
+        inquiry.tried += is_remedy
+        if (seen := observations.get(each.variant.name)) is None:
             continue
-        before = sights.get(patient.name, patient)
-        if is_remedy and _helps(before, sight):
-            findings.remedies.append(Trial(edit, before, sight))
-        elif not is_remedy and sight.agrees(patient):
-            findings.causes.setdefault(patient.name, Trial(edit, patient, sight))
-    findings.remedies.sort(
-        key=lambda each: (each.patient.name != findings.sights[0].name, _rank(each))
+        before = observations.get(original.name, original)
+        if is_remedy and _helps(before, seen):
+            inquiry.remedies.append(Trial(edit, before, seen))
+        elif not is_remedy and seen.agrees(original):
+            inquiry.causes.setdefault(original.name, Trial(edit, original, seen))
+    inquiry.remedies.sort(
+        key=lambda each: (each.original.name != inquiry.observations[0].name, _rank(each))
     )
 
 
-def _rank(trial: Trial) -> tuple[int, float]:
+def _rank(trial: Trial) -> tuple[float, float]:
     """Errors within a few ulps are as good as each other, and the simpler edit was tried first."""
-    wrong, error = overall(trial.sight)
-    return wrong, error if "rel_l2" in trial.sight.row else max(error, FINE_ULPS)
+    wrong, error = trial.seen.overall
+    return wrong, error if trial.seen.row.is_array else max(error, FINE_ULPS)

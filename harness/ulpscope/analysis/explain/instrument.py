@@ -12,13 +12,12 @@ from ulpscope.numbers.functions.constants import CONSTANTS, Meaning
 from ulpscope.numbers.functions.names import NAMES, Name
 from ulpscope.source.declarations import callee
 from ulpscope.source.entry import Entry
-from ulpscope.source.host_form import for_host
 from ulpscope.source.literals import real_literal
 from ulpscope.source.obstacles import beyond_the_rewrite
 from ulpscope.source.reference import Deriver, Reference
 from ulpscope.source.syntax import Source, enclosing, field, one_line, rewrite_inside, text
 from ulpscope.variants.plan import Planned
-from ulpscope.variants.recipes import with_recipe
+from ulpscope.variants.recipes import source_for, with_recipe
 from ulpscope.variants.tools import Tools
 
 _OPERATORS = {"+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!=", "+=", "-=", "*=", "/="}
@@ -97,7 +96,7 @@ def _traced(source: Source, entries: Sequence[Entry]) -> Traced:
         letters = name.function.arguments
         if letters != "rpp" and set(letters) - set("ri"):
             raise Unavailable(f"{name.spelling} cannot be followed step by step")
-        operations += [name] * (1 + (letters == "rpp"))
+        operations += [name, name] if letters == "rpp" else [name]
     return Traced(
         reference, tuple(site for _, site in instrumenter.sites.values()), tuple(operations)
     )
@@ -111,8 +110,7 @@ def instrument(planned: Planned, tools: Tools) -> tuple[Recipe, Traced]:
         raise Unavailable(f"{found} cannot be followed step by step")
     if "long double" in code.source.text:
         raise Unavailable("long double cannot be followed step by step")
-    on_host = planned.variant.target == "cpu" and "kernels" in code.variables
-    traced = _traced(for_host(code.source) if on_host else code.source, code.entries)
+    traced = _traced(source_for(code, planned.variant.target), code.entries)
     more = {"traced": traced, "formats": [FLOAT, DOUBLE]}
     recipe = with_recipe(planned, tools, "trace/trace.cu.j2", more).recipe
     assert recipe is not None

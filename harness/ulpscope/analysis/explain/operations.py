@@ -18,9 +18,8 @@ from ulpscope.source.entry import Entry, find_entry
 from ulpscope.source.reference import derive
 from ulpscope.source.signature import read_signature
 from ulpscope.source.syntax import Source
-from ulpscope.subjects.function.forms import ExactFunction
-from ulpscope.subjects.function.references import judge_for
 from ulpscope.templating import render
+from ulpscope.variants.references import ExactFunction, judge_for
 from ulpscope.variants.tools import Tools
 
 _PLAIN: dict[int, Callable[..., Any]] = {

@@ -1,6 +1,5 @@
-"""The tasks that run a logging build, and bring back the steps that led to one result."""
+"""The task that runs a logging build, and brings back the steps that led to one result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -11,11 +10,12 @@ from numpy.typing import NDArray
 from ulpscope.build.cache import built
 from ulpscope.build.recipe import Recipe
 from ulpscope.errors import Unavailable
-from ulpscope.model.memory_image import Numbers, guard_bytes, image_of, leaves_of, packed
+from ulpscope.model.execute import Compiled, execute
+from ulpscope.model.memory_image import Numbers
+from ulpscope.model.places import Reproduction
 from ulpscope.model.program import Program
-from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values
-from ulpscope.targets.interface import Buffer, open_target
+from ulpscope.targets.interface import Target
 
 # These mirror templates/trace/traced.h.
 Operation = IntEnum(
@@ -51,22 +51,39 @@ class Log:
     partial: bool = False
 
 
-class _Book:
-    """Owns the memory that a logging build writes its steps to."""
+class _Logging(Compiled):
+    """Executes a logging build, and owns the memory that it writes its steps to."""
 
-    def __init__(self, target: str, recipe: Recipe) -> None:
-        self.target, self.build = open_target(target), built(recipe)
-        self._steps = self.target.allocate((_CAPACITY + 1) * STEP.itemsize)
+    def __init__(self, target: Target, recipe: Recipe, program: Program) -> None:
+        super().__init__(target, built(recipe), program, Numbers(_TRACED, _Numbering()))
+        self._steps = target.device.allocate((_CAPACITY + 1) * STEP.itemsize)
+        self._block = _EVERY_BLOCK
 
-    def begin(self, block: int) -> None:
+    def begin(self) -> None:
+        super().begin()
         self._steps.clear(STEP.itemsize)
-        self.target.kernel(self.build.module, "ulpscope_begin")(
-            1, self._steps.address, _CAPACITY, block, 0
-        )
+        begin = self.target.device.kernel(self.build.module, "ulpscope_begin")
+        begin(1, self._steps.address, _CAPACITY, self._block, 0)
 
-    def read(self) -> NDArray[Any]:
+    def run(self, wanted: Reproduction, block: int) -> tuple[NDArray[Any], int, int]:
+        """The steps of one block, the step that made the wanted result, and that result's bits."""
+        self._block = block
+        self.numbers = Numbers(_TRACED, _Numbering())
+        program = self.program
+        for _ in execute(program, self, program.initial()):
+            pass
+        name = program.memory_of(wanted.key).name
+        result = self.leaves({name: self.read(name)})[wanted.key].ravel()[wanted.element]
         count = int(np.frombuffer(self._steps.read(STEP.itemsize), STEP)["site"][0])
-        return np.frombuffer(self._steps.read(min(count + 1, _CAPACITY) * STEP.itemsize), STEP)
+        steps = np.frombuffer(self._steps.read(min(count + 1, _CAPACITY) * STEP.itemsize), STEP)
+        fmt = program.formats()[wanted.key]
+        if fmt.is_integer:
+            return steps, 0, int(result) % (1 << 64)
+        return (
+            steps,
+            int(result["node"]) % (1 << 32),
+            int(result["real"]) % (1 << 8 * fmt.storage_bytes),
+        )
 
 
 def _behind(steps: NDArray[Any], roots: list[int], found: set[int]) -> None:
@@ -83,7 +100,9 @@ def _behind(steps: NDArray[Any], roots: list[int], found: set[int]) -> None:
 
 def _log(steps: NDArray[Any], root: int, bits: int, partial: bool = False) -> Log:
     """The steps behind the result, and behind every decision of the threads that made them."""
-    root, found = root * (root < _UNLOGGED_MARK), set[int]()
+    if root >= _UNLOGGED_MARK:
+        root = 0
+    found: set[int] = set()
     _behind(steps, [root], found)
     threads = steps["block"].astype(np.int64) << 10 | steps["thread"]
     decides = (steps["precision"] == 0) & (steps["operation"] != Operation.INPUT)
@@ -91,23 +110,6 @@ def _log(steps: NDArray[Any], root: int, bits: int, partial: bool = False) -> Lo
         decides &= np.isin(threads, threads[list(found)])
     _behind(steps, np.flatnonzero(decides).tolist(), found)
     return Log({n: steps[n].tolist() for n in sorted(found)}, root, bits, partial)
-
-
-def _result(slot: Any, fmt: Format) -> int:
-    return int(slot["real"]) % (1 << 8 * fmt.storage_bytes)
-
-
-def trace_function(
-    target: str, recipe: Recipe, point: Sequence[int], outputs: Sequence[Format], output: int
-) -> Log:
-    book, slots = _Book(target, recipe), np.zeros(len(point) + len(outputs), _TRACED)
-    slots[: len(point)] = [(bits, bits, INPUT_MARK | n + 1) for n, bits in enumerate(point)]
-    memory = book.target.allocate(slots.nbytes)
-    memory.write(slots.tobytes())
-    book.begin(_EVERY_BLOCK)
-    book.target.kernel(book.build.module, "ulpscope_run")(1, memory.address)
-    slot = np.frombuffer(memory.read(slots.nbytes), _TRACED)[len(point) + output]
-    return _log(book.read(), int(slot["node"]) % (1 << 32), _result(slot, outputs[output]))
 
 
 class _Numbering:
@@ -119,49 +121,27 @@ class _Numbering:
     def __call__(self, values: Values) -> Values:
         traced = np.zeros(values.shape, _TRACED)
         bits = np.ascontiguousarray(values).view(f"u{values.itemsize}")
-        traced["real"] = traced["shown"] = np.where(values == values, bits, np.uint64(2**64 - 1))
+        # Poison comes as a double, and must be NaN in every format. So a NaN keeps only its sign.
+        sign = np.uint64(1 << 8 * values.itemsize - 1)
+        traced["real"] = traced["shown"] = np.where(values == values, bits, bits | ~sign)
         traced["node"] = (INPUT_MARK | self._next + np.arange(values.size)).reshape(values.shape)
         self._next += values.size
         return traced
 
 
-def trace_kernels(target: str, recipe: Recipe, program: Program, key: str, element: int) -> Log:
-    """If the whole run does not fit in the log, only the block that wrote the element is logged."""
-    book, fmt = _Book(target, recipe), program.formats()[key]
-    if fmt.is_integer:
+def trace(target: Target, recipe: Recipe, wanted: Reproduction) -> Log:
+    """If the whole run does not fit in the log, only the block that wrote the result is logged."""
+    program = wanted.program
+    has_threads = not all(stage.symbol for stage in program.stages)
+    if program.formats()[wanted.key].is_integer and has_threads:
         raise Unavailable(
-            f"{key} holds integers, which cannot be followed back. Choose a real output with "
-            "--output"
+            f"{wanted.key} holds integers, which cannot be followed back. Choose a real output "
+            "with --output"
         )
-    slot = _launch(book, program, key, _EVERY_BLOCK)[element : element + 1]
-    steps, node = book.read(), int(slot["node"][0]) % (1 << 32)
-    partial = len(steps) == _CAPACITY and node < INPUT_MARK
+    executor = _Logging(target, recipe, program)
+    steps, node, bits = executor.run(wanted, _EVERY_BLOCK)
+    partial = has_threads and len(steps) == _CAPACITY and node < INPUT_MARK
     if partial:
         block = node - _UNLOGGED_MARK if node >= _UNLOGGED_MARK else int(steps["block"][node])
-        slot = _launch(book, program, key, block)[element : element + 1]
-        steps, node = book.read(), int(slot["node"][0]) % (1 << 32)
-    return _log(steps, node, _result(slot[0], fmt), partial)
-
-
-def _launch(book: _Book, program: Program, key: str, block: int) -> Values:
-    target, numbers, state = book.target, Numbers(_TRACED, _Numbering()), program.initial()
-    buffers: dict[str, Buffer] = {}
-    book.begin(block)
-    for name, memory in program.memory.items():
-        if memory.variable is None:
-            image = image_of(memory, state, numbers)
-            buffers[name] = target.allocate(len(image))
-        else:
-            size = memory.size(numbers.size)
-            buffers[name] = target.variable(book.build, memory.variable, size)
-            image = image_of(memory, state, numbers, buffers[name].read(size))
-        buffers[name].write(image.data)
-    addresses = {n: b.address + guard_bytes(program.memory[n], numbers) for n, b in buffers.items()}
-    for n, stage in enumerate(program.stages):
-        room = stage.launch.for_numbers_of(numbers.size)
-        target.launcher(book.build, n)(
-            room, 0, [packed(e, addresses, numbers) for e in stage.arguments]
-        )
-    memory = next(m for m in program.memory.values() if key in (k for k, _, _ in m.leaves()))
-    data = np.frombuffer(buffers[memory.name].read(buffers[memory.name].size), np.uint8)
-    return leaves_of(memory, data, numbers)[key].ravel()
+        steps, node, bits = executor.run(wanted, block)
+    return _log(steps, node, bits, partial)

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,7 @@ from ulpscope.measure.sweep.tally import (
     rows_of_records,
 )
 from ulpscope.numbers.formats import Format
-from ulpscope.subjects.callable.called import Called
-from ulpscope.targets.interface import BLOCK, Buffer, Kernel, open_target
+from ulpscope.targets.interface import BLOCK, Buffer, Kernel, Target
 
 _LARGEST_LAUNCH = 1 << 28
 # A callable may make many temporaries of this size.
@@ -31,14 +31,21 @@ _LARGEST_CALL = 1 << 26
 _POINTS_PER_THREAD = 32
 
 
+class ArrayFunction(Protocol):
+    """A subject that is not compiled here, and is called on whole arrays."""
+
+    def __call__(self, inputs: Sequence[Buffer], count: int) -> list[tuple[Buffer, Format]]:
+        """Its results. The inputs are its own, to overwrite or to return."""
+
+
 @dataclass(frozen=True)
-class Bench:
+class Batch:
     """Variants that share their inputs and their reference. `screens` has the fastest first."""
 
-    target: str
+    target: Target
     inputs: tuple[Format, ...]
     outputs: tuple[Format, ...]
-    subjects: tuple[Recipe | Called, ...]
+    subjects: tuple[Recipe | ArrayFunction, ...]
     generator: Recipe
     screens: tuple[Recipe, ...]
 
@@ -48,7 +55,7 @@ class Bench:
 
     @property
     def is_called(self) -> bool:
-        return isinstance(self.subjects[0], Called)
+        return not isinstance(self.subjects[0], Recipe)
 
 
 @dataclass(frozen=True)
@@ -67,15 +74,16 @@ class Screened:
         return combined(np.concatenate(self.rows), np.tile(np.arange(tiles), passes), tiles)
 
 
-class Rig:
+class Buffers:
     """Holds `capacity` points at a time: those that were last drawn or loaded."""
 
-    def __init__(self, bench: Bench, wanted: int) -> None:
-        self.bench, self.target = bench, open_target(bench.target)
-        point_bytes = sum(fmt.storage_bytes for fmt in bench.inputs + bench.channels)
-        fits = 1 << (self.target.free_memory() // point_bytes).bit_length() - 1
+    def __init__(self, batch: Batch, wanted: int) -> None:
+        self.batch = batch
+        self.device = batch.target.device
+        point_bytes = sum(fmt.storage_bytes for fmt in batch.inputs + batch.channels)
+        fits = 1 << (self.device.free_memory() // point_bytes).bit_length() - 1
         self.capacity = max(
-            min(wanted, fits, _LARGEST_CALL if bench.is_called else _LARGEST_LAUNCH), 1
+            min(wanted, fits, _LARGEST_CALL if batch.is_called else _LARGEST_LAUNCH), 1
         )
         self.count = 0
         self.seconds = 0.0
@@ -90,7 +98,7 @@ class Rig:
         if (recipe, name) not in self._kernels:
             if recipe.arch and not is_built(recipe):
                 raise NeedsBuild(recipe)
-            self._kernels[recipe, name] = self.target.kernel(built(recipe).module, name)
+            self._kernels[recipe, name] = self.device.kernel(built(recipe).module, name)
             if name == "screen":
                 self.kernel(recipe, "prepare")(1)
         return self._kernels[recipe, name]
@@ -98,7 +106,7 @@ class Rig:
     def _buffer(self, key: object, size: int) -> Buffer:
         if key not in self._buffers or self._buffers[key].size < size:
             self._buffers.pop(key, None)
-            self._buffers[key] = self.target.allocate(size)
+            self._buffers[key] = self.device.allocate(size)
         return self._buffers[key]
 
     def _filled(self, key: object, data: bytes) -> Buffer:
@@ -107,20 +115,20 @@ class Rig:
         return buffer
 
     def _input(self, n: int, owner: int | None = None) -> Buffer:
-        size = max(self.capacity, self.count) * self.bench.inputs[n].storage_bytes
+        size = max(self.capacity, self.count) * self.batch.inputs[n].storage_bytes
         return self._buffer(("input", n, owner), size)
 
     def _result(self, c: int) -> Buffer:
-        points = self.count if self.bench.is_called else max(self.capacity, self.count)
-        return self._buffer(("result", c), points * self.bench.channels[c].storage_bytes)
+        points = self.count if self.batch.is_called else max(self.capacity, self.count)
+        return self._buffer(("result", c), points * self.batch.channels[c].storage_bytes)
 
     def _launch(self, kernel: Kernel, threads: int, *arguments: int) -> None:
-        elapsed = self.target.stopwatch()
+        elapsed = self.device.stopwatch()
         kernel(threads, *arguments)
         self.seconds += elapsed()
 
     def _threads(self) -> int:
-        return max(min(self.count, self.target.width), self.count // _POINTS_PER_THREAD)
+        return max(min(self.count, self.device.width), self.count // _POINTS_PER_THREAD)
 
     def draw(self, space: Space, first: int, count: int) -> None:
         """Makes the points numbered from `first`."""
@@ -140,14 +148,14 @@ class Rig:
         self._fill_all()
 
     def _fill_all(self) -> None:
-        inputs = range(len(self.bench.inputs))
+        inputs = range(len(self.batch.inputs))
         self._columns = [word for n in inputs for word in (self._fill(n).address, 0)]
 
     def _fill(self, n: int, owner: int | None = None) -> Buffer:
         """A buffer with input n of the points: the screen's, or a callable's own."""
         out = self._input(n, owner)
         if isinstance(self._points, list):
-            out.write(self.bench.inputs[n].pack(point[n] for point in self._points))
+            out.write(self.batch.inputs[n].pack(point[n] for point in self._points))
             return out
         space, indices, first = self._points
         axis = space.axes[n]
@@ -157,16 +165,16 @@ class Rig:
         which = (indices, first, self.count, axis.draw, self._buffers["table", n].address)
         place = (axis.origin, axis.stride, axis.size, space.cells, space.total)
         limits = struct.unpack("QQ", struct.pack("dd", *axis.limits))
-        kernel = self.kernel(self.bench.generator, f"generate_{axis.format.traits}")
+        kernel = self.kernel(self.batch.generator, f"generate_{axis.format.traits}")
         self._launch(kernel, self._threads(), out.address, *which, *place, axis.seed, *limits)
         return out
 
     def read_inputs(self) -> list[tuple[int, ...]]:
-        """After draw_at or load."""
-        return self._read([(self._input(n), fmt) for n, fmt in enumerate(self.bench.inputs)])
+        """The bits of the points that draw_at or load has set."""
+        return self._read([(self._input(n), fmt) for n, fmt in enumerate(self.batch.inputs)])
 
     def read_results(self) -> list[tuple[int, ...]]:
-        return self._read([(self._result(c), fmt) for c, fmt in enumerate(self.bench.channels)])
+        return self._read([(self._result(c), fmt) for c, fmt in enumerate(self.batch.channels)])
 
     def _read(self, columns: list[tuple[Buffer, Format]]) -> list[tuple[int, ...]]:
         values = [
@@ -176,24 +184,26 @@ class Rig:
 
     def arguments(self, variant: int) -> list[int]:
         """The inputs and the results, as a subject's kernels take them."""
-        outputs = len(self.bench.outputs)
+        outputs = len(self.batch.outputs)
         return self._columns + [self._result(variant * outputs + n).address for n in range(outputs)]
 
     def run_subjects(self) -> None:
-        for n, subject in enumerate(self.bench.subjects):
-            if isinstance(subject, Called):
-                seconds = self.call(n, subject)
-                self.seconds += seconds
-            else:
+        for n, subject in enumerate(self.batch.subjects):
+            if isinstance(subject, Recipe):
                 kernel = self.kernel(subject, "ulpscope_run")
                 self._launch(kernel, self._threads(), self.count, *self.arguments(n))
+            else:
+                # The call adds to the seconds too, as it fills its inputs.
+                seconds = self.call(n, subject)
+                self.seconds += seconds
 
-    def call(self, variant: int, called: Called) -> float:
+    def call(self, variant: int, called: ArrayFunction) -> float:
         """Its results are screened where it left them. Gives the seconds that it took."""
-        inputs = [self._fill(n, variant) for n in range(len(self.bench.inputs))]
-        elapsed = self.target.stopwatch()
-        results, seconds = called(inputs, self.count), elapsed()
-        if tuple(fmt for _, fmt in results) != self.bench.outputs:
+        inputs = [self._fill(n, variant) for n in range(len(self.batch.inputs))]
+        elapsed = self.device.stopwatch()
+        results = called(inputs, self.count)
+        seconds = elapsed()
+        if tuple(fmt for _, fmt in results) != self.batch.outputs:
             raise Failed("its results are not always as many, or of the same types")
         for n, (buffer, _) in enumerate(results, variant * len(results)):
             self._buffers["result", n] = buffer
@@ -214,7 +224,7 @@ class Rig:
         whatever is left if its error is plainly larger than the doubt about it.
         """
         self._filled("bounds", bounds.astype(np.uint32).tobytes())
-        words, tiles, screens = -(-self.count // 32), len(bounds) - 1, self.bench.screens
+        words, tiles, screens = -(-self.count // 32), len(bounds) - 1, self.batch.screens
         self._buffer("pending", 4 * words).clear(4 * words)
         rows, pending, ties = self._screen(screens[0], tiles, first, retry=False)
         passes = [rows]
@@ -231,7 +241,7 @@ class Rig:
     def _screen(
         self, recipe: Recipe, tiles: int, first: int, retry: bool, leniency: int = 0
     ) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
-        channels = len(self.bench.channels)
+        channels = len(self.batch.channels)
         sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
         counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
         places = [self._buffers["bounds"].address, first, retry, leniency]
@@ -246,11 +256,11 @@ class Rig:
         return rows, by_tile["pending"].astype(np.int64), by_tile["ties"].astype(np.int64)
 
     def _histogram(self) -> Buffer:
-        size = len(self.bench.channels) * BUCKETS * 8
+        size = len(self.batch.channels) * BUCKETS * 8
         return self._buffers.get("histogram") or self._filled("histogram", bytes(size))
 
     def read_histogram(self) -> NDArray[np.uint64]:
-        """Of everything that this rig has screened."""
+        """The histogram of everything that has been screened here."""
         buffer = self._histogram()
         return np.frombuffer(buffer.read(buffer.size), np.uint64).reshape(-1, BUCKETS).copy()
 

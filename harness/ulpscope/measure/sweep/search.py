@@ -16,14 +16,11 @@ from numpy.typing import NDArray
 from ulpscope.inputs.hard import hard_ordinals
 from ulpscope.inputs.ranges import Range
 from ulpscope.inputs.space import Draw, Indices, Space
-from ulpscope.measure.sweep.buffers import Bench, Rig
+from ulpscope.measure.sweep.buffers import Batch, Buffers
 from ulpscope.measure.sweep.tally import NOWHERE, Rows, combined
 from ulpscope.numbers.measures import MEASURES, NONE, ULP
 
 Ordinals = NDArray[np.uint64]  # by point and range
-
-# Boxes in a round, and points in a box.
-_ROUND = {"cuda": (2048, 16_384), "cpu": (128, 128)}
 
 _ELITES = 512
 _EXPLORING_SHARE = 0.25
@@ -46,14 +43,14 @@ class Finds:
 
 
 def search(
-    bench: Bench,
+    batch: Batch,
     space: Space,
     ranges: Sequence[Range],
     seed: int,
     seconds: float | None,
     evaluations: int | None,
 ) -> Finds:
-    hunt = _Hunt(bench, space, ranges, seed, evaluations)
+    hunt = _Hunt(batch, space, ranges, seed, evaluations)
     hunt.step(exploring=True)
     # The clock starts once every screen is loaded.
     deadline = time.perf_counter() + (seconds or np.inf)
@@ -65,22 +62,25 @@ def search(
 
 
 class _Hunt:
-    """Owns the rig, the generator and the best points. A zone is a box between the ranges'
+    """Owns the buffers, the generator and the best points. A zone is a box between the ranges'
     edges.
     """
 
     def __init__(
         self,
-        bench: Bench,
+        batch: Batch,
         space: Space,
         ranges: Sequence[Range],
         seed: int,
         evaluations: int | None,
     ) -> None:
         self._space, self._ranges = space, ranges
-        self._boxes, each = _ROUND[bench.target]
-        self._rig = Rig(bench, min(self._boxes * each, max(evaluations or 1 << 62, self._boxes)))
-        self._each = max(self._rig.capacity // self._boxes, 1)
+        self._boxes = batch.target.pace.search_boxes
+        each = batch.target.pace.search_points
+        self._buffers = Buffers(
+            batch, min(self._boxes * each, max(evaluations or 1 << 62, self._boxes))
+        )
+        self._each = max(self._buffers.capacity // self._boxes, 1)
         self._random = np.random.default_rng(seed)
         self._searched = [n for n, axis in enumerate(space.axes) if axis.draw is not Draw.TABLE]
         self._zones = np.array(
@@ -90,9 +90,9 @@ class _Hunt:
         self._precision = np.array([max(span.format.drawn_as.precision, 8) for span in ranges])
         nothing = (np.empty(0), np.empty((0, len(ranges)), np.uint64))
         self._elites = dict.fromkeys(
-            itertools.product(range(len(self._zones)), range(len(bench.channels))), nothing
+            itertools.product(range(len(self._zones)), range(len(batch.channels))), nothing
         )
-        self._record = np.full((len(self._zones), len(bench.channels), len(MEASURES) + 2), NONE)
+        self._record = np.full((len(self._zones), len(batch.channels), len(MEASURES) + 2), NONE)
         self._best: dict[tuple[int, ...], tuple[int, tuple[int, ...]]] = {}
         self._doubted: list[tuple[int, tuple[int, ...]]] = []
         self.tried = self._unresolved = self._screens = 0
@@ -104,22 +104,22 @@ class _Hunt:
             self.tried - self._unresolved,
             max(self._unresolved - len(self._doubted), 0),
             self._screens,
-            self._rig.seconds,
+            self._buffers.seconds,
         )
 
     def step(self, exploring: bool) -> None:
         zone, space = self._next_boxes(exploring)
         bounds = np.arange(self._boxes + 1) * self._each
-        self._rig.draw(space, 0, space.total)
-        self._rig.run_subjects()
+        self._buffers.draw(space, 0, space.total)
+        self._buffers.run_subjects()
         # Until the wider screen is needed, a few points near midpoints are left to the judge.
         spare = 0 if self._screens > 1 else _UNRESOLVED_KEPT - self._unresolved
-        screened = self._rig.screen(bounds, 0, spare, 0, roughly=True)
+        screened = self._buffers.screen(bounds, 0, spare, 0, roughly=True)
         self.tried += space.total
         self._unresolved += int(screened.pending.sum())
         self._screens = max(self._screens, screened.screens)
         if screened.pending.any() and len(self._doubted) < _UNRESOLVED_KEPT:
-            left = self._rig.read_pending(
+            left = self._buffers.read_pending(
                 bounds, screened.pending, _UNRESOLVED_KEPT - len(self._doubted)
             )
             self._doubted += zip(
@@ -130,8 +130,8 @@ class _Hunt:
         self._keep_elites(space, zone, rows)
 
     def _ordinals(self, space: Space, indices: Indices) -> Ordinals:
-        self._rig.draw_at(space, indices)
-        inputs = self._rig.read_inputs()
+        self._buffers.draw_at(space, indices)
+        inputs = self._buffers.read_inputs()
         columns = [
             [span.ordinal_of(point[n]) for point in inputs]
             for n, span in zip(self._searched, self._ranges, strict=True)

@@ -120,9 +120,11 @@ def buckets_of(ulps: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.searchsorted(2.0 ** np.arange(-1, BUCKETS - 2), ulps, side="left")
 
 
-def bucket_ends(bucket: int) -> dict[str, float]:
+def bucket_ends(bucket: int) -> tuple[float, float]:
+    """The errors in a bucket are above the first, and up to the second."""
+    low = 2.0 ** (bucket - 2) if bucket > 0 else 0.0
     high = 2.0 ** (bucket - 1) if bucket < BUCKETS - 1 else np.inf
-    return {"low": 2.0 ** (bucket - 2) * (bucket > 0), "high": high}
+    return low, high
 
 
 def histogram_of(rows: Rows) -> NDArray[np.uint64]:

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from ulpscope.build.recipe import Recipe
 from ulpscope.inputs.space import Indices, Space
-from ulpscope.measure.sweep.buffers import Bench, Rig
+from ulpscope.measure.sweep.buffers import Batch, Buffers
 from ulpscope.measure.sweep.tally import Rows, Tally
-from ulpscope.subjects.callable.called import Called
+
+# mpmath scores a run this small sooner than a screen could be built for it.
+SMALL_RUN = 2048
 
 # Enough tiles to keep a GPU's last wave of blocks short, and few enough to read back at once.
 _GPU_TILES = 2048
@@ -21,38 +23,36 @@ _ROWS_BETWEEN_MERGES = 16_384
 # mpmath is given this many points rather than wait for a wider screen to be built.
 _CHEAPER_TO_JUDGE = 2048
 
-_TIMED_POINTS = {"cuda": 1 << 16, "cpu": 1024}
-_TIMED_SECONDS = {"cuda": 0.001, "cpu": 0.004}
 _TIMINGS = 5
 # A callable is timed on so many times as many, to thin out its overhead.
 _CALLS_TIMED_ON = 64
 
 
-def slices(bench: Bench, total: int) -> Iterator[tuple[int, int]]:
+def slices(batch: Batch, total: int) -> Iterator[tuple[int, int]]:
     """The tasks of a sweep. They do not depend on the machine, and so neither do the results."""
-    fast = len(bench.screens) > 1
+    fast = len(batch.screens) > 1
     size = (
         1 << (32 if fast else 30)
-        if bench.target == "cuda"
+        if batch.target.on_gpu
         else min(max(total // 32, 1 << 14), 1 << (24 if fast else 19))
     )
     return ((first, min(first + size, total)) for first in range(0, total, size))
 
 
-def sweep(bench: Bench, space: Space, first: int, end: int, judge_budget: int) -> Tally:
-    rig = Rig(bench, end - first)
-    tally = Tally.empty(len(space.starts), len(bench.channels))
+def sweep(batch: Batch, space: Space, first: int, end: int, judge_budget: int) -> Tally:
+    buffers = Buffers(batch, end - first)
+    tally = Tally.empty(len(space.starts), len(batch.channels))
     spare = min(judge_budget, _CHEAPER_TO_JUDGE) * (end - first) / space.total
     allowance = judge_budget * (end - first) / space.total
     rows: list[Rows] = []
     regions: list[NDArray[np.intp]] = []
-    for start in range(first, end, rig.capacity):
-        count = min(rig.capacity, end - start)
-        bounds = _tile_bounds(bench, space, start, count)
-        rig.draw(space, start, count)
-        rig.run_subjects()
+    for start in range(first, end, buffers.capacity):
+        count = min(buffers.capacity, end - start)
+        bounds = _tile_bounds(batch, space, start, count)
+        buffers.draw(space, start, count)
+        buffers.run_subjects()
         waiting = tally.unresolved.sum()
-        screened = rig.screen(
+        screened = buffers.screen(
             bounds, start, spare - waiting if tally.screens < 2 else 0, allowance - waiting
         )
 
@@ -62,20 +62,20 @@ def sweep(bench: Bench, space: Space, first: int, end: int, judge_budget: int) -
         tally.ties += screened.ties
         tally.screens = max(tally.screens, screened.screens)
         if screened.pending.any():
-            left = rig.read_pending(bounds, screened.pending, judge_budget)
+            left = buffers.read_pending(bounds, screened.pending, judge_budget)
             tally.add_pending(left + np.uint64(start), judge_budget)
         rows += list(screened.rows)
         regions += [region] * len(screened.rows)
         if start + count == end or sum(map(len, rows)) > _ROWS_BETWEEN_MERGES:
             tally.add_rows(np.concatenate(rows), np.concatenate(regions))
             rows, regions = [], []
-    tally.histogram, tally.seconds = rig.read_histogram(), rig.seconds
+    tally.histogram, tally.seconds = buffers.read_histogram(), buffers.seconds
     return tally
 
 
-def _tile_bounds(bench: Bench, space: Space, first: int, count: int) -> NDArray[np.int64]:
+def _tile_bounds(batch: Batch, space: Space, first: int, count: int) -> NDArray[np.int64]:
     """No tile crosses from one region into the next."""
-    size = max(count // _GPU_TILES, _SMALLEST_TILE) if bench.target == "cuda" else count
+    size = max(count // _GPU_TILES, _SMALLEST_TILE) if batch.target.on_gpu else count
     starts = np.array(space.starts, np.int64) - first
     return np.unique(
         np.concatenate(
@@ -97,56 +97,54 @@ class Evaluated:
 
 
 def evaluate(
-    bench: Bench, space: Space, indices: Indices, others: Sequence[Sequence[int]], screens: int
+    batch: Batch, space: Space, indices: Indices, others: Sequence[Sequence[int]], screens: int
 ) -> Evaluated:
     """Runs the numbered points and then `others`, and puts them through so many screens."""
-    rig = Rig(bench, len(indices) + len(others))
+    buffers = Buffers(batch, len(indices) + len(others))
     drawn = []
     if len(indices):
-        rig.draw_at(space, indices)
-        drawn = rig.read_inputs()
+        buffers.draw_at(space, indices)
+        drawn = buffers.read_inputs()
     inputs = drawn + [tuple(each) for each in others]
-    rig.load(inputs)
-    rig.run_subjects()
-    got = rig.read_results()
+    buffers.load(inputs)
+    buffers.run_subjects()
+    got = buffers.read_results()
     if not screens:
         return Evaluated(inputs, got)
-    screened = rig.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf, np.inf)
+    screened = buffers.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf, np.inf)
     return Evaluated(inputs, got, screened.by_tile(), screened.pending == 0)
 
 
-def time_variants(bench: Bench, space: Space, others: Sequence[Sequence[int]]) -> list[float]:
+def time_variants(batch: Batch, space: Space, others: Sequence[Sequence[int]]) -> list[float]:
     """Nanoseconds for each evaluation, with the target kept full: the median, after warming up."""
-    count = _TIMED_POINTS[bench.target] * (
-        _CALLS_TIMED_ON if bench.is_called and space.total else 1
-    )
-    rig = Rig(bench, count)
+    pace = batch.target.pace
+    count = pace.timed_points
+    if batch.is_called and space.total:
+        count *= _CALLS_TIMED_ON
+    buffers = Buffers(batch, count)
     if space.total:
-        rig.draw_at(space, np.resize(space.spread(_TIMED_POINTS[bench.target]), count))
+        buffers.draw_at(space, np.resize(space.spread(pace.timed_points), count))
     else:
-        rig.load([others[n % len(others)] for n in range(count)])
-    threads = 4 * rig.target.width
-    per_round = threads if bench.target == "cuda" else count
+        buffers.load([others[n % len(others)] for n in range(count)])
+    threads = 4 * buffers.device.width
+    per_round = threads if batch.target.on_gpu else count
 
     def seconds(variant: int, recipe: Recipe, rounds: int) -> float:
-        kernel = rig.kernel(recipe, "ulpscope_time")
-        arguments = rig.arguments(variant)
-        elapsed = rig.target.stopwatch()
+        kernel = buffers.kernel(recipe, "ulpscope_time")
+        arguments = buffers.arguments(variant)
+        elapsed = buffers.device.stopwatch()
         kernel(threads, count, rounds, 0, *arguments)
         return elapsed()
 
     times = []
-    for variant, subject in enumerate(bench.subjects):
-        if isinstance(subject, Called):
-            calls = [rig.call(variant, subject) for _ in range(1 + _TIMINGS)]
+    for variant, subject in enumerate(batch.subjects):
+        if not isinstance(subject, Recipe):
+            calls = [buffers.call(variant, subject) for _ in range(1 + _TIMINGS)]
             times.append(statistics.median(calls[1:]) / count * 1e9)
             continue
         seconds(variant, subject, 1)
         rounds = 1
-        while (
-            seconds(variant, subject, rounds) < _TIMED_SECONDS[bench.target] / 2
-            and rounds < 1 << 20
-        ):
+        while seconds(variant, subject, rounds) < pace.timed_seconds / 2 and rounds < 1 << 20:
             rounds *= 4
         times.append(
             statistics.median(seconds(variant, subject, rounds) for _ in range(_TIMINGS))

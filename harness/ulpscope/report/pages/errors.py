@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ulpscope.model.wording import Row, figure, names, records
+from ulpscope.analysis.stored import Stored
+from ulpscope.model.rows import BinRow, Summary
+from ulpscope.model.wording import figure, grouped, joined, names
 from ulpscope.report.pages.plots import (
     MOST_SERIES,
     Height,
@@ -16,20 +18,19 @@ from ulpscope.report.pages.plots import (
     shade_limits,
 )
 from ulpscope.report.pages.points import FAULTS
-from ulpscope.report.pages.results import Results, channel
-from ulpscope.report.pages.rows import faults, grouped, joined, output_name
+from ulpscope.report.pages.rows import gpu_first, output_name
 from ulpscope.report.pages.scales import Span, for_regions, number, powers_of_two, ranked
 from ulpscope.report.pages.sections import Section
 
 _NUMBERS = "low high low2 high2 max_ulp special_mismatches unresolved false_nonzeros".split()
 
 
-def _by_format(results: Results, kind: str) -> dict[str, list[Row]]:
+def _by_format(results: Stored, kind: str) -> dict[str, list[Summary]]:
     """The rows that have such bins, by the title of their plot."""
-    rows = [row for row in results.measured if row["samples"] > 1 and results.bins(kind, row)]
-    rows.sort(key=lambda row: row["target"] != "cuda")
-    groups = grouped(rows, lambda row: (*channel(row)[1:], row["format"])).values()
-    return {joined(output_name(results, own[0]), own[0]["format"]): own for own in groups}
+    rows = [row for row in results.measured if row.samples > 1 and results.bins(kind, row)]
+    rows.sort(key=gpu_first)
+    groups = grouped(rows, lambda row: (row.output, row.stage, row.format)).values()
+    return {joined(output_name(results, own[0]), own[0].format): own for own in groups}
 
 
 def _merged(series: Sequence[Series]) -> Iterator[list[Series]]:
@@ -43,53 +44,59 @@ def _merged(series: Sequence[Series]) -> Iterator[list[Series]]:
         yield merged[n * len(merged) // plots : (n + 1) * len(merged) // plots]
 
 
-def _span(region: Row, suffix: str = "") -> Span:
+def _span(low: float, high: float) -> Span:
     """An end that is NaN lies beyond the infinity on its side."""
-    low, high = region[f"low{suffix}"], region[f"high{suffix}"]
     return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
 
 
-def _regions(results: Results, row: Row) -> list[Row]:
-    if results.kind != "function":
-        return [each | {"high": each["high"] + 1} for each in results.bins("region", row)]
-    return [
-        each
-        for each in results.bins("region", row)
-        if not all(math.isnan(each[end]) for end in ("low", "high"))
-        and not (each["input2"] and all(math.isnan(each[end]) for end in ("low2", "high2")))
-    ]
+def _is_all_nan(region: BinRow) -> bool:
+    if math.isnan(region.low) and math.isnan(region.high):
+        return True
+    return bool(region.input2) and math.isnan(region.low2) and math.isnan(region.high2)
 
 
-def _steps(regions: Sequence[Row]) -> Iterator[tuple[float, float, Height]]:
+def _regions(results: Stored, row: Summary) -> list[BinRow]:
+    regions = results.bins("region", row)
+    if results.is_array:
+        return [replace(each, high=each.high + 1) for each in regions]
+    return [each for each in regions if not _is_all_nan(each)]
+
+
+def _steps(regions: Sequence[BinRow]) -> Iterator[tuple[float, float, Height]]:
     for region in regions:
-        errors = [height_of(region["max_ulp"])] * (not math.isnan(region["max_ulp"]))
-        for height in (*errors, *faults(region)):
-            yield *_span(region), height
+        span = _span(region.low, region.high)
+        if not math.isnan(region.max_ulp):
+            yield *span, height_of(region.max_ulp)
+        for label in region.left_out("max_ulp"):
+            yield *span, label
 
 
-def _curves(title: str, label: str, regions: dict[str, list[Row]]) -> Iterator[Plot]:
-    spans = [_span(each) for own in regions.values() for each in own]
+def _curves(title: str, label: str, regions: dict[str, list[BinRow]]) -> Iterator[Plot]:
+    spans = [_span(each.low, each.high) for own in regions.values() for each in own]
     x = for_regions(label, spans)
     for series in _merged([Series(name, steps=list(_steps(own))) for name, own in regions.items()]):
         yield line_plot(f"Largest error: {title}", x, "error (ulps)", series, ulps=True)
 
 
-def _maps(title: str, regions: dict[str, list[Row]]) -> Iterator[Plot]:
-    errors = [each["max_ulp"] for own in regions.values() for each in own]
+def _maps(title: str, regions: dict[str, list[BinRow]]) -> Iterator[Plot]:
+    errors = [each.max_ulp for own in regions.values() for each in own]
     limits = shade_limits(max(filter(math.isfinite, errors), default=0))
 
     def look(name: str) -> str:
-        return str([[each[column] for column in _NUMBERS] for each in regions[name]])
+        return str([[getattr(each, column) for column in _NUMBERS] for each in regions[name]])
 
     for variants in grouped(regions, look).values():
         own = regions[variants[0]]
-        cells = [(_span(e), _span(e, "2"), e["max_ulp"], bool(faults(e))) for e in own]
+        cells = [
+            (_span(e.low, e.high), _span(e.low2, e.high2), e.max_ulp, bool(e.left_out("max_ulp")))
+            for e in own
+        ]
         scored = [cell[2] for cell in cells if not math.isnan(cell[2])]
         largest = f"up to {figure(max(scored))} ulp" if scored else "no score"
         yield map_plot(
             f"{names(variants)} ({title}): {largest}",
-            for_regions(own[0]["input"], [cell[0] for cell in cells]),
-            for_regions(own[0]["input2"], [cell[1] for cell in cells]),
+            for_regions(own[0].input, [cell[0] for cell in cells]),
+            for_regions(own[0].input2, [cell[1] for cell in cells]),
             cells,
             limits,
         )
@@ -102,43 +109,43 @@ def _value(text: str) -> float:
         return math.nan
 
 
-def _listed(results: Results) -> Iterator[Plot]:
+def _listed(results: Stored) -> Iterator[Plot]:
     """A run over a short list of values of one input has no regions, but has every point."""
-    listed = grouped((p for p in records(results.points) if p["why"] == "listed"), channel)
+    listed = grouped((p for p in results.points if p.why == "listed"), lambda p: p.channel)
     rows = [
         row
         for row in results.measured
-        if len(listed.get(channel(row), [])) == row["samples"] > 1
-        and not results.bins("region", row)
+        if len(listed.get(row.channel, [])) == row.samples > 1 and not results.bins("region", row)
     ]
-    for own in grouped(rows, lambda row: (row["output"], row["format"])).values():
-        points = [point for row in own for point in listed[channel(row)]]
-        inputs = [dict(pair.partition("=")[::2] for pair in p["input"].split()) for p in points]
+    for own in grouped(rows, lambda row: (row.output, row.format)).values():
+        points = [point for row in own for point in listed[row.channel]]
+        inputs = [dict(pair.partition("=")[::2] for pair in p.input.split()) for p in points]
         varying = [name for name in inputs[0] if len({each.get(name) for each in inputs}) > 1]
         if len(varying) != 1:
             continue
         steps: dict[str, list[tuple[float, float, Height]]] = {}
         for point, given in zip(points, inputs, strict=True):
             at = _value(given[varying[0]])
-            if not math.isnan(at) and point["outcome"] != "special_match":
-                height = FAULTS.get(point["outcome"]) or height_of(point["ulp"])
-                steps.setdefault(point["variant"], []).append((at, at, height))
+            if not math.isnan(at) and point.outcome != "special_match":
+                height = FAULTS.get(point.outcome) or height_of(point.ulp)
+                steps.setdefault(point.variant, []).append((at, at, height))
         ordered = {name: sorted(each, key=lambda step: step[0]) for name, each in steps.items()}
         if spans := [step[:2] for each in steps.values() for step in each]:
-            title = f"Error: {joined(output_name(results, own[0]), own[0]['format'])}"
+            title = f"Error: {joined(output_name(results, own[0]), own[0].format)}"
             for series in _merged([Series(name, steps=each) for name, each in ordered.items()]):
                 yield line_plot(title, ranked(varying[0], spans), "error (ulps)", series, ulps=True)
 
 
-def against_input(results: Results) -> Section:
+def against_input(results: Stored) -> Section:
     plots: list[Plot] = []
     for title, rows in _by_format(results, "region").items():
-        found = {row["variant"]: own for row in rows if (own := _regions(results, row))}
-        axes = grouped(found.items(), lambda pair: (pair[1][0]["input"], pair[1][0]["input2"]))
+        found = {row.variant: own for row in rows if (own := _regions(results, row))}
+        axes = grouped(found.items(), lambda pair: (pair[1][0].input, pair[1][0].input2))
         for (first, second), pairs in axes.items():
-            label = first if results.kind == "function" else "element (flat index)"
+            label = "element (flat index)" if results.is_array else first
             plots += _maps(title, dict(pairs)) if second else _curves(title, label, dict(pairs))
-    plots += _listed(results) if results.kind == "function" else ()
+    if not results.is_array:
+        plots += _listed(results)
     is_map = any(plot.is_map for plot in plots)
     note = (
         "The largest error in each cell, over any other inputs. Maps of one output and format "
@@ -149,26 +156,27 @@ def against_input(results: Results) -> Section:
         "Strips above the scale mark faults that ulps leave out, and a gap has no finite result "
         "to score."
     )
-    if results.kind != "function":
+    if results.is_array:
         return Section("input", "Error by element", note, plots)
     note += " Inputs that are NaN, listed points and a search's finds may lie outside the plots."
     return Section("input", "Error against input", note, plots, shown=6 if is_map else 4)
 
 
-def _tail(row: Row, buckets: Sequence[Row]) -> Series:
+def _tail(row: Summary, buckets: Sequence[BinRow]) -> Series:
     """At the ends of the buckets the share above is known exactly."""
-    total = sum(each["samples"] for each in buckets)
-    last = max(each["high"] if each["high"] < math.inf else each["low"] for each in buckets)
+    total = sum(each.samples for each in buckets)
+    last = max(each.high if each.high < math.inf else each.low for each in buckets)
     marks: list[tuple[float, Height, str]] = []
     for power in range(-1, round(math.log2(last)) + 1):
-        count = sum(each["samples"] for each in buckets if each["low"] >= 2.0**power)
+        count = sum(each.samples for each in buckets if each.low >= 2.0**power)
         tip = f"{count:,.0f} of {total:,.0f} above {number(2.0**power)} ulp"
         marks.append((2.0**power, count / total, tip))
-    left_out = f" (leaves out: {', '.join(faults(row))})" if faults(row) else ""
-    return Series(row["variant"], marks, caveat=left_out)
+    faults = row.left_out("max_ulp")
+    left_out = f" (leaves out: {', '.join(faults)})" if faults else ""
+    return Series(row.variant, marks, caveat=left_out)
 
 
-def distribution(results: Results) -> Section:
+def distribution(results: Stored) -> Section:
     plots = []
     for title, rows in _by_format(results, "histogram").items():
         for series in _merged([_tail(row, results.bins("histogram", row)) for row in rows]):
@@ -179,8 +187,10 @@ def distribution(results: Results) -> Section:
         "The share of the scored results whose error is above each power of two. A curve that "
         "reaches 0 has no larger error."
     )
-    if results.kind != "function":
+    if results.is_array:
         note += " An element near zero can be many ulps off and hardly matter to the norm."
     if not all(results.bins("histogram", row) for row in results.measured):
         note += " Variants with no result scored by itself are left out."
-    return Section("distribution", "Error distribution", note, plots, 2 if results.library else 4)
+    return Section(
+        "distribution", "Error distribution", note, plots, 4 if results.kind.plots_regions else 2
+    )

@@ -5,11 +5,12 @@ import gzip
 import json
 from dataclasses import replace
 
+from ulpscope.analysis.stored import Stored
 from ulpscope.build.listings import INSTRUCTION_COLUMNS
-from ulpscope.report.pages.results import Results
+from ulpscope.model.kind import Shown, shown_text
+from ulpscope.model.rows import Summary
 from ulpscope.report.pages.sections import Section
-from ulpscope.report.pages.tables import table_of, text_column
-from ulpscope.report.terminal import Column
+from ulpscope.report.pages.tables import table_of
 
 # The script's comparison takes memory in proportion to the product of two lengths.
 _MOST_LINES = 4000
@@ -17,18 +18,24 @@ _MOST_LINES = 4000
 
 def _capped(listing: str) -> str:
     lines = listing.rstrip().split("\n")
-    cut = [f"// {len(lines) - _MOST_LINES:,} more lines are not compared here: see variants/"]
-    return "\n".join(lines[:_MOST_LINES] + cut * (len(lines) > _MOST_LINES))
+    if len(lines) > _MOST_LINES:
+        more = len(lines) - _MOST_LINES
+        lines[_MOST_LINES:] = [f"// {more:,} more lines are not compared here: see variants/"]
+    return "\n".join(lines)
 
 
-def _count(column: str) -> Column:
+def _count(column: str) -> Shown[Summary]:
     kind, name = column.split("_")
-    return f"{kind.upper()} {name}", lambda row: str(row[column]) * (row[column] >= 0)
+
+    def cell(row: Summary) -> str:
+        return f"{row.value(column):.0f}" if row.value(column) >= 0 else ""
+
+    return Shown(f"{kind.upper()} {name}", cell)
 
 
-def listings(results: Results) -> Section:
+def listings(results: Stored) -> Section:
     """Equal listings are stored once, and all are compressed together."""
-    rows = {row["variant"]: row for row in results.rows}
+    rows = {row.variant: row for row in results.rows}
     texts: dict[str, int] = {}
     kinds: dict[str, list[tuple[str, int]]] = {}
     for kind in ("ptx", "sass"):
@@ -41,7 +48,7 @@ def listings(results: Results) -> Section:
         return Section("listings", "PTX and SASS")
     packed = gzip.compress(json.dumps({"texts": list(texts), "kinds": kinds}).encode(), 6, mtime=0)
     built = [rows[name] for name in dict.fromkeys(v for own in kinds.values() for v, _ in own)]
-    columns = [text_column("variant"), *map(_count, INSTRUCTION_COLUMNS)]
+    columns = [shown_text("variant"), *map(_count, INSTRUCTION_COLUMNS)]
     (table,) = table_of(built, columns, caption="Instructions, counted in the listings")
     linked = [[replace(first, link=f"variants/{first.text}"), *rest] for first, *rest in table.rows]
     return Section(

@@ -62,7 +62,7 @@ class Code:
     @property
     def plain(self) -> list[str]:
         """The lines, with the blame as comments."""
-        return [line.text + f"  // <- {line.blame}" * bool(line.blame) for line in self.lines]
+        return [f"{e.text}  // <- {e.blame}" if e.blame else e.text for e in self.lines]
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,50 @@
 """The user's source with each line's share of the error, and the rest of what explain found."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any
 
-from ulpscope.model.wording import Row, brief, figure, names
-from ulpscope.report.pages.results import Results
-from ulpscope.report.pages.rows import grouped, joined
+from pygments.token import Token
+
+from ulpscope.analysis.rows import RemedyRow, StepRow
+from ulpscope.analysis.stored import Stored
+from ulpscope.model.kind import Shown, Style, shown_text
+from ulpscope.model.wording import brief, figure, grouped, joined, names
 from ulpscope.report.pages.sections import Code, Line, Section
-from ulpscope.report.pages.tables import table_of, text_column
-from ulpscope.report.terminal import Column
+from ulpscope.report.pages.tables import table_of
 from ulpscope.source.syntax import Source
 
 _MOST_LINES = 600
 _MOST_SOURCES = 24
 _MOST_STEPS = 200
-_TOKEN = re.compile(
-    r"(?P<comment>//.*|/\*.*?\*/)"
-    r"|(?P<keyword>\b(?:__\w+__|const|constexpr|double|else|float|for|if|int|return|static|struct"
-    r"|template|unsigned|void|while|__half|__nv_bfloat16)\b)"
-    r"|(?P<literal>(?<![\w.])\.?\d(?:[eEpP][-+]|[\w.])*)"
-)
+# The classes of templates/pages/page.css.
+_CLASSES = {
+    Token.Comment.Preproc: "keyword",
+    Token.Comment: "comment",
+    Token.Keyword: "keyword",
+    Token.Number: "literal",
+}
 
 
-def _tokens(text: str) -> Iterator[tuple[str, str]]:
-    end = 0
-    for match in _TOKEN.finditer(text):
-        yield "", text[end : match.start()]
-        yield str(match.lastgroup), match[0]
-        end = match.end()
-    yield "", text[end:]
+@cache
+def _lexer() -> Any:
+    from pygments.lexers.c_like import CudaLexer
+
+    return CudaLexer()
 
 
-def _subject(results: Results, variant: str) -> tuple[tuple[str, int, str], ...]:
+def _tokens(line: str) -> list[tuple[str, str]]:
+    """The line in pieces, each after its class."""
+    pieces = []
+    for _, token, text in _lexer().get_tokens_unprocessed(line + "\n"):
+        pieces.append((next((name for kind, name in _CLASSES.items() if token in kind), ""), text))
+    runs = groupby(pieces, key=lambda piece: piece[0])
+    return [(name, "".join(text for _, text in run).removesuffix("\n")) for name, run in runs]
+
+
+def _subject(results: Stored, variant: str) -> tuple[tuple[str, int, str], ...]:
     """The file, number and text of each of the user's lines that the entry reaches."""
     source = Source.from_directives(results.text(f"variants/{variant}/kernel.cu"))
     spans = results.about.get("subject_lines", {}).get(variant, [])
@@ -44,41 +56,40 @@ def _subject(results: Results, variant: str) -> tuple[tuple[str, int, str], ...]
     )
 
 
-def _number(text: str) -> float:
-    return float(text or math.nan)
-
-
 def _percent(share: float) -> str:
-    return "-" if math.isnan(share) else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    if math.isnan(share):
+        return "-"
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
-def _lines(subject: Sequence[tuple[str, int, str]], steps: Sequence[Row]) -> Iterator[Line]:
-    by_line = grouped(steps, lambda step: (step["file"], int(step["line"])))
+def _lines(subject: Sequence[tuple[str, int, str]], steps: Sequence[StepRow]) -> Iterator[Line]:
+    by_line = grouped(steps, lambda step: (step.file, int(step.line)))
     several, previous = len({file for file, _, _ in subject}) > 1, None
     # A line with blame is kept however long the source is.
     kept = [each for n, each in enumerate(subject) if n < _MOST_LINES or each[:2] in by_line]
     for file, number, text in kept:
         share, blame = None, ""
         if own := by_line.get((file, number)):
-            share = sum(_number(step["share"]) for step in own)
-            events = dict.fromkeys(word for step in own for word in step["event"].split())
+            share = sum(step.share for step in own)
+            events = dict.fromkeys(word for step in own for word in step.event.split())
             blame = f"{_percent(share)} {joined(*events)}".strip()
         place = f"{file.rpartition('/')[2]}:{number}" if several else str(number)
         gap = previous not in (None, (file, number - 1))
-        yield Line(place, list(_tokens(text)), share, blame, gap)
+        yield Line(place, _tokens(text), share, blame, gap)
         previous = file, number
 
 
-def source(results: Results) -> Section:
-    steps = grouped(results.text_rows("explain.csv"), lambda step: step["variant"])
-    variants = list(steps) or list(dict.fromkeys(row["variant"] for row in results.rows))
+def source(results: Stored) -> Section:
+    steps = grouped(results.read(StepRow, "explain.csv"), lambda step: step.variant)
+    variants = list(steps) or list(dict.fromkeys(row.variant for row in results.rows))
     subjects = {v: _subject(results, v) for v in variants}
     alike = grouped(filter(subjects.get, variants), lambda v: v if steps else subjects[v])
     codes = []
     for own in list(alike.values())[:_MOST_SOURCES]:
         subject = subjects[own[0]]
         title = f"{names(file for file, _, _ in subject)}, in {names(own)}"
-        title += f" (cut at {_MOST_LINES} lines)" * (len(subject) > _MOST_LINES)
+        if len(subject) > _MOST_LINES:
+            title += f" (cut at {_MOST_LINES} lines)"
         codes.append(Code(title, list(_lines(subject, steps.get(own[0], [])))))
     note = "What the entry reaches of the source, as each variant has it. "
     if len(alike) > _MOST_SOURCES:
@@ -93,40 +104,38 @@ def source(results: Results) -> Section:
     return Section("source", title, note, codes=codes, link=results.explained)
 
 
-_STEPS: list[Column] = [
-    text_column("step"),
-    ("line", lambda row: row["line"] * (row["file"] != "expression")),
-    text_column("expression"),
-    ("passes", lambda row: row["count"] * (row["count"] != "1")),
-    text_column("got"),
-    ("exact", lambda row: brief(row["exact"])),
-    ("ulp", lambda row: figure(_number(row["ulp"]))),
-    ("share", lambda row: _percent(_number(row["share"]))),
-    ("event", lambda row: joined(row["event"], "fused" * (row["fused"] == "True"))),
+_STEPS: list[Shown[StepRow]] = [
+    Shown("step", lambda row: str(row.step)),
+    Shown("line", lambda row: row.shown_line),
+    shown_text("expression", style=Style.CODE),
+    Shown("passes", lambda row: str(row.count) if row.count > 1 else ""),
+    shown_text("got", style=Style.CODE),
+    Shown("exact", lambda row: brief(row.exact), Style.CODE),
+    Shown("ulp", lambda row: figure(row.ulp)),
+    Shown("share", lambda row: _percent(row.share)),
+    Shown("event", lambda row: joined(*row.events), Style.WORD),
 ]
 
 
-def steps(results: Results) -> Section:
-    every = results.text_rows("explain.csv")
-    own = [row for row in every if row["variant"] == every[0]["variant"]]
-    note = f"In {own[0]['variant']}. explain.csv has every variant's." if own else ""
-    note += f" These are the {_MOST_STEPS} largest shares." * (len(own) > _MOST_STEPS)
-    rows = sorted(own[:_MOST_STEPS], key=lambda row: int(row["step"]))
-    tables = table_of(rows, _STEPS, lambda row: _number(row["share"]) >= 0.25)
+def steps(results: Stored) -> Section:
+    every = results.read(StepRow, "explain.csv")
+    own = [row for row in every if row.variant == every[0].variant]
+    note = f"In {own[0].variant}. explain.csv has every variant's." if own else ""
+    if len(own) > _MOST_STEPS:
+        note += f" These are the {_MOST_STEPS} largest shares."
+    rows = sorted(own[:_MOST_STEPS], key=lambda row: row.step)
+    tables = table_of(rows, _STEPS, lambda row: row.share >= 0.25)
     return Section("steps", "Step by step", note, tables=tables)
 
 
-def remedies(results: Results) -> Section:
+def _diff_line(line: str) -> Line:
+    return Line("", [({"-": "removed", "+": "added"}.get(line[:1], "comment"), line)])
+
+
+def remedies(results: Stored) -> Section:
     codes = [
-        Code(
-            f"{row['remedy']}, in {row['variant']}: from {row['before']} to {row['after']}"
-            + (f"; {float(row['time_ratio']):.2f} times the time" if row["time_ratio"] else ""),
-            [
-                Line("", [({"-": "removed", "+": "added"}.get(line[:1], "comment"), line)])
-                for line in (row["diff"] or f"flags: {row['flags']}").split("\n")
-            ],
-        )
-        for row in results.text_rows("remedies.csv")
+        Code(row.title, [_diff_line(e) for e in (row.diff or f"flags: {row.flags}").split("\n")])
+        for row in results.read(RemedyRow, "remedies.csv")
     ]
     note = "Each was built and run over the same inputs."
     return Section("remedies", "Remedies", note, codes=codes)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ulpscope.analysis.stored import Files, Stored
 from ulpscope.errors import BadInput
 from ulpscope.paths import read_bytes, shown
 from ulpscope.report.folders import manifest_of, replace_file, result_folders
 from ulpscope.report.pages.page import Heading, Page, page_of
 from ulpscope.report.pages.rendering import MARK, heading_in, html_page, index_page, markdown_files
-from ulpscope.report.pages.results import Files, Results
 
 REPORT, INDEX, README = "report.html", "index.html", "README.md"
 _SOURCES = ("*.csv", "*.png", "variants/*/kernel.*", "variants/*/*.png")
@@ -31,7 +31,8 @@ def is_foreign(path: Path) -> bool:
 
 def _page(folder: Path, files: Files, about: Mapping[str, Any]) -> Page:
     sibling = folder.with_name(f"{folder.name}-explained")
-    return page_of(Results(folder.name, files, about, sibling.name * bool(manifest_of(sibling))))
+    explained = sibling.name if manifest_of(sibling) else ""
+    return page_of(Stored(folder.name, files, about, explained))
 
 
 def report_html(folder: Path, files: Files, about: Mapping[str, Any]) -> bytes:
@@ -48,7 +49,7 @@ def refuse_foreign(path: Path) -> None:
 
 
 def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
-    """From the files on disk. run.json lists the pages, so that the next run removes stale ones."""
+    """Writes a folder's pages from its files. run.json lists them, so a later run removes them."""
     about = manifest_of(folder)
     files = {
         path.relative_to(folder).as_posix(): read_bytes(path)
@@ -85,19 +86,18 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
 
 
 def _heading(folder: Path) -> Heading:
-    """One with no verdict stands for a folder with no page."""
+    """The heading of the folder's page. One with no verdict stands for a folder with no page."""
     found = heading_in(read_bytes(folder / REPORT)) if is_ours(folder / REPORT) else None
     if found is None:
         return Heading(folder.name, folder.name)
-    return replace(
-        found, name=folder.name, picture=found.picture * (folder / found.picture).is_file()
-    )
+    picture = found.picture if (folder / found.picture).is_file() else ""
+    return replace(found, name=folder.name, picture=picture)
 
 
 def write_index(out: Path, markdown: bool = False) -> Path:
     """A Markdown index that is there already is kept up to date too."""
     headings = list(map(_heading, result_folders(out)))
-    for name in [INDEX, *[README] * (markdown or is_ours(out / README))]:
+    for name in [INDEX, README] if markdown or is_ours(out / README) else [INDEX]:
         refuse_foreign(out / name)
         replace_file(out / name, index_page(out.resolve().name, headings, name == README))
     return out / INDEX

@@ -14,7 +14,7 @@ from ulpscope.exact.python_reference import own_order
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.subjects.callable.exchange import LIBRARIES, foreign, lend
-from ulpscope.targets.interface import Buffer, open_target
+from ulpscope.targets.interface import Buffer, Target
 
 _TRIAL_POINTS = 16
 
@@ -25,7 +25,7 @@ def name_of(function: object) -> str:
 
 
 def _library(thing: object) -> str:
-    """Of a module, or of what one defines. Triton's kernels take PyTorch's tensors."""
+    """The library of a module, or of what one defines. Triton's kernels take PyTorch's tensors."""
     module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
     homes = (
         f"{each}.".replace("triton", "torch")
@@ -37,7 +37,7 @@ def _library(thing: object) -> str:
 
 
 def _in_sight(function: object) -> Iterator[object]:
-    """Itself, and the globals and enclosed variables that it names."""
+    """The function, and the globals and enclosed variables that it names."""
     yield from (function, getattr(function, "func", None), *(type(function).__mro__))
     with suppress(TypeError, ValueError):
         named = inspect.getclosurevars(function)  # type: ignore[arg-type]
@@ -48,8 +48,9 @@ def library_of(function: object, chosen: str) -> str:
     if chosen and chosen not in LIBRARIES:
         raise BadInput(f'arrays is one of {", ".join(LIBRARIES)}, not "{chosen}"')
     seen = {chosen} if chosen else set(map(_library, _in_sight(function)))
-    for library in filter(seen.__contains__, LIBRARIES):
-        return library
+    for library in LIBRARIES:
+        if library in seen:
+            return library
     raise BadInput(
         f"it is not plain whose arrays {name_of(function)} takes. Pass arrays= as one of "
         f"{', '.join(LIBRARIES)}"
@@ -62,13 +63,15 @@ class Called:
 
     function: Callable[..., Any]
     library: str
-    target: str
+    target: Target
     names: tuple[str, ...]
     format: Format
 
     def __call__(self, inputs: Sequence[Buffer], count: int) -> list[tuple[Buffer, Format]]:
         """The inputs are its own, to overwrite or to return."""
-        arrays = [lend(self.library, self.target, e.address, count, self.format) for e in inputs]
+        arrays = [
+            lend(self.library, self.target.lane, e.address, count, self.format) for e in inputs
+        ]
         try:
             with np.errstate(all="ignore"):
                 by_name = dict(zip(self.names, arrays, strict=True)) if self.takes_names() else {}
@@ -83,10 +86,9 @@ class Called:
 
     def _result(self, array: object, count: int) -> tuple[Buffer, Format]:
         found = foreign(array)
-        if found.target != self.target:
-            raise Failed(
-                f"it was given arrays on {self.target}, and returned one on {found.target}"
-            )
+        if found.lane is not self.target.lane:
+            where = f"the {found.lane.value}" if found.lane else "another device"
+            raise Failed(f"it was given arrays on {self.target}, and returned one on {where}")
         if found.shape != (count,) or not found.is_dense:
             raise Failed(
                 f"it must return a contiguous array with a result for each of its {count:,} "
@@ -96,12 +98,12 @@ class Called:
         if found.format is None:
             raise Failed("its results must be half, bfloat16, float or double")
         size = count * found.format.storage_bytes
-        return open_target(self.target).borrow(found.owner, found.address, size), found.format
+        return self.target.device.borrow(found.owner, found.address, size), found.format
 
     def output_formats(self) -> list[Format]:
-        """Found by a trial on ones."""
+        """The formats of its results, found by calling it on ones."""
         ones = np.ones(_TRIAL_POINTS, dtype_of(self.format)).tobytes()
-        inputs = [open_target(self.target).allocate(len(ones)) for _ in self.names]
+        inputs = [self.target.device.allocate(len(ones)) for _ in self.names]
         for each in inputs:
             each.write(ones)
         return [fmt for _, fmt in self(inputs, _TRIAL_POINTS)]

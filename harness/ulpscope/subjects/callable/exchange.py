@@ -14,19 +14,20 @@ import numpy as np
 from ulpscope.errors import Failed
 from ulpscope.numbers.formats import BFLOAT16, DOUBLE, FLOAT, HALF, Format
 from ulpscope.numbers.storage import dtype_of
+from ulpscope.targets.interface import Lane
 
 FORMATS = (HALF, BFLOAT16, FLOAT, DOUBLE)
 
-# The targets that each library has arrays on. The order decides between several that are in sight.
+# Where each library can have arrays. The order decides between several that are in sight.
 LIBRARIES = {
-    "torch": ("cuda", "cpu"),
-    "cupy": ("cuda",),
-    "numba.cuda": ("cuda",),
-    "numpy": ("cpu",),
+    "torch": (Lane.GPU, Lane.HOST),
+    "cupy": (Lane.GPU,),
+    "numba.cuda": (Lane.GPU,),
+    "numpy": (Lane.HOST,),
 }
 
 
-def lend(library: str, target: str, address: int, count: int, fmt: Format) -> Any:
+def lend(library: str, lane: Lane, address: int, count: int, fmt: Format) -> Any:
     """The library's array over our memory."""
     module, dtype = importlib.import_module(library), np.dtype(dtype_of(fmt))
     # Neither interface has a name for bfloat16, so it travels as integers.
@@ -38,12 +39,12 @@ def lend(library: str, target: str, address: int, count: int, fmt: Format) -> An
         "typestr": typestr,
         "strides": None,
     }
-    if target == "cpu":
+    if lane is Lane.HOST:
         memory: Any = np.asarray(SimpleNamespace(__array_interface__=described))
     else:
         memory = SimpleNamespace(__cuda_array_interface__=described)
     if library == "torch":
-        tensor = module.as_tensor(memory, device="cpu" if target == "cpu" else "cuda:0")
+        tensor = module.as_tensor(memory, device="cpu" if lane is Lane.HOST else "cuda:0")
         return tensor.view(module.bfloat16) if fmt is BFLOAT16 else tensor
     array = module.as_cuda_array(memory) if library == "numba.cuda" else module.asarray(memory)
     return array.view(dtype) if fmt is BFLOAT16 else array
@@ -51,10 +52,10 @@ def lend(library: str, target: str, address: int, count: int, fmt: Format) -> An
 
 @dataclass(frozen=True)
 class Foreign:
-    """Another library's array, which lives as long as `owner`."""
+    """Another library's array, which lives as long as `owner`. On another device it has no lane."""
 
     owner: object
-    target: str
+    lane: Lane | None
     address: int
     format: Format | None
     shape: tuple[int, ...]
@@ -79,7 +80,7 @@ class _Tensor(ctypes.Structure):
 
 
 _DLPACK_FORMATS = {(2, 16): HALF, (2, 32): FLOAT, (2, 64): DOUBLE, (4, 16): BFLOAT16}
-_DLPACK_TARGETS = {(1, 0): "cpu", (2, 0): "cuda", (3, 0): "cpu", (13, 0): "cuda"}
+_DLPACK_LANES = {(1, 0): Lane.HOST, (2, 0): Lane.GPU, (3, 0): Lane.HOST, (13, 0): Lane.GPU}
 _capsule_pointer: Callable[[object, bytes], int] = ctypes.PYFUNCTYPE(
     ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
 )(("PyCapsule_GetPointer", ctypes.pythonapi))
@@ -92,7 +93,7 @@ def _through_dlpack(array: Any) -> Foreign:
     shape = tuple(tensor.shape[: tensor.ndim])
     return Foreign(
         capsule,
-        _DLPACK_TARGETS.get((tensor.device_type, tensor.device_id), "another device"),
+        _DLPACK_LANES.get((tensor.device_type, tensor.device_id)),
         (tensor.data or 0) + tensor.byte_offset,
         _DLPACK_FORMATS.get((tensor.code, tensor.bits)),
         shape,
@@ -103,13 +104,16 @@ def _through_dlpack(array: Any) -> Foreign:
 def foreign(array: Any) -> Foreign:
     if isinstance(array, np.ndarray):
         array = np.ascontiguousarray(array)
-        target, described, dtype = "cpu", array.__array_interface__, array.dtype
+        lane = Lane.HOST
+        described = array.__array_interface__
+        dtype = array.dtype
     elif hasattr(array, "__dlpack__"):
         return _through_dlpack(array)
     elif described := getattr(array, "__cuda_array_interface__", {}):
-        target, dtype = "cuda", np.dtype(described["typestr"])
+        lane = Lane.GPU
+        dtype = np.dtype(described["typestr"])
     else:
         raise Failed(f"it returned a {type(array).__name__}, which is no array")
     fmt = next((each for each in FORMATS if dtype == dtype_of(each)), None)
     is_dense = described.get("strides") in (None, (dtype.itemsize,))
-    return Foreign(array, target, described["data"][0], fmt, tuple(described["shape"]), is_dense)
+    return Foreign(array, lane, described["data"][0], fmt, tuple(described["shape"]), is_dense)

@@ -1,12 +1,13 @@
 """Plans the variants of Python callables. Nothing of theirs is built, and they need a reference."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.exact.python_reference import PythonFunction, own_order
+from ulpscope.measure.pool import Pool
 from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
-from ulpscope.numbers.formats import FORMATS, Format
+from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.entry import Entry
 from ulpscope.source.signature import Input, Output, Signature
 from ulpscope.source.syntax import Source
@@ -15,6 +16,8 @@ from ulpscope.subjects.callable import exchange
 from ulpscope.subjects.callable.called import Called, library_of
 from ulpscope.subjects.function.forms import Form
 from ulpscope.subjects.function.plan import Functions, PlannedFunction
+from ulpscope.targets.interface import Target
+from ulpscope.targets.registry import TARGETS
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, plan
 from ulpscope.variants.tools import Tools
@@ -23,14 +26,14 @@ _TIMED = "ns_per_eval is of a whole call on an array, with its overhead and its 
 
 
 class Callables:
-    """`trial` calls one where it will run, and gives the formats of its results."""
+    """Calls each one where it will run, to learn the formats of its results."""
 
     default_precisions = ("float",)
 
-    def __init__(
-        self, request: Request, tools: Tools, trial: Callable[[Called], list[Format]]
-    ) -> None:
-        self._request, self._tools, self._trial = request, tools, trial
+    def __init__(self, request: Request, tools: Tools, pool: Pool) -> None:
+        self._request = request
+        self._tools = tools
+        self._pool = pool
         self._references = Functions(request, tools)
 
     def plan(self, variant: Variant) -> Planned:
@@ -44,15 +47,17 @@ class Callables:
             )
         homes = exchange.LIBRARIES[library]
         usual = homes[-1] if self._tools.no_cuda else homes[0]
-        if variant.target not in (homes if request.experiment.variants.target else [usual]):
+        if variant.target.lane not in (homes if request.experiment.variants.target else [usual]):
             raise Meaningless
-        if variant.target == "cuda" and self._tools.no_cuda:
-            raise Unavailable(self._tools.no_cuda)
+        if obstacle := self._tools.obstacle(variant.target):
+            raise Unavailable(obstacle)
         names = own_order(function, request.given) or request.given
         called = Called(function, library, variant.target, tuple(names), fmt)
         _check_inputs(request, called)
         try:
-            formats = self._trial(called)
+            formats = self._pool.submit(
+                called.target.lane, called.output_formats, here=True
+            ).result()
         except Failed as error:
             raise BadInput(
                 f"{name}, on {library} arrays of {fmt.name} on {variant.target}: {error}"
@@ -97,16 +102,21 @@ def _check_inputs(request: Request, called: Called) -> None:
     reference = str(request.experiment.subject.reference)
     if request.reference or FILE_AND_FUNCTION.fullmatch(reference.strip()) or called.takes_names():
         return
-    for name in (name for name in called.names if name not in re.findall(r"\w+", reference)):
+    if unused := [name for name in called.names if name not in re.findall(r"\w+", reference)]:
         raise BadInput(
-            f'"{name}" is no option, no parameter of the callable, and not in the reference'
+            f'"{unused[0]}" is no option, no parameter of the callable, and not in the reference'
         )
 
 
 def plan_callables(
-    request: Request, tools: Tools, targets: Sequence[str], trial: Callable[[Called], list[Format]]
+    request: Request, tools: Tools, targets: Sequence[Target], pool: Pool
 ) -> list[Planned]:
     experiment, axes = request.experiment, request.experiment.variants
+    if not request.callables:
+        raise BadInput(
+            f"{request.place('subject', 'python')}: a callable is given in Python, to "
+            "ulpscope.check"
+        )
     if not experiment.subject.reference or not request.given:
         raise BadInput(
             'a callable needs inputs and a reference, as in x="-10:10", reference="exp(x)"'
@@ -123,6 +133,7 @@ def plan_callables(
     )
     for name, function in request.callables.items():
         homes = exchange.LIBRARIES[library_of(function, request.arrays)]
-        if not set(homes) & set(targets):
-            raise BadInput(f"target: the arrays that {name} takes are on {homes[0]} alone")
-    return plan(whole, tools, targets, Callables(whole, tools, trial))
+        if not any(each.lane in homes for each in targets):
+            home = next(each for each in TARGETS.values() if each.lane in homes)
+            raise BadInput(f"target: the arrays that {name} takes are on {home} alone")
+    return plan(whole, tools, targets, Callables(whole, tools, pool))

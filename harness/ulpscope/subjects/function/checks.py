@@ -13,15 +13,15 @@ from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.exact.scoring import Judged, exact_points
 from ulpscope.machine.doubts import ROUGHLY, roughly_checked, unchecked
 from ulpscope.measure.job import Job
-from ulpscope.measure.run import Inspected, Measurement
 from ulpscope.measure.sweep.tally import NOWHERE, overall
 from ulpscope.model.wording import brief
 from ulpscope.numbers.measures import relative_change
 from ulpscope.numbers.text import exact_text, shortest
-from ulpscope.subjects.function.forms import ExactFunction
+from ulpscope.subjects.function.measurement import Inspected, Measurement
 from ulpscope.subjects.function.plan import PlannedFunction
-from ulpscope.subjects.function.references import judge_for
+from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Twin
+from ulpscope.variants.references import ExactFunction, judge_for
 
 # Far above the judge's own error, and far below a double's.
 _SAME = 2.0**-68
@@ -109,7 +109,8 @@ class FunctionChecks:
         parts = (bits[first : first + _TASK_POINTS] for first in range(0, len(bits), _TASK_POINTS))
         limit = self._job.experiment.time_limit
         tasks = (
-            partial(pool.submit, "cpu", exact_points, judge, each, limit=limit) for each in parts
+            partial(pool.submit, Lane.HOST, exact_points, judge, each, limit=limit)
+            for each in parts
         )
         return [each for part in pool.in_order(tasks) for each in part]
 

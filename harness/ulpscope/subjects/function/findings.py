@@ -1,265 +1,218 @@
-"""The few sentences that a table comes to. They are made from the tables alone."""
+"""What a function's tables come to."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
+from ulpscope.model.findings import Finding, doubt, note
+from ulpscope.model.rows import PointRow
+from ulpscope.model.wording import grouped, names, shift_size
+from ulpscope.subjects.findings import identical, unscored
+from ulpscope.subjects.function.rows import FunctionRow
 
-from ulpscope.model.wording import Row, brief, figure, names, records
-from ulpscope.subjects.kernel import findings as array_verdict
-from ulpscope.subjects.library import findings as libraries
+Rows = Sequence[FunctionRow]
 
-_AXES = ("target", "precision", "calls", "params", "output", "compiler")
-_MOST_SETS = 4
+_WHY_UNRESOLVED = "They have no exact value, or were beyond judge_budget."
+_INPUTS_MOVE = (
+    "At {place}, rounding the inputs to {format} alone moves the exact answer{of_output} by "
+    "{size}, from {typed:.15g} to {rounded:.15g}."
+)
+# Times closer than this are taken to be equal.
+_FASTER = 1.05
 
 
-def verdict(summary: pd.DataFrame, points: pd.DataFrame) -> list[str]:
-    measured = summary[summary.status == "ok"]
-    if measured.empty:
-        return ["Nothing was measured."]
-    rows = records(measured)
-    if "library" in measured:
-        return list(libraries.VERDICTS[rows[0]["library"]](rows))
-    if "rel_l2" in measured:
-        return [
-            *array_verdict.input_shift(rows),
-            *array_verdict.faults(rows),
-            *array_verdict.repeatability(rows),
-            *array_verdict.stages(rows),
-            *array_verdict.closest(rows),
-            *_identical(measured),
-            *_doubts(rows, points),
-        ]
-    return [
-        *_input_shift(rows, points),
-        *_closest(rows),
-        *_identical(measured),
-        *_fast_math(rows),
-        *_undefined(rows),
-        *_doubts(rows, points),
+def findings(rows: Rows, points: Sequence[PointRow]) -> Iterator[Finding]:
+    yield from _input_shift(rows, points)
+    yield from _closest(rows)
+    yield from identical(rows)
+    yield from _fast_math(rows)
+    yield from _undefined(rows)
+    yield from unscored(rows, points, _WHY_UNRESOLVED)
+    yield from _meaning(rows)
+
+
+def _of_output(row: FunctionRow) -> str:
+    return f" for {row.output}" if row.named_output else ""
+
+
+def _shifted_points(rows: Rows, points: Sequence[PointRow]) -> list[tuple[FunctionRow, PointRow]]:
+    """For each input that rounding moved, the best result in each format. The most moved is first.
+
+    Inputs that the user typed or listed are preferred to any others.
+    """
+    by_channel = {row.channel: row for row in rows}
+    moved = [
+        point
+        for point in points
+        if point.input_shift > 0
+        and point.typed_exact != "undecided"
+        and point.channel in by_channel
     ]
+    typed = [point for point in moved if point.typed_input]
+    listed = [point for point in moved if point.why == "listed"]
+    pairs = [(by_channel[point.channel], point) for point in typed or listed or moved]
+    alike = grouped(pairs, lambda pair: (pair[0].format, pair[1].output, pair[1].input))
+    best = [
+        min(each, key=lambda pair: (math.isnan(pair[1].rel), pair[1].rel))
+        for each in alike.values()
+    ]
+    return sorted(best, key=lambda pair: -pair[1].input_shift)
 
 
-def _of(row: Row) -> str:
-    return "" if row["output"] == "result" else f" for {row['output']}"
+def _shift_dominates(point: PointRow) -> bool:
+    """A shift within a few ulps is what rounding an input should do."""
+    if point.got_bits == point.typed_bits or point.ulp == 0:
+        return False
+    return point.input_shift > point.rel * max(4 / point.ulp, 2)
 
 
-def _input_shift(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
+def _shift_alone_differs(point: PointRow) -> bool:
+    """Whether the shift is all that separates two correctly rounded results."""
+    return point.why == "listed" and point.ulp_rounded == 0 and point.got_bits != point.typed_bits
+
+
+def _input_shift(rows: Rows, points: Sequence[PointRow]) -> Iterator[Finding]:
     """Leads when rounding a typed input does more harm than the best variant's arithmetic."""
-    formats = {(row["variant"], row["output"]): row["format"] for row in rows}
-    typed = points[(points.input_shift.astype(float) > 0) & (points.typed_exact != "undecided")]
-    for preferred in (typed.typed_input != "", typed.why == "listed"):
-        if preferred.any():
-            typed = typed[preferred]
-            break
-    typed = typed.assign(
-        format=[formats[key] for key in zip(typed.variant, typed.output, strict=True)]
-    )
-    best = typed.sort_values("rel").drop_duplicates(["format", "output", "input"])
-    best = best.sort_values("input_shift", ascending=False)
-    # A shift within a few ulps is what rounding an input should do. It is news only if it is all
-    # that parts two correctly rounded results.
-    dominant = best[best.input_shift > best.rel * (4 / best.ulp).clip(lower=2).fillna(1)]
-    dominant = dominant[dominant.got_bits != dominant.typed_bits]
-    subtle = best[
-        (best.why == "listed") & (best.ulp_rounded == 0) & (best.got_bits != best.typed_bits)
-    ]
-    for row in (subtle if dominant.empty else dominant).head(1).to_dict("records"):
-        shift, place = row["input_shift"], row["typed_input"] or row["input"]
-        size = (
-            f"{shift:.0%}"
-            if 0.01 <= shift < 100
-            else f"{shift:.2g} of itself"
-            if math.isfinite(shift)
-            else "more than any ratio"
+    shifted = _shifted_points(rows, points)
+    dominant = [pair for pair in shifted if _shift_dominates(pair[1])]
+    subtle = [pair for pair in shifted if _shift_alone_differs(pair[1])]
+    if not dominant and not subtle:
+        return
+    row, point = (dominant or subtle)[0]
+    data = {
+        "point": point,
+        "place": point.typed_input or point.input,
+        "format": row.format,
+        "of_output": _of_output(row),
+        "size": shift_size(point.input_shift),
+        "typed": float(point.typed_exact),
+        "rounded": float(point.exact),
+    }
+    if dominant:
+        yield doubt(
+            "input-shift",
+            _INPUTS_MOVE + " That is more than the arithmetic loses ({point.ulp:figure} ulp at "
+            "best), and no flag fixes it.",
+            **data,
         )
-        moved = (
-            f"At {place}, rounding the inputs to {row['format']} alone moves the exact "
-            f"answer{_of(row)} by {size}, from {float(row['typed_exact']):.15g} to "
-            f"{float(row['exact']):.15g}."
+    else:
+        yield note(
+            "input-shift",
+            _INPUTS_MOVE + " So {point.typed_bits} and {point.got_bits} are both correctly "
+            "rounded: the first for the inputs as typed, the second for those that {format} code "
+            "receives.",
+            **data,
         )
-        if dominant.empty:
-            yield (
-                f"{moved} So {row['typed_bits']} and {row['got_bits']} are both correctly rounded: "
-                f"the first for the inputs as typed, the second for those that {row['format']} "
-                "code receives."
-            )
-        else:
-            yield (
-                f"{moved} That is more than the arithmetic loses ({figure(row['ulp'])} ulp at "
-                "best), and no flag mends it."
-            )
 
 
-def _closest(rows: list[Row]) -> Iterator[str]:
+def _closest(rows: Rows) -> Iterator[Finding]:
     """Ulps of different formats do not compare, so across formats relative error ranks."""
-    by_variant: dict[str, list[Row]] = {}
-    for row in rows:
-        by_variant.setdefault(row["variant"], []).append(row)
+    if all(math.isnan(row.max_ulp) for row in rows):
+        return
+    by_variant = grouped(rows, lambda row: row.variant)
 
     def worst(variant: str, column: str) -> float:
-        return max(
-            (float(row[column]) for row in by_variant[variant] if not math.isnan(row[column])),
-            default=0.0,
-        )
+        figures = (row.value(column) for row in by_variant[variant])
+        return max((each for each in figures if not math.isnan(each)), default=0.0)
 
     def formats(variant: str) -> str:
-        return names(row["format"] for row in by_variant[variant])
+        return names(row.format for row in by_variant[variant])
 
     def best(variants: list[str], column: str) -> list[str]:
-        keys = {
-            v: (
-                worst(v, "special_mismatches") > 0,
-                worst(v, column),
-                worst(v, "false_nonzeros") > 0,
-            )
-            for v in variants
-        }
-        return [v for v in variants if keys[v] == min(keys.values())]
+        def rank(variant: str) -> tuple[bool, float, bool]:
+            has_specials = worst(variant, "special_mismatches") > 0
+            return has_specials, worst(variant, column), worst(variant, "false_nonzeros") > 0
 
-    if all(math.isnan(row["max_ulp"]) for row in rows):
-        return
-    kinds = {
-        kind: [v for v in by_variant if formats(v) == kind] for kind in map(formats, by_variant)
-    }
-    for kind, variants in kinds.items():
+        first = min(map(rank, variants))
+        return [each for each in variants if rank(each) == first]
+
+    by_format = grouped(by_variant, formats)
+    for format_names, variants in by_format.items():
         winners = best(variants, "max_ulp")
-        error = f"at most {figure(worst(winners[0], 'max_ulp'))} ulp"
-        if all(
-            row["misrounded"] == 0 and row["unresolved"] == 0
-            for v in winners
-            for row in by_variant[v]
-        ):
-            error += ", correctly rounded at every point"
-        if len(winners) == len(variants):
-            who = variants[0] + " errs" if len(variants) == 1 else "every variant errs"
-            yield f"In {kind}, {who} by {error}."
+        if len(winners) < len(variants):
+            wording = (
+                "In {format}, {winners:names} {winners:are} closest: at most {ulps:figure} ulp"
+            )
+        elif len(variants) == 1:
+            wording = "In {format}, {winners:names} errs by at most {ulps:figure} ulp"
         else:
-            yield (
-                f"In {kind}, {names(winners)} {'is' if len(winners) == 1 else 'are'} closest: "
-                f"{error}."
-            )
+            wording = "In {format}, every variant errs by at most {ulps:figure} ulp"
+        own = [row for each in winners for row in by_variant[each]]
+        if all(row.misrounded == 0 and row.unresolved == 0 for row in own):
+            wording += ", correctly rounded at every point"
+        ulps = worst(winners[0], "max_ulp")
+        yield note("closest", wording + ".", format=format_names, winners=winners, ulps=ulps)
     winners = best(list(by_variant), "max_rel")
-    if len(kinds) > 1 and len({formats(v) for v in winners}) == 1:
-        yield (
-            f"By relative error {formats(winners[0])} is closest, at "
-            f"{worst(winners[0], 'max_rel'):.2g}."
+    if len(by_format) > 1 and len(set(map(formats, winners))) == 1:
+        yield note(
+            "closest-format",
+            "By relative error {format} is closest, at {error:.2g}.",
+            format=formats(winners[0]),
+            error=worst(winners[0], "max_rel"),
         )
 
 
-def _identical(measured: pd.DataFrame) -> Iterator[str]:
-    prints: dict[str, str] = {}
-    for row in measured.to_dict("records"):
-        prints[row["variant"]] = (
-            prints.get(row["variant"], "") + f"{row['format']} {row['samples']} {row['digest']}"
-        )
-    alike = [[v for v in prints if prints[v] == each] for each in dict.fromkeys(prints.values())]
-    sets = [
-        names(variants).replace(" and ", " = ").replace(", ", " = ")
-        for variants in alike
-        if len(variants) > 1
-    ]
-    if sets:
-        more = f"; and {len(sets) - _MOST_SETS} more sets (see digest)" * (len(sets) > _MOST_SETS)
-        yield f"Bit-identical at every point: {'; '.join(sets[:_MOST_SETS])}{more}."
+def _fast_math(rows: Rows) -> Iterator[Finding]:
+    """What fast math does to the variant that it harms most."""
 
+    def other_axes(row: FunctionRow) -> tuple[str, ...]:
+        return row.target, row.precision, row.calls, row.params, row.output, row.compiler
 
-def _fast_math(rows: list[Row]) -> Iterator[str]:
-    """For the variant that it harms most."""
-    plain = {tuple(map(row.get, _AXES)): row for row in rows if row["flags"] == "default"}
-    pairs = [
-        (plain.get(tuple(map(row.get, _AXES))), row) for row in rows if row["flags"] == "fast-math"
-    ]
-    changed = [
-        (before, after) for before, after in pairs if before and before["digest"] != after["digest"]
-    ]
+    def harm(pair: tuple[FunctionRow, FunctionRow]) -> tuple[bool, float]:
+        before, after = pair
+        return after.on_gpu, (after.max_ulp + 1) / (before.max_ulp + 1)
+
+    plain = {other_axes(row): row for row in rows if row.flags == "default"}
+    fast = [row for row in rows if row.flags == "fast-math" and other_axes(row) in plain]
+    pairs = [(plain[other_axes(row)], row) for row in fast]
+    changed = [(before, after) for before, after in pairs if before.digest != after.digest]
     if not changed:
-        if any(before for before, _ in pairs):
-            yield "Fast math changes no result here."
+        if pairs:
+            yield note("fast-math", "Fast math changes no result here.")
         return
-    before, after = max(
-        changed,
-        key=lambda pair: (
-            pair[1]["target"] == "cuda",
-            (pair[1]["max_ulp"] + 1) / (pair[0]["max_ulp"] + 1),
-        ),
+    before, after = max(changed, key=harm)
+    ratio = before.ns_per_eval / after.ns_per_eval
+    gain = "runs {ratio:.2f} times as fast." if ratio > _FASTER else "is no faster."
+    yield note(
+        "fast-math",
+        "Fast math takes {before.variant}{of_output} from {before.max_ulp:figure} to "
+        "{after.max_ulp:figure} ulp, and " + gain,
+        before=before,
+        after=after,
+        of_output=_of_output(before),
+        ratio=ratio,
     )
-    ratio = before["ns_per_eval"] / after["ns_per_eval"]
-    buys = f"runs {ratio:.2f} times as fast" if ratio > 1.05 else "is no faster"
-    yield (
-        f"Fast math takes {before['variant']}{_of(before)} from {figure(before['max_ulp'])} to "
-        f"{figure(after['max_ulp'])} ulp, and {buys}."
+
+
+def _undefined(rows: Rows) -> Iterator[Finding]:
+    found = [row for row in rows if row.undefined > 0]
+    if not found:
+        return
+    most = max(found, key=lambda row: row.undefined / row.samples)
+    are_alike = len({(row.undefined, row.samples) for row in rows}) == 1
+    yield doubt(
+        "undefined",
+        "No real answer: {most.undefined:,} of {most.samples:,} points are NaN in exact "
+        "arithmetic{where}, and no error figure covers them.",
+        most=most,
+        where="" if are_alike else f"{_of_output(most)} in {most.variant}",
     )
 
 
-def _undefined(rows: list[Row]) -> Iterator[str]:
-    if found := [row for row in rows if row.get("undefined", 0) > 0]:
-        most = max(found, key=lambda row: row["undefined"] / row["samples"])
-        alike = (
-            len(found) == len(rows)
-            and len({(row["undefined"], row["samples"]) for row in found}) == 1
-        )
-        where = "" if alike else f"{_of(most)} in {most['variant']}"
-        yield (
-            f"No real answer: {most['undefined']:,} of {most['samples']:,} points are NaN in exact "
-            f"arithmetic{where}, and no error figure covers them."
-        )
+def _is_far_off(row: FunctionRow) -> bool:
+    return row.samples > 100 and row.misrounded > 0.9 * row.samples and row.mean_ulp > 1000
 
 
-def _doubts(rows: list[Row], points: pd.DataFrame) -> Iterator[str]:
-    def having(column: str) -> list[Row]:
-        return [row for row in rows if row[column] > 0]
-
-    def example(row: Row, outcome: str) -> str:
-        own = points[
-            (points.variant == row["variant"])
-            & (points.output == row["output"])
-            & (points.outcome == outcome)
-        ]
-        return "".join(
-            f": {each.got} for an exact {brief(str(each.exact), 9)} at {each.input}"
-            for each in own.head(1).itertuples()
-        )
-
-    if found := having("special_mismatches"):
-        yield (
-            "NaN or infinity on one side only, which max_ulp leaves out, in "
-            f"{names(r['variant'] for r in found)}{example(found[0], 'special_mismatch')}."
-        )
-    if found := having("false_nonzeros"):
-        yield (
-            "Not zero where the exact answer is, in "
-            f"{names(r['variant'] for r in found)}{example(found[0], 'false_nonzero')}."
-        )
-    if found := having("unresolved"):
-        most = max(found, key=lambda row: row["unresolved"])
-        yield (
-            f"Unresolved: up to {most['unresolved']:,} of {most['samples']:,} points have no "
-            f"score, in {names(r['variant'] for r in found)}, so the maxima there may be too low. "
-            + (
-                "See the notes."
-                if "rel_l2" in most
-                else "They have no exact value, or were beyond judge_budget."
-            )
-        )
-    if found := having("disagreements"):
-        yield (
-            "The screen and mpmath disagree at some points of "
-            f"{names(r['variant'] for r in found)} (see points.csv). The maxima are mpmath's, but "
-            "may be too low, and the counts are in doubt."
-        )
-    meanings = {row["reference"].partition(" (meaning")[2] for row in rows} - {""}
-    if meanings:
-        yield (
+def _meaning(rows: Rows) -> Iterator[Finding]:
+    """The signs that the exact answer is not the one that the user has in mind."""
+    if any(row.meaning for row in rows):
+        yield doubt(
+            "other-meanings",
             "These forms do not compute the same function: their exact values differ. Each is "
-            "judged against its own; see the reference column."
+            "judged against its own; see the reference column.",
         )
-    hopeless = [
-        row["samples"] > 100 and row["misrounded"] > 0.9 * row["samples"] and row["mean_ulp"] > 1000
-        for row in rows
-    ]
-    if all(hopeless) and all("derived" in row["reference"] and "rel_l2" not in row for row in rows):
-        yield (
+    if all(row.derived and _is_far_off(row) for row in rows):
+        yield doubt(
+            "far-off",
             "Nearly every result is far from the exact one. If the source relies on rounding on "
-            "purpose, give a reference."
+            "purpose, give a reference.",
         )

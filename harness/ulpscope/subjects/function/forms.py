@@ -13,13 +13,14 @@ from ulpscope.source.described import Described
 from ulpscope.source.device_form import for_device
 from ulpscope.source.entry import Address, Entry, address_of, find_entry, needs_object
 from ulpscope.source.obstacles import without_idle_obstacles
-from ulpscope.source.reference import GIVE_A_REFERENCE, NoRewrite, Reference, check_state, derive
+from ulpscope.source.reference import GIVE_A_REFERENCE, NoRewrite, check_state, derive
 from ulpscope.source.signature import NeedsMemory, Signature, read_signature
 from ulpscope.source.swap import swap_entry
 from ulpscope.source.syntax import Source
 from ulpscope.variants.plan import Code, Surroundings
 from ulpscope.variants.probing import probe, ptx_code
 from ulpscope.variants.recipes import debug_recipe
+from ulpscope.variants.references import ExactFunction
 from ulpscope.variants.texts import swapped
 from ulpscope.variants.tools import Tools
 
@@ -48,16 +49,6 @@ class Form:
         return Code(
             self.source, (self.entry,), self.surroundings, "subject/function.cu.j2", variables
         )
-
-
-@dataclass(frozen=True, eq=False)
-class ExactFunction:
-    """The rewrite of a function, its PTX, or both. `doubt` is why it has no PTX."""
-
-    reference: Reference | None
-    signature: Signature
-    ptx: PtxFunction | None = None
-    doubt: str = ""
 
 
 def plain_form(source: Source, entry: Entry, given: Collection[str], around: Surroundings) -> Form:

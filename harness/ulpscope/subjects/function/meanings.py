@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from ulpscope.measure.run import Measurement
 from ulpscope.numbers.measures import relative_change
+from ulpscope.subjects.function.measurement import Measurement
 
 # Far above the judge's own error, and far below a double's.
 _SAME = 2.0**-70
@@ -30,7 +30,7 @@ def _same(one: Measurement, other: Measurement) -> bool:
 
 
 def meaning_labels(measurements: Sequence[Measurement]) -> dict[str, str]:
-    """By variant, a suffix for the reference column. It is empty where all forms mean the same."""
+    """A letter for each variant's meaning. There are none where all forms mean the same."""
     families: dict[object, list[list[Measurement]]] = defaultdict(list)
     for each in measurements:
         family = families[tuple(axis.format for axis in each.layout.space.axes)]
@@ -40,7 +40,7 @@ def meaning_labels(measurements: Sequence[Measurement]) -> dict[str, str]:
         else:
             home.append(each)
     return {
-        planned.variant.name: f" (meaning {ascii_uppercase[n % 26]}{n // 26 or ''})"
+        planned.variant.name: f"{ascii_uppercase[n % 26]}{n // 26 or ''}"
         for family in families.values()
         if len(family) > 1
         for n, alike in enumerate(family)

@@ -16,20 +16,19 @@ from ulpscope.inputs.layout import Layout, Point, point_at
 from ulpscope.inputs.space import Indices
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
-from ulpscope.measure.run import Inspected, Measurement
-from ulpscope.measure.sweep import tasks as sweep
+from ulpscope.measure.sweep import tasks as sweep_tasks
 from ulpscope.measure.sweep.audit import disagreements, unconfirmed
-from ulpscope.measure.sweep.buffers import Bench
+from ulpscope.measure.sweep.buffers import Batch
 from ulpscope.measure.sweep.search import search
 from ulpscope.measure.sweep.tally import NOWHERE, Rows, Tally, histogram_of, rows_of_scores
+from ulpscope.measure.sweep.tasks import SMALL_RUN
 from ulpscope.model.experiment import Experiment
 from ulpscope.numbers.measures import ULP
+from ulpscope.subjects.function.measurement import Inspected, Measurement
 from ulpscope.subjects.function.plan import PlannedFunction
+from ulpscope.targets.interface import Lane
 
 T = TypeVar("T")
-
-# mpmath scores a run this small sooner than a screen could be built for it.
-SMALL_RUN = 2048
 
 _AUDIT_POINTS = 256
 _JUDGE_TASK = 512
@@ -44,10 +43,10 @@ class JudgeFailed(Failed):
 
 @dataclass(frozen=True)
 class Group:
-    """`screens` names the bench's screens. `share` is the group's part of the search's seconds."""
+    """`screens` names the batch's screens. `share` is the group's part of the search's seconds."""
 
     variants: list[PlannedFunction]
-    bench: Bench
+    batch: Batch
     judge: Judge
     layout: Layout
     screens: list[str]
@@ -61,21 +60,21 @@ class Measurer:
     def __init__(
         self, group: Group, experiment: Experiment, pool: Pool, progress: Progress
     ) -> None:
-        self._group, self._experiment, self._pool, self._progress = (
-            group,
-            experiment,
-            pool,
-            progress,
-        )
-        self._bench, self._layout, self._space = group.bench, group.layout, group.layout.space
-        self._tally = Tally.empty(len(self._space.starts), len(self._bench.channels))
+        self._group = group
+        self._experiment = experiment
+        self._pool = pool
+        self._progress = progress
+        self._batch = group.batch
+        self._layout = group.layout
+        self._space = group.layout.space
+        self._tally = Tally.empty(len(self._space.starts), len(self._batch.channels))
         self._others: list[Point] = [*self._layout.given, *self._layout.probes]
         self._notes = list(group.notes)
         self._searched, self.ran_on = 0, set[str]()
 
     def measure(self) -> Measurement:
         space, tally, layout = self._space, self._tally, self._layout
-        swept = bool(self._bench.screens) and space.total > SMALL_RUN
+        swept = bool(self._batch.screens) and space.total > SMALL_RUN
         audit = space.spread(_AUDIT_POINTS)
         if swept:
             self._sweep()
@@ -102,7 +101,7 @@ class Measurer:
         self._take_maxima_from_judge(points, claims)
 
         with self._progress.phase("time") as done:
-            ns = self._run(sweep.time_variants, space, [each.bits for each in self._others])
+            ns = self._run(sweep_tasks.time_variants, space, [each.bits for each in self._others])
             done()
         small = space.total + len(extra) <= SMALL_RUN
         listed = [
@@ -118,22 +117,22 @@ class Measurer:
             listed,
             screens,
             self._searched,
-            ns,
+            {e.variant.name: time for e, time in zip(self._group.variants, ns, strict=True)},
             self._notes,
         )
 
     def _task(
         self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
     ) -> Callable[[], Future[T]]:
-        limit, bench = self._experiment.time_limit + extra_seconds, self._bench
+        limit, batch = self._experiment.time_limit + extra_seconds, self._batch
         return lambda: self._pool.submit(
-            bench.target,
+            batch.target.lane,
             task,
-            bench,
+            batch,
             *arguments,
             limit=limit,
             ran_on=self.ran_on,
-            here=bench.is_called,
+            here=batch.is_called,
         )
 
     def _run(self, task: Callable[..., T], *arguments: Any) -> T:
@@ -141,10 +140,10 @@ class Measurer:
         return result
 
     def _sweep(self) -> None:
-        slices = partial(sweep.slices, self._bench, self._space.total)
+        slices = partial(sweep_tasks.slices, self._batch, self._space.total)
         budget = self._experiment.judge_budget
         with self._progress.phase("screen", sum(1 for _ in slices())) as done:
-            tasks = (self._task(sweep.sweep, self._space, *each, budget) for each in slices())
+            tasks = (self._task(sweep_tasks.sweep, self._space, *each, budget) for each in slices())
             for part in self._pool.in_order(tasks):
                 self._tally.merge(part, budget)
                 done()
@@ -161,12 +160,13 @@ class Measurer:
         return np.arange(last, total, dtype=np.uint64)
 
     def _search(self) -> None:
-        budget, bench, layout = self._experiment.search, self._bench, self._layout
-        if budget is None or not layout.is_sampled or not bench.screens:
-            self._notes += ["not searched: a search needs a screen"] * layout.is_sampled
+        budget, batch, layout = self._experiment.search, self._batch, self._layout
+        if budget is None or not layout.is_sampled or not batch.screens:
+            if layout.is_sampled:
+                self._notes.append("not searched: a search needs a screen")
             return
         on_cpus = _CPU_HUNTS if budget.evaluations else self._pool.cores
-        hunts = 1 if bench.target == "cuda" or bench.is_called else on_cpus
+        hunts = 1 if batch.target.on_gpu or batch.is_called else on_cpus
         seconds = budget.seconds and budget.seconds * self._group.share
         evaluations = budget.evaluations and -(-budget.evaluations // hunts)
         ranges, seed = list(layout.ranges.values()), self._experiment.seed
@@ -195,7 +195,7 @@ class Measurer:
         """Runs these points, has mpmath score them, and audits the screen on them."""
         numbers = [*indices.tolist(), *range(self._space.total, self._space.total + len(others))]
         ran = self._run(
-            sweep.evaluate, self._space, indices, [each.bits for each in others], screens
+            sweep_tasks.evaluate, self._space, indices, [each.bits for each in others], screens
         )
         points = [*map(self._layout.point, indices.tolist(), ran.inputs), *others]
         meant = [each.meant for each in points]
@@ -207,7 +207,7 @@ class Measurer:
             tasks = (
                 partial(
                     self._pool.submit,
-                    "cpu",
+                    Lane.HOST,
                     judge_points,
                     self._group.judge,
                     ran.inputs[p],
@@ -239,7 +239,7 @@ class Measurer:
 
     def _rows(self, points: Mapping[int, Inspected], numbers: Sequence[int]) -> Rows:
         scores = [points[number].judged.scores for number in numbers]
-        return rows_of_scores(scores, np.array(numbers, np.uint64), len(self._bench.channels))
+        return rows_of_scores(scores, np.array(numbers, np.uint64), len(self._batch.channels))
 
     def _regions(self, points: Mapping[int, Inspected], numbers: Sequence[int]) -> Any:
         regions = self._space.region_of(np.array(numbers, np.uint64))
@@ -276,7 +276,7 @@ class Measurer:
     def _digests(self, number: int, got: Sequence[int]) -> list[int]:
         alike = (
             "nan" if fmt.is_nan(bits) else bits
-            for fmt, bits in zip(self._bench.channels, got, strict=True)
+            for fmt, bits in zip(self._batch.channels, got, strict=True)
         )
         return [
             int.from_bytes(hashlib.blake2b(f"{number} {each}".encode(), digest_size=8).digest())
@@ -300,7 +300,7 @@ class Measurer:
                 "out"
             )
         numbers = list(points)
-        judged = Tally.empty(len(self._space.starts), len(self._bench.channels))
+        judged = Tally.empty(len(self._space.starts), len(self._batch.channels))
         judged.add_rows(self._rows(points, numbers), self._regions(points, numbers))
         for name in ("worst", "worst_at", "special_at", "nonzero_at"):
             self._tally.rows[name] = judged.rows[name]

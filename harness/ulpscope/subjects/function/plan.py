@@ -7,8 +7,10 @@ from functools import cache, partial
 
 from ulpscope.errors import BadInput, Problems, Unavailable, suggestion
 from ulpscope.exact.python_reference import PythonFunction
+from ulpscope.measure.sweep.buffers import ArrayFunction
 from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
 from ulpscope.model.experiment_file import toml_key
+from ulpscope.model.places import Observed, Place, Reproduction
 from ulpscope.paths import shown
 from ulpscope.source import expression
 from ulpscope.source.entry import Entry
@@ -16,19 +18,19 @@ from ulpscope.source.reference import NoRewrite
 from ulpscope.source.signature import NeedsMemory, Signature
 from ulpscope.source.swap import chooses_by_type
 from ulpscope.source.template import Meaningless
-from ulpscope.subjects.callable.called import Called
 from ulpscope.subjects.function.forms import (
-    ExactFunction,
     Form,
     exact_function,
     plain_form,
     swapped_form,
     written_form,
 )
+from ulpscope.subjects.function.program import at_point
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, Twin
-from ulpscope.variants.recipes import check_formats, with_recipe
-from ulpscope.variants.texts import Text, Texts, on_device
+from ulpscope.variants.recipes import check_formats, on_device, with_recipe
+from ulpscope.variants.references import ExactFunction
+from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
 
 
@@ -38,8 +40,11 @@ class PlannedFunction(Planned):
 
     form: Form
     exact: ExactFunction | PythonFunction
-    called: Called | None = None
+    called: ArrayFunction | None = None
     twins: tuple[Twin[ExactFunction], ...] = ()
+
+    def reproduction(self, place: Place, observed: Observed) -> Reproduction:
+        return at_point(self.form.signature, observed.inputs, place.output)
 
 
 class Functions:
@@ -82,7 +87,7 @@ class Functions:
 
     def _form(self, variant: Variant) -> Form:
         """As written."""
-        if variant.target == "cuda" or self._subject.expr:
+        if variant.target.is_device_code or self._subject.expr:
             return self._written(self._texts.text(variant), None)
         device = self._device_form(variant)
         try:

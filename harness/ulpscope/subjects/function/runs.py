@@ -1,7 +1,7 @@
 """Measures the variants of a function, in groups that share their inputs and their reference."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby, islice
@@ -13,16 +13,20 @@ from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
 from ulpscope.inputs.listed import read_columns
 from ulpscope.measure.job import Job
-from ulpscope.measure.run import Measurement
-from ulpscope.measure.sweep.buffers import Bench
+from ulpscope.measure.sweep.buffers import Batch
+from ulpscope.measure.sweep.tasks import SMALL_RUN
+from ulpscope.model.rows import joined_notes
+from ulpscope.model.wording import reference_source
 from ulpscope.source.reference import GIVE_A_REFERENCE
 from ulpscope.source.signature import Input
 from ulpscope.subjects.function.checks import FunctionChecks
-from ulpscope.subjects.function.forms import ExactFunction
-from ulpscope.subjects.function.measurer import SMALL_RUN, Group, JudgeFailed, Measurer
+from ulpscope.subjects.function.meanings import meaning_labels
+from ulpscope.subjects.function.measurement import Measurement
+from ulpscope.subjects.function.measurer import Group, JudgeFailed, Measurer
+from ulpscope.subjects.function.output import FunctionOutput
 from ulpscope.subjects.function.plan import PlannedFunction
-from ulpscope.subjects.function.references import generator_recipe, judge_for, screen_recipes
 from ulpscope.variants.plan import Planned
+from ulpscope.variants.references import ExactFunction, generator_recipe, judge_for, screen_recipes
 
 # More channels than this would not fit a screen's registers.
 _MOST_CHANNELS = 8
@@ -37,7 +41,9 @@ def _few(remarks: set[str]) -> list[str]:
     kinds = groupby(sorted(remarks), key=lambda remark: remark.split()[:3])
     kept = [remark for _, alike in kinds for remark in islice(alike, 2)]
     left = len(remarks) - len(kept)
-    return kept + [f"{left} more note(s) of these kinds are left out"] * bool(left)
+    if left:
+        kept.append(f"{left} more note(s) of these kinds are left out")
+    return kept
 
 
 class FunctionRuns:
@@ -46,11 +52,13 @@ class FunctionRuns:
     def __init__(self, job: Job) -> None:
         self._job, self._run, self._experiment = job, job.run, job.experiment
         self._checks = FunctionChecks(job)
+        self._measurements: list[Measurement] = []
+        self._notes: dict[str, list[str]] = defaultdict(list)
         self._columns, self._layout = read_columns(job.request), cache(self._lay_out)
         for each in job.run.planned:
             if isinstance(each, PlannedFunction):
                 self._layout(
-                    each.form.signature.inputs, each.variant.target == "cuda", DEFAULT_SAMPLES
+                    each.form.signature.inputs, each.variant.target.on_gpu, DEFAULT_SAMPLES
                 )
 
     def _lay_out(self, inputs: tuple[Input, ...], on_gpu: bool, samples: int) -> Layout:
@@ -70,7 +78,36 @@ class FunctionRuns:
             lambda each: self._measure(each, 1 / per_target[each[0].variant.target]), groups
         )
         order = [each.variant.name for each in planned]
-        self._run.measurements.sort(key=lambda each: order.index(each.variants[0].variant.name))
+        self._measurements.sort(key=lambda each: order.index(each.variants[0].variant.name))
+        self._run.measured += self._outputs()
+        self._run.about["sweeps"] = [
+            {
+                "variants": [planned.variant.name for planned in each.variants],
+                "points": each.layout.space.total,
+                "target_seconds": round(each.tally.seconds, 6),
+            }
+            for each in self._measurements
+        ]
+
+    def _outputs(self) -> Iterator[FunctionOutput]:
+        meanings = meaning_labels(self._measurements)
+        given = self._experiment.subject.reference
+        for found in self._measurements:
+            for n, planned in enumerate(found.variants):
+                name = planned.variant.name
+                if name in self._run.missing:
+                    continue
+                reference = f"mpmath: {reference_source(given, name in self._run.from_ptx)}"
+                if name in meanings:
+                    reference += f" (meaning {meanings[name]})"
+                for output in range(len(planned.outputs)):
+                    row = self._run.kind.row(
+                        note=joined_notes(*self._notes[name]),
+                        reference=reference,
+                        meaning=meanings.get(name, ""),
+                        derived=not given,
+                    )
+                    yield FunctionOutput(found, n, output, row)
 
     @staticmethod
     def _grouped(planned: Sequence[Planned]) -> list[list[PlannedFunction]]:
@@ -94,7 +131,7 @@ class FunctionRuns:
         first, tools = variants[0], self._run.tools
         target, signature = first.variant.target, first.form.signature
         judge = judge_for(first.exact, signature, self._experiment.subject.rounding, tools)
-        layout = self._layout(signature.inputs, target == "cuda", DEFAULT_SAMPLES)
+        layout = self._layout(signature.inputs, target.on_gpu, DEFAULT_SAMPLES)
         screens: dict[str, Recipe] = {}
         notes = [
             f"the range of {name} is cut to the largest finite value"
@@ -120,7 +157,7 @@ class FunctionRuns:
                         f"{layout.space.total:,} points. Ask for fewer"
                     )
         subjects = tuple(subject for each in variants if (subject := each.called or each.recipe))
-        bench = Bench(
+        batch = Batch(
             target,
             judge.inputs,
             judge.outputs,
@@ -128,18 +165,18 @@ class FunctionRuns:
             generator_recipe(target, tools),
             tuple(screens.values()),
         )
-        for recipe in (*bench.screens[:1], judge.program, bench.generator):
+        for recipe in (*batch.screens[:1], judge.program, batch.generator):
             if isinstance(recipe, Recipe):
                 self._job.start(recipe)
-        return Group(variants, bench, judge, layout, list(screens), notes)
+        return Group(variants, batch, judge, layout, list(screens), notes)
 
     def _built_group(self, variants: list[PlannedFunction]) -> Group:
         group = self._group(variants)
         with self._job.progress.phase("build") as done:
-            self._job.start(group.bench.generator).result()
+            self._job.start(group.batch.generator).result()
             self._build_judge(group)
             try:
-                for recipe in group.bench.screens[:1]:
+                for recipe in group.batch.screens[:1]:
                     self._job.start(recipe).result()
             except CompileError as error:
                 group = self._group(variants, no_screen=f"this source ({error})")
@@ -182,10 +219,10 @@ class FunctionRuns:
             else:
                 self._run.missing[first.variant.name] = ("failed", str(error))
             return
-        self._run.measurements.append(found)
+        self._measurements.append(found)
         for each, own in zip(variants, notes, strict=True):
             self._run.gpus[each.variant.name] = measurer.ran_on
-            self._run.notes[each.variant.name] += own
+            self._notes[each.variant.name] += own
             self._compare_with_twins(each, found)
 
     def _checked(self, planned: PlannedFunction, found: Measurement) -> list[str]:
@@ -206,6 +243,6 @@ class FunctionRuns:
         for twin in planned.twins:
             difference = self._checks.against_twin(twin, planned, found)
             if difference and twin.is_device:
-                self._run.notes[name].append(difference)
+                self._notes[name].append(difference)
             elif difference:
                 self._run.missing[name] = ("skipped", difference)

@@ -22,6 +22,7 @@ from ulpscope.numbers.reals import Reals
 from ulpscope.numbers.text import exact_text
 from ulpscope.source.reference import GIVE_A_REFERENCE
 from ulpscope.subjects.kernel.forms import Derived
+from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Twin
 
 # Which reference is used must not depend on the machine, so judge_seconds counts operations.
@@ -92,7 +93,7 @@ class KernelAnswers:
     def _task(self, task: Callable[..., Any], needs: list[Recipe], *arguments: Any) -> Any:
         for each in [self._job.start(each) for each in needs]:
             each.result()
-        return self._job.pool.submit("cpu", task, *arguments, limit=self._limit).result()
+        return self._job.pool.submit(Lane.HOST, task, *arguments, limit=self._limit).result()
 
     def _judged(self, derived: Derived, part: Part) -> ExactRun:
         if rewrite := derived.rewrite:

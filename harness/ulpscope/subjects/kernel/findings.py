@@ -1,146 +1,183 @@
-"""The sentences that a table of arrays comes to."""
+"""What a kernel's tables come to."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ulpscope.model.wording import Row, figure, names
+from ulpscope.model.findings import Finding, doubt, fault, note
+from ulpscope.model.rows import PointRow
+from ulpscope.model.wording import figure, grouped, shift_size
 from ulpscope.numbers.formats import FORMATS
+from ulpscope.subjects.findings import identical, unscored
+from ulpscope.subjects.kernel.rows import RACE, REPEATS, ROUNDING, KernelRow
+
+Rows = Sequence[KernelRow]
 
 _MOST_SENTENCES = 4
 _DOMINATES = 4
 
 
-def input_shift(rows: list[Row]) -> Iterator[str]:
+def findings(rows: Rows, points: Sequence[PointRow]) -> Iterator[Finding]:
+    yield from _input_shift(rows)
+    yield from _without_value(rows)
+    yield from _repeatability(rows)
+    yield from _stages(rows)
+    yield from _closest(rows)
+    yield from identical(rows)
+    yield from unscored(rows, points, "See the notes.")
+
+
+def _shift_dominates(row: KernelRow) -> bool:
+    own = row.rel_l2 if row.rel_l2 > 0 else 0
+    unit = 2.0 ** -FORMATS[row.format].precision if row.format in FORMATS else 0
+    return bool(row.rounded) and row.max_input_shift > _DOMINATES * max(own, unit)
+
+
+def _input_shift(rows: Rows) -> Iterator[Finding]:
     """Leads where rounding the inputs does far more than the arithmetic, or than it should."""
-
-    def dominates(row: Row) -> bool:
-        own = row["rel_l2"] if row["rel_l2"] > 0 else 0
-        unit = 2.0 ** -FORMATS[row["format"]].precision if row["format"] in FORMATS else 0
-        return bool(row.get("rounded")) and row["max_input_shift"] > _DOMINATES * max(own, unit)
-
-    for row in sorted(filter(dominates, rows), key=lambda row: -row["max_input_shift"])[:1]:
-        shift = row["max_input_shift"]
-        size = f"{shift:.0%}" if 0.01 <= shift < 100 else f"{shift:.2g} of itself"
-        yield (
-            f"In {row['precision']}, inputs are rounded ({row['rounded']}). That alone moves the "
-            f"exact {row['output']} by {size} in L2, which is more than the arithmetic loses "
-            f"({row['rel_l2']:.2g} in {row['variant']}), and no flag fixes it."
+    if found := [row for row in rows if _shift_dominates(row)]:
+        row = max(found, key=lambda each: each.max_input_shift)
+        yield doubt(
+            "input-shift",
+            "In {row.precision}, inputs are rounded ({row.rounded}). That alone moves the exact "
+            "{row.output} by {size} in L2, which is more than the arithmetic loses "
+            "({row.rel_l2:.2g} in {row.variant}), and no flag fixes it.",
+            row=row,
+            size=shift_size(row.max_input_shift),
         )
 
 
-def repeatability(rows: list[Row]) -> Iterator[str]:
-    def labelled(label: str) -> list[Row]:
-        return [row for row in rows if row["repeatability"] == label]
-
-    if found := labelled("likely race"):
-        row, varying = found[0], max(found, key=lambda each: each["spread"])
-        signs = ["in exact arithmetic the result depends on the order of threads"] * (
-            "order of threads" in row["note"]
-        )
-        signs += [
-            f"{varying['repeats']} runs spread by {varying['spread']:.2g} of the largest value"
-        ] * (varying["varying"] > 0)
-        yield (
-            f"Likely race in {row['stage']} ({names(each['variant'] for each in found)}): "
-            f"{', and '.join(signs)}. That is not rounding: look for a missing barrier or atomic."
-        )
-    if found := labelled("order-dependent rounding"):
-        row = max(found, key=lambda each: each["spread"])
-        yield (
-            f"Order-dependent rounding in {names(each['variant'] for each in found)}: atomics add "
-            f"in another order each time, and the result moves by up to {row['spread']:.2g} of "
-            "itself. No race was found."
-        )
-    if len(labelled("repeats")) == len(rows):
-        yield "Every variant gives the same bits in every run."
-
-
-def faults(rows: list[Row]) -> Iterator[str]:
-    for column, words in (
+def _without_value(rows: Rows) -> Iterator[Finding]:
+    for column, state in (
         ("undefined", "NaN in exact arithmetic too"),
         ("unwritten", "never written"),
     ):
-        if found := [row for row in rows if row.get(column, 0) > 0]:
-            yield (
-                f"In {names(row['variant'] for row in found)}, {found[0][column]:,} element(s) of "
-                f"{found[0]['output']} are {words}, and no error figure covers them. See the notes."
+        if found := [row for row in rows if row.value(column) > 0]:
+            yield doubt(
+                column,
+                "In {variants:names}, {count:,.0f} element(s) of {output} are {state}, and no "
+                "error figure covers them. See the notes.",
+                variants=[row.variant for row in found],
+                count=found[0].value(column),
+                output=found[0].output,
+                state=state,
             )
 
 
-def stages(rows: list[Row]) -> Iterator[str]:
-    """Where each GPU variant parts from the CPU, and which stage adds most."""
-    by_variant = defaultdict(list)
-    for row in rows:
-        by_variant[row["variant"]].append(row)
-    pipelines = [own for own in by_variant.values() if len({row["stage"] for row in own}) > 1]
-    for own in [each for each in pipelines if isinstance(each[0]["peer"], str) and each[0]["peer"]][
-        :_MOST_SENTENCES
-    ]:
-        first, last = next((row for row in own if row["differing"] > 0), None), own[-1]
-        pair = f"{own[0]['variant']} and {own[0]['peer']}"
-        if first is None:
-            yield f"{pair} agree at every stage."
-            continue
-        ending = f" After {last['stage']}, {_differences(last)}." * (last is not first)
-        yield f"{pair} first part at {first['stage']}: {_differences(first)}.{ending}"
-    measured = [
-        row
-        for own in pipelines[:1]
-        for row in own
-        if row["added_rel_l2"] > 0 and math.isnan(row["mismatches"])
-    ]
-    if measured:
-        most, last = max(measured, key=lambda row: row["added_rel_l2"]), pipelines[0][-1]
-        yield (
-            f"In {most['variant']}, {most['stage']} adds most error ({most['added_rel_l2']:.2g} in "
-            f"L2). {last['stage']} adds {last['added_rel_l2']:.2g} and inherits "
-            f"{last['inherited_rel_l2']:.2g}."
+def _repeatability(rows: Rows) -> Iterator[Finding]:
+    labelled = grouped(rows, lambda row: row.repeatability)
+    if found := labelled.get(RACE):
+        widest = max(found, key=lambda row: row.spread)
+        signs = []
+        if found[0].raced:
+            signs.append("in exact arithmetic the result depends on the order of threads")
+        if widest.varies:
+            signs.append("{widest.repeats} runs spread by {widest.spread:.2g} of the largest value")
+        yield fault(
+            "race",
+            "Likely race in {stage} ({variants:names}): "
+            + ", and ".join(signs)
+            + ". That is not rounding: look for a missing barrier or atomic.",
+            stage=found[0].stage,
+            variants=[row.variant for row in found],
+            widest=widest,
         )
+    if found := labelled.get(ROUNDING):
+        yield note(
+            "order-dependent",
+            "Order-dependent rounding in {variants:names}: atomics add in another order each "
+            "time, and the result moves by up to {spread:.2g} of itself. No race was found.",
+            variants=[row.variant for row in found],
+            spread=max(row.spread for row in found),
+        )
+    if set(labelled) == {REPEATS}:
+        yield note("repeats", "Every variant gives the same bits in every run.")
 
 
-def _differences(row: Row) -> str:
-    if not row["differing"]:
-        return f"no value of {row['output']} differs"
+def _differences(row: KernelRow) -> str:
+    if not row.differing:
+        return f"no value of {row.output} differs"
     return (
-        f"{row['differing']:,} of {row['samples']:,} values of {row['output']} differ, by at most "
-        f"{row['max_difference']:.3g}"
+        f"{row.differing:,} of {row.samples:,} values of {row.output} differ, by at most "
+        f"{row.max_difference:.3g}"
     )
 
 
-def closest(rows: list[Row]) -> Iterator[str]:
-    """Among variants with the same exact answer, by the last stage's relative L2 error."""
-    last = {row["variant"]: row["stage"] for row in rows}
-    groups = defaultdict(list)
-    for row in rows:
-        if row["stage"] == last[row["variant"]] and not math.isnan(row["rel_l2"]):
-            groups[row["answer"], row["output"], row["format"]].append(row)
-    widest = sorted(groups.values(), key=lambda group: -max(map(_badness, group))[1])
-    for group in widest[:_MOST_SENTENCES]:
-        best, worst = min(group, key=_badness), max(group, key=_badness)
-        winners = [row["variant"] for row in group if _badness(row) == _badness(best)]
-        if len(winners) == len(group):
-            yield f"For {best['output']}, {names(winners)}: {_error(best)}."
-        else:
-            yield (
-                f"For {best['output']}, {names(winners)} {'is' if len(winners) == 1 else 'are'} "
-                f"closest: {_error(best)}. Farthest is {worst['variant']}: {_error(worst)}."
-            )
-
-
-def _badness(row: Row) -> tuple[bool, float]:
-    return row["special_mismatches"] > 0, row["rel_l2"]
-
-
-def _error(row: Row) -> str:
-    if row["special_mismatches"]:
-        return f"{row['special_mismatches']:,} NaN or infinite values"
-    if not math.isnan(row["mismatches"]):
-        count = int(row["mismatches"])
-        return (
-            f"{count:,} of {row['samples']:,} values wrong"
-            + f", by at most {row['max_abs']:g}" * (count > 0)
+def _first_difference(stages: Rows) -> Finding:
+    """Where a GPU variant's pipeline first differs from that of its peer on the CPU."""
+    first = next((row for row in stages if row.differing > 0), None)
+    last = stages[-1]
+    if first is None:
+        return note(
+            "agreement", "{row.variant} and {row.peer} agree at every stage.", row=stages[0]
         )
-    if row["samples"] == 1:
-        return f"{row['worst_got']}, a relative error of {row['rel_l2']:.2g}"
-    return f"a relative L2 error of {row['rel_l2']:.2g}, and at most {figure(row['max_ulp'])} ulp"
+    wording = "{first.variant} and {first.peer} first differ in the stage {first.stage}: {there}."
+    if last is not first:
+        wording += " After {last.stage}, {at_end}."
+    return note(
+        "first-difference",
+        wording,
+        first=first,
+        last=last,
+        there=_differences(first),
+        at_end=_differences(last),
+    )
+
+
+def _stages(rows: Rows) -> Iterator[Finding]:
+    by_variant = grouped(rows, lambda row: row.variant).values()
+    pipelines = [own for own in by_variant if len({row.stage for row in own}) > 1]
+    if not pipelines:
+        return
+    with_peers = [own for own in pipelines if own[0].peer]
+    yield from map(_first_difference, with_peers[:_MOST_SENTENCES])
+    if adding := [row for row in pipelines[0] if row.added_rel_l2 > 0 and not row.is_integer]:
+        yield note(
+            "worst-stage",
+            "In {most.variant}, {most.stage} adds most error ({most.added_rel_l2:.2g} in L2). "
+            "{last.stage} adds {last.added_rel_l2:.2g} and inherits {last.inherited_rel_l2:.2g}.",
+            most=max(adding, key=lambda row: row.added_rel_l2),
+            last=pipelines[0][-1],
+        )
+
+
+def _badness(row: KernelRow) -> tuple[bool, float]:
+    return row.special_mismatches > 0, row.rel_l2
+
+
+def _error(row: KernelRow) -> str:
+    if row.special_mismatches:
+        return f"{row.special_mismatches:,} NaN or infinite values"
+    if row.is_integer:
+        wrong = f"{row.mismatches:,} of {row.samples:,} values wrong"
+        return f"{wrong}, by at most {row.max_abs:g}" if row.mismatches else wrong
+    if row.samples == 1:
+        return f"{row.worst_got}, a relative error of {row.rel_l2:.2g}"
+    return f"a relative L2 error of {row.rel_l2:.2g}, and at most {figure(row.max_ulp)} ulp"
+
+
+def _closest(rows: Rows) -> Iterator[Finding]:
+    """Ranks the variants with the same exact answer, by the last stage's relative L2 error."""
+    last_stage = {row.variant: row.stage for row in rows}
+    final = [r for r in rows if r.stage == last_stage[r.variant] and not math.isnan(r.rel_l2)]
+    groups = grouped(final, lambda row: (row.answer, row.output, row.format)).values()
+    widest_first = sorted(groups, key=lambda group: -max(group, key=_badness).rel_l2)
+    for group in widest_first[:_MOST_SENTENCES]:
+        best = min(group, key=_badness)
+        worst = max(group, key=_badness)
+        winners = [row.variant for row in group if _badness(row) == _badness(best)]
+        if len(winners) == len(group):
+            wording = "For {output}, {winners:names}: {least}."
+        else:
+            wording = (
+                "For {output}, {winners:names} {winners:are} closest: {least}. Farthest is "
+                "{farthest}: {most}."
+            )
+        yield note(
+            "closest",
+            wording,
+            output=best.output,
+            winners=winners,
+            least=_error(best),
+            farthest=worst.variant,
+            most=_error(worst),
+        )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ulpscope.build.recipe import Recipe
+from ulpscope.build.toolchain import strict_host_flags
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.exact.kernels import BALLS, HANDLES, ExactKernels
 from ulpscope.exact.ptx_code import PtxCode, PtxKernels
@@ -19,7 +20,6 @@ from ulpscope.source.reference import GIVE_A_REFERENCE, NoRewrite, derive
 from ulpscope.source.swap import swap_entry, swap_types
 from ulpscope.source.syntax import Source
 from ulpscope.source.variables import read_variables, variable_paths
-from ulpscope.targets.flags import STRICT_FLAGS
 from ulpscope.templating import render
 from ulpscope.variants.plan import Code, Surroundings
 from ulpscope.variants.probing import Probed, probe, ptx_code
@@ -48,6 +48,7 @@ class ReadKernels:
             self.probed.surroundings,
             "kernels/subject.cu.j2",
             variables,
+            has_launches=True,
         )
 
 
@@ -190,7 +191,7 @@ def _rewrite(
                 variables=form.variables,
                 number_bytes=numbers.size,
             ),
-            STRICT_FLAGS["cpu"] + ("-O1",) * (numbers is HANDLES),
+            (*strict_host_flags(), "-O1") if numbers is HANDLES else strict_host_flags(),
             seconds=tools.seconds,
         )
         for numbers in (HANDLES, BALLS)

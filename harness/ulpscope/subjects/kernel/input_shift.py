@@ -10,6 +10,7 @@ from ulpscope.model.program import Program
 from ulpscope.numbers.array_measures import normwise
 from ulpscope.numbers.reals import Values
 from ulpscope.subjects.kernel.plan import PlannedKernels
+from ulpscope.subjects.kernel.rows import KernelRow
 from ulpscope.subjects.kernel.stages import exact_after
 
 
@@ -31,28 +32,28 @@ def _rounded(own: Program, written: Program) -> Iterator[str]:
 
 
 def add_input_shift(
-    planned: PlannedKernels, results: Sequence[ArrayResult], own: ExactRun, written: ExactRun
+    planned: PlannedKernels,
+    results: Sequence[ArrayResult[KernelRow]],
+    own: ExactRun,
+    written: ExactRun,
 ) -> None:
     """Each run has started from the inputs of its own form."""
     assert planned.unrounded is not None
     programs, runs = [each.program for each in planned.unrounded], (own, written)
     rounded, names = "; ".join(_rounded(*programs)), [each.name for each in planned.program.stages]
     for result in results:
-        stage, key = names.index(result.summary["stage"]), result.summary["output"]
+        row = result.summary
         after, before = (
-            exact_after(r, key, stage, len(names), p.initial)
+            exact_after(r, row.output, names.index(row.stage), len(names), p.initial)
             for r, p in zip(runs, programs, strict=True)
         )
         if after is None or before is None or not rounded:
             continue
         after, before = (each.reshape(result.got.shape) for each in (after, before))
         change = np.where(after.known & before.known, after.minus(before), np.nan)
-        result.summary |= {
-            "max_input_shift": normwise(change, before.doubles())[0],
-            "rounded": rounded,
-        }
+        row.max_input_shift = normwise(change, before.doubles())[0]
+        row.rounded = rounded
         with np.errstate(all="ignore"):
             shifts = np.where(change == 0, 0, np.abs(change / before.doubles()))
-        for point in result.points:
-            place = tuple(map(int, point["input"].rpartition("[")[2].rstrip("]").split(",")))
-            point["input_shift"] = float(shifts[place])
+        for element, point in result.by_element.items():
+            point.input_shift = float(shifts.flat[element])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ulpscope.build.cache import built
 from ulpscope.build.recipe import Recipe
 from ulpscope.errors import Failed
+from ulpscope.model.execute import Compiled, execute
 from ulpscope.model.memory_image import (
     GUARD,
     INTEGER_POISONS,
@@ -17,13 +18,12 @@ from ulpscope.model.memory_image import (
     guard_bytes,
     image_of,
     leaves_of,
-    packed,
     same_bits,
 )
 from ulpscope.model.program import Memory, Program, State
 from ulpscope.numbers.array_measures import differing
 from ulpscope.numbers.reals import Values
-from ulpscope.targets.interface import Buffer, as_compiled, open_target
+from ulpscope.targets.interface import Target
 
 _AS_THEY_ARE = Numbers()
 
@@ -73,69 +73,45 @@ class Step:
     seconds: float
 
 
-class _Machine:
-    """Owns a variant's memory on its target."""
+class _Subject(Compiled):
+    """Executes a variant again and again, with other poisons and guards."""
 
-    def __init__(self, target: str, recipe: Recipe, program: Program) -> None:
-        self._name, self._target = target, open_target(target)
-        self._build, self._program, self._initial = built(recipe), program, program.initial()
-        self._buffers: dict[str, Buffer] = {}
-        self._addresses: dict[str, int] = {}
+    def __init__(self, target: Target, recipe: Recipe, program: Program) -> None:
+        super().__init__(target, built(recipe), program, _AS_THEY_ARE)
+        self._initial = program.initial()
+        self._poison = INTEGER_POISONS[0]
         self._baited: set[str] = set()
+        self._rebaited: set[str] = set()
 
-    def _place(self, memory: Memory, poison: int, baited: Collection[str]) -> Bytes:
-        name, target = memory.name, self._target
-        if memory.variable is None:
-            image = image_of(memory, self._initial, _AS_THEY_ARE, integer_poison=poison)
-            if name in baited:
-                guard = guard_bytes(memory, _AS_THEY_ARE)
-                image[:guard] = image[-guard:] = _bait(memory)
-            self._buffers[name] = self._buffers.get(name) or target.allocate(len(image))
-        else:
-            size = memory.size()
-            compiled = as_compiled(self._name, self._build, memory.variable, size)
-            image = image_of(memory, self._initial, _AS_THEY_ARE, compiled)
-            self._buffers[name] = target.variable(self._build, memory.variable, size)
-        self._buffers[name].write(image.data)
-        self._addresses[name] = self._buffers[name].address + guard_bytes(memory, _AS_THEY_ARE)
+    def image(self, memory: Memory, state: State) -> Bytes:
+        image = image_of(memory, state, _AS_THEY_ARE, integer_poison=self._poison)
+        if memory.name in self._baited:
+            guard = guard_bytes(memory, _AS_THEY_ARE)
+            image[:guard] = image[-guard:] = _bait(memory)
         return image
+
+    def is_in_place(self, name: str) -> bool:
+        return name in self.buffers and name not in self._rebaited
 
     def run(self, order: int, poison: int, baited: Collection[str] = ()) -> list[Step]:
         """The guards of the `baited` buffers hold other values than usual."""
-        program, images, results = self._program, dict[str, Bytes](), []
-        changed, self._baited = set(baited) ^ self._baited, set(baited)
-        for name, memory in program.memory.items():
-            if memory.texture and name not in self._buffers:
-                self._buffers[name] = self._target.texture(
-                    self._initial[name], len(memory.shape), memory.texture
-                )
-                self._addresses[name] = self._buffers[name].address
-            elif any(name in each.writes for each in program.stages):
-                images[name] = self._place(memory, poison, baited)
-            elif name not in self._buffers or name in changed:
-                self._place(memory, poison, baited)
-        for n, stage in enumerate(program.stages):
-            launch = self._target.launcher(self._build, n)
-            arguments = [packed(each, self._addresses, _AS_THEY_ARE) for each in stage.arguments]
-            elapsed = self._target.stopwatch()
-            launch(stage.launch, order, arguments)
-            seconds, before, after = elapsed(), State(), State()
-            for name in stage.writes:
-                memory, buffer = program.memory[name], self._buffers[name]
-                image = np.empty(buffer.size, np.uint8)
-                buffer.read_into(image.data)
-                _check_guards(memory, images[name], image, stage.name)
-                before |= leaves_of(memory, images[name], _AS_THEY_ARE)
-                after |= leaves_of(memory, image, _AS_THEY_ARE)
-                images[name] = image
-            results.append(Step(before, after, seconds))
-        return results
+        self.order = order
+        self._poison = poison
+        self._rebaited = set(baited) ^ self._baited
+        self._baited = set(baited)
+        program = self.program
+        steps = []
+        for stage, wrote in zip(program.stages, execute(program, self, self._initial), strict=True):
+            for name, after in wrote.after.items():
+                _check_guards(program.memory[name], wrote.before[name], after, stage.name)
+            steps.append(Step(self.leaves(wrote.before), self.leaves(wrote.after), wrote.seconds))
+        return steps
 
     def poisoned(self, poison: int) -> State:
         """The leaves that are given no values, as they are before the first stage."""
         blank = (
             m
-            for m in self._program.memory.values()
+            for m in self.program.memory.values()
             if m.variable is None and len(m.fills) < len(list(m.leaves()))
         )
         every = (
@@ -146,8 +122,10 @@ class _Machine:
 
 def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> None:
     guard = guard_bytes(memory, _AS_THEY_ARE)
+    if not guard:
+        return
     sides = {"before the start": slice(guard), "past the end": slice(-guard, None)}
-    for side, part in sides.items() if guard else ():
+    for side, part in sides.items():
         hit = np.flatnonzero((before[part] != after[part]).reshape(GUARD, -1).any(axis=1))
         if hit.size:
             first = hit[0] - GUARD if part.start is None else hit[0] + np.prod(memory.shape)
@@ -163,12 +141,12 @@ def _bait(memory: Memory) -> int:
 
 
 def _check_reads(
-    machine: _Machine, program: Program, first: list[Step], results: list[Launched]
+    subject: _Subject, program: Program, first: list[Step], results: list[Launched]
 ) -> None:
     """A result that follows the contents of a buffer's guards was read from them."""
 
     def moved(baited: Collection[str]) -> tuple[int, str, int] | None:
-        for n, step in enumerate(machine.run(0, INTEGER_POISONS[0], baited)):
+        for n, step in enumerate(subject.run(0, INTEGER_POISONS[0], baited)):
             for key, written in results[n].changed.items():
                 before, after = first[n].after[key], step.after[key]
                 # Of results that vary anyway, only a NaN that goes away is a sign.
@@ -182,7 +160,9 @@ def _check_reads(
         return None
 
     buffers = [name for name, e in program.memory.items() if e.variable is None and not e.texture]
-    for name in buffers if moved(buffers) else ():
+    if not moved(buffers):
+        return
+    for name in buffers:
         if (found := moved([name])) and not moved([]) and found == moved([name]):
             raise Failed(
                 f"{program.stages[found[0]].name} read outside a buffer: {found[1]}[{found[2]}] "
@@ -191,11 +171,11 @@ def _check_reads(
             )
 
 
-def _unwritten(machine: _Machine, first: list[Step]) -> list[State]:
+def _unwritten(subject: _Subject, first: list[Step]) -> list[State]:
     """By stage, which elements of the leaves with no values still hold their poison."""
     masks: list[State] = []
     for poison in INTEGER_POISONS:
-        poisoned, steps = machine.poisoned(poison), machine.run(0, poison) if masks else first
+        poisoned, steps = subject.poisoned(poison), subject.run(0, poison) if masks else first
         found = [
             {k: same_bits(v, poisoned[k]) for k, v in e.after.items() if k in poisoned}
             for e in steps
@@ -206,13 +186,15 @@ def _unwritten(machine: _Machine, first: list[Step]) -> list[State]:
     return masks
 
 
-def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) -> list[Launched]:
+def launch_variant(
+    target: Target, recipe: Recipe, program: Program, repeats: int
+) -> list[Launched]:
     """On the CPU each repeat takes blocks and threads in another order."""
-    machine = _Machine(target, recipe, program)
-    first = machine.run(0, INTEGER_POISONS[0])
-    unwritten, results = _unwritten(machine, first), [Launched() for _ in first]
+    subject = _Subject(target, recipe, program)
+    first = subject.run(0, INTEGER_POISONS[0])
+    unwritten, results = _unwritten(subject, first), [Launched() for _ in first]
     for order in range(repeats):
-        for n, step in enumerate(machine.run(order, INTEGER_POISONS[0]) if order else first):
+        for n, step in enumerate(subject.run(order, INTEGER_POISONS[0]) if order else first):
             changed = results[n].changed
             results[n].seconds.append(step.seconds)
             for key, values in step.after.items():
@@ -222,5 +204,5 @@ def launch_variant(target: str, recipe: Recipe, program: Program, repeats: int) 
                 elif is_new or not same_bits(step.before[key], values).all():
                     changed[key] = Written(first[n].after[key], unwritten[n].get(key))
                     changed[key].add(values)
-    _check_reads(machine, program, first, results)
+    _check_reads(subject, program, first, results)
     return results

@@ -10,6 +10,7 @@ from ulpscope import limits
 from ulpscope.errors import BadInput, Problems, Unavailable, suggestion
 from ulpscope.inputs.listed import Files
 from ulpscope.model.experiment import Request
+from ulpscope.model.places import Observed, Place, Reproduction
 from ulpscope.model.program import Program
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.storage import Pointer, layout_of, scalars_of
@@ -31,8 +32,8 @@ from ulpscope.subjects.kernel.formulas import with_params
 from ulpscope.subjects.kernel.references import KernelReference, KernelReferences, Params
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, Twin
-from ulpscope.variants.recipes import check_formats, with_recipe
-from ulpscope.variants.texts import Text, Texts, on_device
+from ulpscope.variants.recipes import check_formats, on_device, with_recipe
+from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
 
 
@@ -49,6 +50,11 @@ class PlannedKernels(Planned):
     problem: object
     twins: tuple[Twin[Derived], ...] = ()
     unrounded: tuple[Derived, Derived] | None = None
+
+    def reproduction(self, place: Place, observed: Observed) -> Reproduction:
+        entries = tuple(str(each.entry) for each in self.form.kernels)
+        symbols = {each.name: each.path for each in self.form.variables}
+        return Reproduction(self.program, place.output, place.element, entries, symbols)
 
 
 class Kernels:
@@ -79,7 +85,7 @@ class Kernels:
         )
 
     def written(self, variant: Variant) -> ReadKernels:
-        if variant.target == "cuda":
+        if variant.target.is_device_code:
             return self._written(self._texts.text(variant), self._entries(variant), None)
         device = self._on_device(variant)
         try:

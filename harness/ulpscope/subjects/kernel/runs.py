@@ -23,10 +23,8 @@ from ulpscope.subjects.kernel.stages import (
     reported_outputs,
     stage_results,
 )
+from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Planned
-
-# The CPU needs only its three orders of threads: forward, backward and scrambled.
-_REPEATS = {"cuda": 8, "cpu": 3}
 
 
 class KernelRuns:
@@ -34,7 +32,6 @@ class KernelRuns:
 
     def __init__(self, job: Job) -> None:
         self._job, self._experiment, self._exact = job, job.experiment, KernelAnswers(job)
-        job.run.has_arrays = True
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         for each in (each for each in planned if isinstance(each, PlannedKernels)):
@@ -84,7 +81,7 @@ class KernelRuns:
                 add_input_shift(
                     each, rows, *(self._exact.find(e, e.program).run for e in each.unrounded)
                 )
-            job.run.arrays.extend(rows)
+            job.run.measured.extend(rows)
             done()
 
         with job.progress.phase("score", len(ran)) as done:
@@ -107,12 +104,12 @@ class KernelRuns:
             target,
             planned.recipe,
             planned.program,
-            self._experiment.repeats or _REPEATS[target],
+            self._experiment.repeats or target.pace.repeats,
         )
         with self._job.progress.phase("launch") as done:
             try:
                 return self._job.pool.submit(
-                    target,
+                    target.lane,
                     launch_variant,
                     *arguments,
                     limit=limit,
@@ -141,7 +138,7 @@ class KernelRuns:
             here, limit = self._job.request.stays_here, self._experiment.time_limit
             try:
                 exact = self._job.pool.submit(
-                    "cpu", by_python, *arguments, limit=limit, here=here
+                    Lane.HOST, by_python, *arguments, limit=limit, here=here
                 ).result()
             except Failed as error:
                 exact = ExactRun([], "none", problem=f"the reference failed: {error}")

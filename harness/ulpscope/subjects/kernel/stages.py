@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpscope.exact.exact_runs import ExactRun
-from ulpscope.files.pictures import difference_picture, is_picture, picture_path
-from ulpscope.measure.array_rows import ArrayResult, Row, array_result, digest
+from ulpscope.files.pictures import difference_picture, is_picture
+from ulpscope.measure.array_rows import ArrayResult, array_result, digest
 from ulpscope.model.program import State
+from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.array_measures import differing, errors_of, normwise
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
@@ -20,11 +21,10 @@ from ulpscope.numbers.reals import Reals, Values
 from ulpscope.subjects.kernel.forms import Derived
 from ulpscope.subjects.kernel.launches import Launched, Written
 from ulpscope.subjects.kernel.plan import PlannedKernels
+from ulpscope.subjects.kernel.rows import EXACT, PEER, RACE, REPEATS, ROUNDING, KernelRow
 
 # By stage, the leaves that get rows.
 Reported = list[dict[str, Written]]
-
-REPEATS, ROUNDING, RACE = "repeats", "order-dependent rounding", "likely race"
 
 
 @dataclass(frozen=True)
@@ -118,62 +118,59 @@ def stage_results(
     answers: Answers,
     alone: Mapping[int, ExactRun],
     own_notes: Sequence[str],
-) -> list[ArrayResult]:
-    launched, repeats = outputs.launched, len(outputs.launched[0].seconds)
-    program, formats, results = planned.program, planned.program.formats(), []
-    count, start = len(program.stages), outputs.initial if planned.reference.derived else None
+) -> list[ArrayResult[KernelRow]]:
+    program = planned.program
+    formats = program.formats()
+    run = answers.run
+    count = len(program.stages)
+    start = outputs.initial if planned.reference.derived else None
+    results = []
     for n, stage in enumerate(program.stages):
         for key, written in reported[n].items():
-            got, fmt, run = written.values, formats[key], answers.run
+            got = written.values
+            fmt = formats[key]
             given = exact_after(run, key, n, count, start)
             exact = (given or _unknown(got.shape)).reshape(got.shape)
             raced = _raced(run, key, n, got.shape) if start else np.zeros(got.shape, np.bool_)
             exact = exact.where(~raced & ~written.unwritten)
             found = errors_of(got, exact, fmt)
-            result = array_result(planned.variant.name, key, got, exact, fmt, found)
-            unwritten, seconds = (
-                int(written.unwritten.sum()),
-                statistics.median(launched[n].seconds),
-            )
-            missing = run.problem or "the reference does not give this output" * (given is None)
+            row = KernelRow(variant=planned.variant.name, output=key, stage=stage.name)
+            result = array_result(row, got, exact, fmt, found)
+
+            missing = "the reference does not give this output" if given is None else ""
             cause = run.causes.get((n - count + len(run.stages), key), "")
-            notes = [
+            row.note = joined_notes(
                 *own_notes,
-                missing,
+                run.problem or missing,
                 *run.notes,
                 *run.sightings,
                 *_remarks(key, written, exact, raced, cause),
-            ]
-            result.summary |= {
-                "stage": stage.name,
-                "note": "; ".join(filter(None, notes)),
-                "samples": got.size - unwritten,
-                "unresolved": result.summary["unresolved"] - unwritten,
-                "unwritten": unwritten,
-                "undefined": int((np.isnan(exact.high) & exact.known).sum()),
-                "reference": f"{run.method}: {answers.source}",
-                "answer": digest(exact.doubles()),
-                "seconds": float(f"{seconds:.4g}"),
-                "ns_per_eval": float(f"{seconds * 1e9 / got.size:.4g}"),
-                **_repeatability(planned, written, fmt, raced, answers, repeats),
-            }
+            )
+            row.unwritten = int(written.unwritten.sum())
+            row.samples -= row.unwritten
+            row.unresolved -= row.unwritten
+            row.undefined = int((np.isnan(exact.high) & exact.known).sum())
+            row.reference = f"{run.method}: {answers.source}"
+            row.answer = digest(exact.doubles())
+            row.raced = bool(raced.any())
+            _set_times(row, outputs.launched[n].seconds, got.size)
+            _set_repeatability(row, planned, written, fmt, answers)
             if count > 1 and planned.reference.derived:
                 own = exact_after(alone[n], key, 0, 1, partial(outputs.given, n)) if n else exact
-                result.summary |= _shares(
-                    got, exact, (own or _unknown(got.shape)).where(~written.unwritten), fmt
-                )
-            for row in (*result.points, *result.bins):
-                row["stage"] = stage.name
+                own = (own or _unknown(got.shape)).where(~written.unwritten)
+                _set_shares(row, got, exact, own, fmt)
             if is_picture(got.shape) and np.nan_to_num(found.difference).any():
-                result.files[_picture_name(result, "exact")] = difference_picture(
-                    found.difference.reshape(got.shape)
-                )
+                difference = found.difference.reshape(got.shape)
+                result.pictures[row.picture(EXACT)] = difference_picture(difference)
             results.append(result)
     return results
 
 
-def _picture_name(result: ArrayResult, other: str) -> str:
-    return picture_path(result.variant, result.summary["stage"], result.summary["output"], other)
+def _set_times(row: KernelRow, times: Sequence[float], elements: int) -> None:
+    seconds = statistics.median(times)
+    row.repeats = len(times)
+    row.seconds = float(f"{seconds:.4g}")
+    row.ns_per_eval = float(f"{seconds * 1e9 / elements:.4g}")
 
 
 def _remarks(
@@ -201,68 +198,64 @@ def _remarks(
         yield f"part of {key} rests on {cause}"
 
 
-def _repeatability(
-    planned: PlannedKernels,
-    written: Written,
-    fmt: Format,
-    raced: NDArray[np.bool_],
-    answers: Answers,
-    repeats: int,
-) -> Row:
+def _set_repeatability(
+    row: KernelRow, planned: PlannedKernels, written: Written, fmt: Format, answers: Answers
+) -> None:
     """Without atomics, nothing but a race can change the bits from one run to the next."""
     sizes = np.abs(written.values.astype(float))
     largest = float(sizes[np.isfinite(sizes)].max(initial=0))
-    spread = written.spread / largest if largest else math.inf if written.spread else 0.0
-    label = REPEATS if repeats > 1 else ""
-    if written.varying.any():
+    if largest:
+        row.spread = written.spread / largest
+    else:
+        row.spread = math.inf if written.spread else 0.0
+    row.varying = int(written.varying.sum())
+    if row.raced:
+        row.repeatability = RACE
+    elif row.varies:
         proven = planned.reference.derived and answers.run.raced is not None
-        small = not fmt.is_integer and spread < 16 * 2.0 ** (-fmt.precision / 2)
-        label = ROUNDING if planned.form.has_atomics and (proven or small) else RACE
-    return {
-        "repeats": repeats,
-        "varying": int(written.varying.sum()),
-        "spread": spread,
-        "repeatability": RACE if raced.any() else label,
-    }
+        small = not fmt.is_integer and row.spread < 16 * 2.0 ** (-fmt.precision / 2)
+        row.repeatability = ROUNDING if planned.form.has_atomics and (proven or small) else RACE
+    elif row.repeats > 1:
+        row.repeatability = REPEATS
 
 
-def _shares(got: Values, exact: Reals, alone: Reals, fmt: Format) -> Row:
+def _set_shares(row: KernelRow, got: Values, exact: Reals, alone: Reals, fmt: Format) -> None:
     """`alone` is the stage done exactly on what it was given."""
     added = errors_of(got, alone, fmt)
     inherited = np.where(alone.known & exact.known, alone.minus(exact), np.nan)
     worst = added.errors[ULP].max()
-    return {
-        "added_rel_l2": added.rel_l2,
-        "added_max_ulp": worst if worst >= 0 else math.nan,
-        "inherited_rel_l2": normwise(inherited, exact.doubles())[0],
-    }
+    row.added_rel_l2 = added.rel_l2
+    row.added_max_ulp = worst if worst >= 0 else math.nan
+    row.inherited_rel_l2 = normwise(inherited, exact.doubles())[0]
 
 
 def compare_targets(
-    planned: PlannedKernels, results: list[ArrayResult], outputs: Mapping[PlannedKernels, Reported]
+    planned: PlannedKernels,
+    results: list[ArrayResult[KernelRow]],
+    outputs: Mapping[PlannedKernels, Reported],
 ) -> None:
-    """Adds to a GPU variant's rows how it differs from the CPU's with the same flags, or
-    the first.
-    """
+    """Adds to the rows of device code how it differs from the host's, with its flags if any has."""
     variant = planned.variant
     peers = [
-        e for e in outputs if e.variant.target == "cpu" and e.variant.precision == variant.precision
+        each
+        for each in outputs
+        if not each.variant.target.is_device_code and each.variant.precision == variant.precision
     ]
-    if variant.target != "cuda" or not peers:
+    if not variant.target.is_device_code or not peers:
         return
     peer = min(peers, key=lambda each: each.variant.flags != variant.flags)
     names = [stage.name for stage in planned.program.stages]
     for result in results:
-        n, key = names.index(result.summary["stage"]), result.summary["output"]
-        own, theirs = outputs[planned][n][key], outputs[peer][n].get(key)
+        row = result.summary
+        n = names.index(row.stage)
+        own = outputs[planned][n][row.output]
+        theirs = outputs[peer][n].get(row.output)
         if theirs is None:
             continue
         apart = differing(own.values, theirs.values)
         difference = np.where(apart, Reals.of(own.values).minus(Reals.of(theirs.values)), 0)
-        result.summary |= {
-            "peer": peer.variant.name,
-            "differing": int(apart.sum()),
-            "max_difference": float(np.abs(difference).max()),
-        }
+        row.peer = peer.variant.name
+        row.differing = int(apart.sum())
+        row.max_difference = float(np.abs(difference).max())
         if is_picture(apart.shape) and apart.any():
-            result.files[_picture_name(result, "cpu")] = difference_picture(difference)
+            result.pictures[row.picture(PEER)] = difference_picture(difference)

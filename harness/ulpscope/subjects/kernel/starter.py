@@ -8,7 +8,7 @@ from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import Opaque, Pointer, Stored, layout_of
 from ulpscope.source.kernels import KernelForm
 from ulpscope.subjects.kernel.plan import Kernels
-from ulpscope.variants.axes import Variant
+from ulpscope.variants.recipes import as_written_for_device
 from ulpscope.variants.tools import find_tools
 
 
@@ -32,7 +32,7 @@ def _inputs(form: KernelForm) -> Iterator[tuple[str, str, str]]:
                     "void: say what it holds",
                 )
             elif isinstance(kind, Pointer):
-                remark = "; if it is only written, leave the range out" * kind.writable
+                remark = "; if it is only written, leave the range out" if kind.writable else ""
                 yield name, "{ range = [0, 1], shape = [1024] }", _described(kind.target) + remark
             else:
                 yield name, "1024" if getattr(kind, "most", 0) >= 1024 else "1", kind.c_name
@@ -47,14 +47,15 @@ def _inputs(form: KernelForm) -> Iterator[tuple[str, str, str]]:
 def starter(request: Request, head: str) -> str | None:
     """None if the subject is no kernel. `head` is the file up to the end of [subject]."""
     tools = find_tools(request.experiment.toolchain, "")
-    form = Kernels(request, tools).written(Variant("cuda", "source", "default", "source")).form
+    form = Kernels(request, tools).written(as_written_for_device()).form
     if form.kernels[0].wrapped:
         return None
     lines = [
         'grid = [4]  # blocks: up to three numbers, or formulas like "(n + 255) / 256"',
         "block = [256]",
     ]
-    lines += ["shared_bytes = 4096"] * form.has_dynamic_shared
+    if form.has_dynamic_shared:
+        lines.append("shared_bytes = 4096")
     lines += [
         "",
         '# Also value = 0, normal = [mean, deviation], or file = "x.npy" (CSV and pictures too).',

@@ -7,7 +7,7 @@ import numpy as np
 from ulpscope.files.saved import Saved
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 from ulpscope.numbers.reals import Values, rounded
-from ulpscope.subjects.saved.compare import printed_digits, side_of
+from ulpscope.subjects.saved.sides import printed_digits, side_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,12 @@ def answer_of(saved: Saved, asked: Format | None) -> Answer:
         reach = blur + np.spacing(np.abs(wide)) * saved.is_text
         are_floats = not (np.abs(wide - wide.astype(np.float32)) > reach).any()
     if fmt == DOUBLE and asked != DOUBLE and are_floats:
-        printed = " to its printed digits" * saved.is_text
+        printed = " to its printed digits" if saved.is_text else ""
         fmt, note = FLOAT, f"every value is a float{printed}, so it is judged as one"
     elif fmt == FLOAT and saved.is_text and not asked:
         note = "its few digits suggest float"
-    note += ". If it was computed in double, say --precision double" * bool(note)
+    if note:
+        note += ". If it was computed in double, say --precision double"
     return Answer(saved.place, rounded(values, fmt), fmt, side.digits, blur, note)
 
 

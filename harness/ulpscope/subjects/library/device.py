@@ -1,9 +1,8 @@
-"""NVIDIA's libraries, through nvmath.bindings on PyCUDA's memory. Matrices are stored by
-columns.
-"""
+"""NVIDIA's libraries, through nvmath.bindings on PyCUDA's memory. Matrices go by columns."""
 
 import ctypes
 import importlib
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from ulpscope.errors import Unavailable
 from ulpscope.numbers.reals import Values
-from ulpscope.targets.interface import Buffer, open_target
+from ulpscope.targets.cuda import CUDA
+from ulpscope.targets.interface import Buffer
 
 _PACKAGES = {"cufft": "nvidia-cufft", "cusolverDn": "nvidia-cusolver", "cublas": "nvidia-cublas"}
 # From cublas_api.h.
@@ -21,7 +21,8 @@ AS_IT_IS, TRANSPOSED, LEFT, UPPER, NON_UNIT = 0, 1, 0, 1, 0
 @cache
 def library(name: str) -> tuple[Any, int]:
     """The bindings, and a handle."""
-    open_target("cuda")
+    # The libraries use the context that is current.
+    CUDA.device.free_memory()
     try:
         module = importlib.import_module(f"nvmath.bindings.{name}")
         return module, module.create()
@@ -33,8 +34,12 @@ def library(name: str) -> tuple[Any, int]:
         ) from None
 
 
+def stopwatch() -> Callable[[], float]:
+    return CUDA.device.stopwatch()
+
+
 def room(size: int) -> Buffer:
-    return open_target("cuda").allocate(size)
+    return CUDA.device.allocate(size)
 
 
 def put(values: Values) -> Buffer:

@@ -11,11 +11,18 @@ import numpy as np
 
 from ulpscope.build.toolchain import cores
 from ulpscope.errors import BadInput
-from ulpscope.measure.array_rows import ArrayResult, Row
+from ulpscope.measure.array_rows import ArrayResult
+from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.reals import Values
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.subjects.library import device
-from ulpscope.subjects.library.case import Case, against_mpmath, against_wider, median_seconds
+from ulpscope.subjects.library.case import (
+    Case,
+    against_mpmath,
+    against_wider,
+    median_seconds,
+    timed,
+)
 from ulpscope.subjects.library.exact_fft import (
     by_mpmath,
     mirrored,
@@ -23,7 +30,7 @@ from ulpscope.subjects.library.exact_fft import (
     transform,
     wide_error,
 )
-from ulpscope.targets.interface import open_target
+from ulpscope.subjects.library.rows import TransformRow
 
 Size = tuple[int, ...]
 # A correct transform stays below 2 or 3 times the expected error, at prime sizes too.
@@ -52,7 +59,8 @@ def factors(n: int) -> Iterator[int]:
         while n % divisor == 0:
             n //= divisor
             yield divisor
-    yield from [n] * (n > 1)
+    if n > 1:
+        yield n
 
 
 def _smooth(n: int) -> int:
@@ -82,10 +90,11 @@ def shaped(values: Values, shape: Size, is_complex: bool, place: str) -> Values:
     if is_complex and _fits(values.shape, (*shape, 2)):
         return np.ascontiguousarray(values).reshape(*shape, 2).view(dtype)[..., 0]
     is_half = is_complex and _fits(values.shape, (*shape[:-1], shape[-1] // 2 + 1, 2))
+    hint = ". For the half spectrum of a real signal, add --kind real" if is_half else ""
     raise BadInput(
         f"{place} has the shape {list(values.shape)}, in which a complex number is a last axis of "
         f"2. It needs {' x '.join(map(str, shape))} {'real or complex' if is_complex else 'real'} "
-        "values" + ". For the half spectrum of a real signal, add --kind real" * is_half
+        f"values{hint}"
     )
 
 
@@ -123,49 +132,53 @@ def _wall_clock() -> Callable[[], float]:
     return lambda: time.perf_counter() - start
 
 
-def _on_cpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, Row]:
+def _on_cpu(x: Values, size: Size, real: bool, inverse: bool, row: TransformRow) -> Values:
+    """The transform. Its times go into the row."""
     one, every = (
         median_seconds(_wall_clock, partial(transform, x, size, real, inverse, n))
         for n in (1, cores())
     )
-    return transform(x, size, real, inverse, 1), {"seconds": one, "all_cores_seconds": every}
+    row.seconds = timed(one)
+    row.all_cores_seconds = timed(every)
+    return transform(x, size, real, inverse, 1)
 
 
-def _on_gpu(x: Values, size: Size, real: bool, inverse: bool) -> tuple[Values, Row]:
-    cufft, stopwatch = device.library("cufft")[0], open_target("cuda").stopwatch
+def _on_gpu(x: Values, size: Size, real: bool, inverse: bool, row: TransformRow) -> Values:
+    """The transform. Its times go into the row."""
+    cufft, _ = device.library("cufft")
+    stopwatch = device.stopwatch
     kind = _CUFFT_KINDS[x.real.dtype == np.float64][real + (real and inverse)]
     shape = (*size[:-1], size[-1] // 2 + 1) if real and not inverse else size
     dtype = x.real.dtype if real and inverse else np.result_type(x.dtype, np.complex64)
     given, result = device.room(x.nbytes), device.room(math.prod(shape) * dtype.itemsize)
-    plan, elapsed, data = (
-        cufft.create(),
-        _wall_clock(),
-        np.ascontiguousarray(x).reshape(-1).view(np.uint8).data,
-    )
+    data = np.ascontiguousarray(x).reshape(-1).view(np.uint8).data
+    plan = cufft.create()
+    elapsed = _wall_clock()
     try:
         cufft.make_plan_many(plan, len(size), list(size), 0, 1, 0, 0, 1, 0, cufft.Type[kind], 1)
-        times = {"plan_seconds": elapsed()}
+        row.plan_seconds = timed(elapsed())
         direction = [] if real else [1 if inverse else -1]
         run = partial(
             getattr(cufft, f"exec_{kind.lower()}"), plan, given.address, result.address, *direction
         )
         given.write(data)
-        times["seconds"] = median_seconds(stopwatch, run)
+        row.seconds = timed(median_seconds(stopwatch, run))
         # An inverse real transform overwrites its input.
         elapsed = stopwatch()
         given.write(data)
-        times["copy_in_seconds"] = elapsed()
+        row.copy_in_seconds = timed(elapsed())
         run()
         # Its pages are touched first, or the copy's time would be mostly theirs.
         got = np.full(shape, np.nan, dtype)
         elapsed = stopwatch()
         result.read_into(got.reshape(-1).view(np.uint8).data)
-        return got, times | {"copy_out_seconds": elapsed()}
+        row.copy_out_seconds = timed(elapsed())
+        return got
     finally:
         cufft.destroy(plan)
 
 
-def _convention(got: Values, exact: Values, points: int) -> Row:
+def _convention(got: Values, exact: Values, points: int) -> tuple[str, float]:
     """Another convention under which the user's transform is right, and its error under that."""
     scales = {"": 1, "divided by N": points, "divided by the root of N": math.sqrt(points)}
     signs = {"": exact}
@@ -181,88 +194,89 @@ def _convention(got: Values, exact: Values, points: int) -> Row:
         gap, size = np.linalg.norm(orders[order] - guess), np.linalg.norm(guess)
         if gap < min(apart, size) / 300:
             words = ", and ".join(filter(None, (sign, scale, order)))
-            return {"diagnosis": f"the transform {words}", "diagnosed_rel_l2": float(gap / size)}
-    return {}
+            return f"the transform {words}", float(gap / size)
+    return "", math.nan
 
 
-def measure(case: Case) -> ArrayResult:
-    size, real, direction = (
-        parse_size(case.params["size"]),
-        case.params["kind"] == "real",
-        case.params["direction"],
+def _is_hermitian(x: Values, size: Size, roundoff: float) -> bool:
+    slack = 4 * roundoff * np.abs(x).max()
+    return all(np.allclose(each, mirrored(each), 0, slack) for each in _edge_planes(x, size))
+
+
+def _largest(got: Values, wide: Values) -> tuple[float, float]:
+    """The largest error and the largest exact value, as complex numbers. It works in pieces."""
+    count = -(-got.size // (1 << 18))
+    pieces = zip(
+        np.array_split(got.ravel(), count), np.array_split(wide.ravel(), count), strict=True
     )
-    inverse, there_and_back, points = (
-        direction == "inverse",
-        direction == "round-trip",
-        math.prod(size),
+    sizes = [
+        (np.abs((a - b).astype(complex)).max(), np.abs(b.astype(complex)).max()) for a, b in pieces
+    ]
+    worst, largest = np.max(sizes, axis=0)
+    return worst, largest
+
+
+def _judge(row: TransformRow, case: Case, got: Values, wide: Values, size: Size) -> None:
+    """Sets the columns that say whether the row's error is what a sound transform would have."""
+    points = math.prod(size)
+    passes = 2 if case.params["direction"] == "round-trip" else 1
+    worst, largest = _largest(got, wide)
+    row.rel_linf = worst / largest if largest else math.nan
+    row.expected_error = case.roundoff * math.sqrt(math.log2(points) * passes)
+    row.over_expected = row.rel_l2 / row.expected_error
+    if 0 < row.rel_l2 < math.inf:
+        row.correct_digits = round(-math.log10(row.rel_l2), 2)
+    blur = 0.0
+    if case.answer and largest:
+        row.diagnosis, row.diagnosed_rel_l2 = _convention(got, wide, points)
+        blur = float(np.linalg.norm(case.answer.blur) / np.linalg.norm(wide))
+        if blur > row.expected_error:
+            row.saved_digits = case.answer.digits
+    is_far_off = row.rel_l2 > _LOSES_DIGITS * row.expected_error + blur
+    row.loses_digits = bool(is_far_off or row.special_mismatches)
+
+
+def measure(case: Case) -> ArrayResult[TransformRow]:
+    size = parse_size(case.params["size"])
+    real = case.params["kind"] == "real"
+    inverse = case.params["direction"] == "inverse"
+    round_trip = case.params["direction"] == "round-trip"
+    smooth = tuple(map(_smooth, size))
+    row = TransformRow(
+        output="X",
+        size="x".join(map(str, size)),
+        factors=" x ".join("*".join(map(str, factors(n))) or "1" for n in size),
+        faster_size="" if smooth == size else "x".join(map(str, smooth)),
     )
-    x, notes, times = _input(case, size, real, inverse), list[str](), Row()
+    x = _input(case, size, real, inverse)
     wider = x.astype(np.result_type(case.wide, x.dtype))
-    wide = wider * points if there_and_back else transform(wider, size, real, inverse, cores())
+    wide = wider * math.prod(size) if round_trip else transform(wider, size, real, inverse, cores())
     del wider
     if case.answer is None:
-        run = _on_gpu if case.target == "cuda" else _on_cpu
-        got, times = run(x, size, real, inverse)
-        times["gigabytes_per_second"] = (x.nbytes + got.nbytes) / times["seconds"] / 1e9
-        got = run(got, size, real, True)[0] if there_and_back else got
+        run = _on_gpu if case.target.on_gpu else _on_cpu
+        got = run(x, size, real, inverse, row)
+        row.gigabytes_per_second = timed((x.nbytes + got.nbytes) / row.seconds / 1e9)
+        if round_trip:
+            got = run(got, size, real, True, TransformRow())
     else:
         got = shaped(case.answer.values, wide.shape, wide.dtype.kind == "c", case.answer.place)
-        notes += filter(None, [case.answer.note])
-    if (
-        real
-        and inverse
-        and any(
-            not np.allclose(p, mirrored(p), 0, 4 * case.roundoff * np.abs(x).max())
-            for p in _edge_planes(x, size)
-        )
-    ):
-        notes.append(
+        row.note = case.answer.note
+    if real and inverse and not _is_hermitian(x, size, case.roundoff):
+        row.note = joined_notes(
+            row.note,
             "the input of this inverse real transform is not Hermitian, so cuFFT's result is "
-            "undefined"
+            "undefined",
         )
-    if suits_mpmath(size) and not there_and_back:
-        result = against_mpmath(case, "X", _pairs(got), by_mpmath(x, size, real, inverse))
+
+    if round_trip:
+        row.reference = row.against = "N times the input"
+        result = against_wider(case, row, _pairs(got), _pairs(wide))
+    elif suits_mpmath(size):
+        result = against_mpmath(case, row, _pairs(got), by_mpmath(x, size, real, inverse))
     else:
         checked = max(wide_error(n, case.wide) for n in size)
-        how = (
-            f"a transform in {'double' if case.wide is np.float64 else 'long double'}, within "
-            f"{checked:.0e} of mpmath's"
-        )
-        result = against_wider(
-            case, "X", _pairs(got), _pairs(wide), "N times the input" if there_and_back else how
-        )
-    pieces = zip(
-        *(np.array_split(e.ravel(), -(-e.size // (1 << 18))) for e in (got, wide)), strict=True
-    )
-    worst, largest = np.max(
-        [
-            (np.abs((a - b).astype(complex)).max(), np.abs(b.astype(complex)).max())
-            for a, b in pieces
-        ],
-        axis=0,
-    )
-    error, expected = (
-        result.summary["rel_l2"],
-        case.roundoff * math.sqrt(math.log2(points) * (1 + there_and_back)),
-    )
-    if case.answer and largest:
-        result.summary |= _convention(got, wide, points)
-        blur = float(np.linalg.norm(case.answer.blur) / np.linalg.norm(wide))
-        result.summary |= {"saved_digits": case.answer.digits} if blur > expected else {}
-    else:
-        blur = 0
-    smooth = tuple(map(_smooth, size))
-    result.summary |= {name: float(f"{value:.4g}") for name, value in times.items()} | {
-        "note": "; ".join(notes),
-        "rel_linf": worst / largest if largest else math.nan,
-        "size": "x".join(map(str, size)),
-        "factors": " x ".join("*".join(map(str, factors(n))) or "1" for n in size),
-        "correct_digits": round(-math.log10(error), 2) if 0 < error < math.inf else math.nan,
-        "expected_error": expected,
-        "over_expected": error / expected,
-        "loses_digits": bool(
-            error > _LOSES_DIGITS * expected + blur or result.summary["special_mismatches"]
-        ),
-        "faster_size": "x".join(map(str, smooth)) * (smooth != size),
-    }
+        row.against = f"a transform in {case.wide_name}"
+        row.reference = f"{row.against}, within {checked:.0e} of mpmath's"
+        result = against_wider(case, row, _pairs(got), _pairs(wide))
+    _judge(row, case, got, wide, size)
     return result

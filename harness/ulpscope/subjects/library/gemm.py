@@ -9,11 +9,11 @@ from ulpscope.errors import BadInput, Failed
 from ulpscope.measure.array_rows import ArrayResult
 from ulpscope.numbers.reals import Values, rounded
 from ulpscope.subjects.library import device
-from ulpscope.subjects.library.case import Case, against_wider, as_mpf, median_seconds
-from ulpscope.targets.interface import open_target
+from ulpscope.subjects.library.case import Case, against_wider, as_mpf, median_seconds, timed
+from ulpscope.subjects.library.rows import ProductRow
 
 # From library_types.h and cublas_api.h. The 16-bit types accumulate in float.
-_DATA_TYPES = {"float": 0, "double": 1, "half": 2, "bfloat16": 14}
+DATA_TYPES = {"float": 0, "double": 1, "half": 2, "bfloat16": 14}
 _COMPUTE_TYPES = {"default": 68, "pedantic": 69, "tf32": 77}
 _COMPUTE_IN_DOUBLE, _ANY_ALGORITHM = 70, -1
 _CHECKED_ENTRIES = 8
@@ -42,7 +42,7 @@ def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
         device.put(a),
         device.put(b),
         device.room(m * n * a.itemsize),
-        _DATA_TYPES[case.format.name],
+        DATA_TYPES[case.format.name],
     )
     compute = _COMPUTE_IN_DOUBLE if a.dtype == np.float64 else _COMPUTE_TYPES[case.params["method"]]
     factors = (device.scalar(1, a.dtype), left.address, kind, m, right.address, kind, k)
@@ -60,16 +60,17 @@ def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
         compute,
         _ANY_ALGORITHM,
     )
-    seconds = median_seconds(open_target("cuda").stopwatch, run)
+    seconds = median_seconds(case.target.device.stopwatch, run)
     return np.ascontiguousarray(device.get(product, (m, n), a.dtype)), seconds
 
 
-def measure(case: Case) -> ArrayResult:
+def measure(case: Case) -> ArrayResult[ProductRow]:
     a, b = _factors(case)
-    if case.target == "cuda":
+    if case.target.on_gpu:
         got, seconds = _on_gpu(case, a, b)
     else:
-        got, seconds = a @ b, median_seconds(open_target("cpu").stopwatch, lambda: a @ b)
+        got = a @ b
+        seconds = median_seconds(case.target.device.stopwatch, lambda: a @ b)
     a, b = a.astype(np.float64), b.astype(np.float64)
     wide, scale = (
         np.einsum("ik,jk->ij", a.astype(case.wide), b.T.astype(case.wide, "C")),
@@ -91,15 +92,15 @@ def measure(case: Case) -> ArrayResult:
         )
     if not checked < case.roundoff / 32:
         raise Failed(f"the wider product is only good to {checked:.1g} here")
-    how = (
-        f"a product in {'double' if case.wide is np.float64 else 'long double'}, checked against "
-        "mpmath"
+    against = f"a product in {case.wide_name}"
+    row = ProductRow(
+        output="C",
+        against=against,
+        reference=f"{against}, checked against mpmath",
+        method=case.params["method"],
+        size=f"{len(a)}x{len(b)}x{b.shape[1]}",
+        scaled_error=float(scaled.max()),
+        seconds=timed(seconds),
+        gigaflops=round(2 * a.size * b.shape[1] / max(seconds, 1e-9) / 1e9, 1),
     )
-    result = against_wider(case, "C", got, wide, how)
-    result.summary |= {
-        "size": f"{len(a)}x{len(b)}x{b.shape[1]}",
-        "scaled_error": float(scaled.max()),
-        "seconds": float(f"{seconds:.4g}"),
-        "gigaflops": round(2 * a.size * b.shape[1] / max(seconds, 1e-9) / 1e9, 1),
-    }
-    return result
+    return against_wider(case, row, got, wide)

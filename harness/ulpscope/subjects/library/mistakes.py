@@ -5,6 +5,7 @@ not reproduce them. That it nearly solves the problem can be tested.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
@@ -34,41 +35,52 @@ def _read(memory: Values, rows: int, columns: int, lead: int) -> Values:
     return np.asarray(padded[np.arange(rows)[:, None] + lead * np.arange(columns)])
 
 
-def _misreadings(a: Values, b: Values) -> Iterator[tuple[str, Values, Values, bool]]:
-    """Each with the problem that is then solved, and whether that depends on rounding."""
-    (m, n), k = a.shape, b.shape[1]
+@dataclass(frozen=True)
+class Mistake:
+    """`a` and `b` are the problem that is solved under it, which may itself have been rounded."""
+
+    words: str
+    a: Values
+    b: Values
+    is_rounded: bool = False
+    drops_equations: bool = False
+
+
+def _mistakes(a: Values, b: Values) -> Iterator[Mistake]:
+    m, n = a.shape
+    k = b.shape[1]
     if m > n:
-        yield f"only the first {n} of {m} rows were used", a[:n], b[:n], False
+        yield Mistake(
+            f"only the first {n} of {m} rows were used", a[:n], b[:n], drops_equations=True
+        )
     for right in (b, _read(b.ravel(), m, k, m)):
-        yield (
-            "a row-major matrix was passed as column-major",
-            _read(a.ravel(), m, n, m),
-            right,
-            False,
+        yield Mistake(
+            "a row-major matrix was passed as column-major", _read(a.ravel(), m, n, m), right
         )
     for rows, lead in {(n, n), (m, n), (m, m - 1), (m, m + 1), (m - 1, m - 1)} - {(m, m)}:
-        for right in (b[:rows], _read(b.ravel("F"), rows, k, lead)) if rows >= n else ():
-            yield (
-                f"the leading dimension was {lead}, not {m}",
-                _read(a.ravel("F"), rows, n, lead),
-                right,
-                False,
-            )
+        if rows < n:
+            continue
+        left = _read(a.ravel("F"), rows, n, lead)
+        for right in (b[:rows], _read(b.ravel("F"), rows, k, lead)):
+            yield Mistake(f"the leading dimension was {lead}, not {m}", left, right)
     geqrf, ormqr = get_lapack_funcs(("geqrf", "ormqr"), (a,))
     factored, tau, _, _ = geqrf(a)
     rotated = ormqr("L", "N", factored, tau, b, 64 * k)[0]
-    yield "Q was applied in place of its transpose", np.triu(factored[:n]), rotated[:n], True
+    yield Mistake(
+        "Q was applied in place of its transpose",
+        np.triu(factored[:n]),
+        rotated[:n],
+        is_rounded=True,
+    )
 
 
-def likely_mistake(a: Values, b: Values, x: Values, allowed: float) -> tuple[str, Values] | None:
-    """The mistake, and the matrix that was used. `allowed` is the backward error of a good
-    answer.
-    """
-    own, condition = backward_error(a, b, x), np.linalg.cond(a)
-    found = [
-        (error, words, left)
-        for words, left, right, rounds in _misreadings(a, b)
-        if (error := backward_error(left, right, x))
-        <= min(allowed * (condition if rounds else 1), own / 30)
-    ]
-    return min(found, key=lambda each: each[0])[1:] if found else None
+def likely_mistake(a: Values, b: Values, x: Values, allowed: float) -> Mistake | None:
+    """The mistake that best accounts for x. `allowed` is the backward error of a good answer."""
+    own = backward_error(a, b, x)
+    condition = np.linalg.cond(a)
+    fitting = []
+    for each in _mistakes(a, b):
+        error = backward_error(each.a, each.b, x)
+        if error <= min(allowed * condition if each.is_rounded else allowed, own / 30):
+            fitting.append((error, each))
+    return min(fitting, key=lambda pair: pair[0])[1] if fitting else None

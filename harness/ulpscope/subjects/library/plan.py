@@ -11,10 +11,12 @@ from ulpscope.files.saved import read_saved, split_name
 from ulpscope.model.experiment import Request
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.template import Meaningless
-from ulpscope.subjects.library import fft, solve
+from ulpscope.subjects.library import fft, gemm, solve
 from ulpscope.subjects.library.answers import answer_of
 from ulpscope.subjects.library.case import Case
 from ulpscope.subjects.library.solvers import SOLVERS, SQUARE_ONLY
+from ulpscope.targets.interface import Target
+from ulpscope.targets.registry import USER
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, plan
 from ulpscope.variants.tools import Tools
@@ -96,13 +98,11 @@ class Calls:
         } | dict(given)
 
     def _has_meaning(self, variant: Variant, params: Mapping[str, Any]) -> bool:
-        on_gpu, precision, method = (
-            variant.target == "cuda",
-            variant.precision,
-            params.get("method"),
-        )
+        on_gpu = variant.target.on_gpu
+        precision = variant.precision
+        method = params.get("method")
         if self._library == "gemm":
-            types = ("float", "double", "half", "bfloat16")[: 4 if on_gpu else 2]
+            types = gemm.DATA_TYPES if on_gpu else self.default_precisions
             return precision in types if method == "default" else on_gpu and precision == "float"
         if self._library == "fft":
             limit = self._experiment.subject.largest_on_cpu
@@ -114,7 +114,7 @@ class Calls:
         return (
             precision in self.default_precisions
             and fits
-            and variant.target in SOLVERS[params["method"]]
+            and variant.target.lane in SOLVERS[params["method"]]
         )
 
     def plan(self, variant: Variant) -> Planned:
@@ -130,7 +130,10 @@ class Calls:
             self._experiment.seed,
         )
         return PlannedCall(
-            variant, identity=variant, skipped=self._no_gpu * (variant.target == "cuda"), case=case
+            variant,
+            identity=variant,
+            skipped=self._no_gpu if variant.target.on_gpu else "",
+            case=case,
         )
 
     def answer(self, number: int, spec: str) -> Planned:
@@ -150,13 +153,13 @@ class Calls:
         answer, stems = answer_of(saved, asked), [Path(e).stem for e in subject.answers]
         label = Path(spec).stem if stems.count(Path(spec).stem) == 1 else Path(spec).name
         variant = Variant(
-            "user", answer.format.name, "default", "source", (("answer", f"{number}-{label}"),)
+            USER, answer.format.name, "default", "source", (("answer", f"{number}-{label}"),)
         )
         params = self._params(
             {name: values[0] for name, values in axes.params.items() if name != "method"}
         )
         case = Case(
-            variant.name, "user", answer.format, params | {"method": ""}, self.files, 0, answer
+            variant.name, USER, answer.format, params | {"method": ""}, self.files, 0, answer
         )
         return PlannedCall(variant, identity=variant, case=case)
 
@@ -169,7 +172,7 @@ def _is_within(value: object, largest: float, whole: bool) -> bool:
 
 
 def plan_calls(
-    request: Request, tools: Tools, targets: Sequence[str], no_gpu: str
+    request: Request, tools: Tools, targets: Sequence[Target], no_gpu: str
 ) -> list[Planned]:
     experiment, calls = request.experiment, Calls(request, no_gpu)
     if experiment.variants.model_fields_set & {"flags", "calls", "compiler"}:

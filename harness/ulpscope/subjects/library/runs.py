@@ -1,20 +1,28 @@
 """Measures the variants of a library call, a task to each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from ulpscope.errors import Failed, Unavailable
+from ulpscope.measure.array_rows import ArrayResult
 from ulpscope.measure.job import Job
+from ulpscope.model.rows import FAILED, SKIPPED
 from ulpscope.subjects.library import fft, gemm, solve
+from ulpscope.subjects.library.case import Case
 from ulpscope.subjects.library.plan import PlannedCall
+from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Planned
 
-_TASKS = {"fft": fft.measure, "solve": solve.measure, "gemm": gemm.measure}
+_TASKS: dict[str, Callable[[Case], ArrayResult[Any]]] = {
+    "fft": fft.measure,
+    "solve": solve.measure,
+    "gemm": gemm.measure,
+}
 
 
 class LibraryRuns:
     def __init__(self, job: Job) -> None:
         self._job, self._library = job, job.experiment.subject.library or ""
-        job.run.has_arrays = True
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         """There is nothing to build."""
@@ -23,7 +31,7 @@ class LibraryRuns:
         job, calls = self._job, [each for each in planned if isinstance(each, PlannedCall)]
         files = next(each.case.files for each in job.run.planned if isinstance(each, PlannedCall))
         solution = (
-            job.pool.submit("cpu", solve.solution_table, files)
+            job.pool.submit(Lane.HOST, solve.solution_table, files)
             if files and self._library == "solve"
             else None
         )
@@ -36,10 +44,10 @@ class LibraryRuns:
             job.run.files["solution.csv"] = solution.result()
 
     def _measure(self, planned: PlannedCall) -> None:
-        job, lane = self._job, "cuda" if planned.variant.target == "cuda" else "cpu"
+        job = self._job
         try:
             result = job.pool.submit(
-                lane,
+                planned.variant.target.lane,
                 _TASKS[self._library],
                 planned.case,
                 limit=job.experiment.time_limit,
@@ -47,12 +55,9 @@ class LibraryRuns:
             ).result()
         except (Failed, Unavailable) as error:
             job.run.missing[planned.variant.name] = (
-                "failed" if isinstance(error, Failed) else "skipped",
+                FAILED if isinstance(error, Failed) else SKIPPED,
                 str(error),
             )
             return
-        result.summary |= {
-            "library": self._library,
-            "method": planned.case.params.get("method", ""),
-        }
-        job.run.arrays.append(result)
+        result.summary.library = self._library
+        job.run.measured.append(result)

@@ -10,15 +10,17 @@ import pandas as pd
 
 from ulpscope.errors import BadInput, Failed
 from ulpscope.files.saved import Saved
-from ulpscope.measure.array_rows import ArrayResult, Row
+from ulpscope.measure.array_rows import ArrayResult
+from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.formats import DOUBLE
 from ulpscope.numbers.reals import Reals, Values, rounded
 from ulpscope.numbers.text import significant
-from ulpscope.subjects.library.case import Case, against_mpmath, median_seconds
+from ulpscope.subjects.library.answers import Answer
+from ulpscope.subjects.library.case import Case, against_mpmath, median_seconds, timed
 from ulpscope.subjects.library.exact_solve import Rational, Solution, rational, solve_exactly
 from ulpscope.subjects.library.mistakes import backward_error, likely_mistake
+from ulpscope.subjects.library.rows import SolutionRow
 from ulpscope.subjects.library.solvers import SOLVERS
-from ulpscope.targets.interface import open_target
 
 MOST_UNKNOWNS = 256
 # A stable method's backward error is within this many roundoffs, times the root of the unknowns.
@@ -49,8 +51,9 @@ def system_of(files: Mapping[str, Saved]) -> tuple[Saved, list[Saved]]:
             f"{a.place} has the shape {list(a.values.shape)}. A needs a row for each equation, at "
             f"least as many as it has columns, and at most {MOST_UNKNOWNS} of those"
         )
-    for each in (each for each in (a, *sides) if not np.isfinite(each.in_format(DOUBLE)).all()):
-        raise BadInput(f"{each.place} holds NaN or infinity")
+    for each in (a, *sides):
+        if not np.isfinite(each.in_format(DOUBLE)).all():
+            raise BadInput(f"{each.place} holds NaN or infinity")
     return Saved(matrix, a.place), [
         Saved(as_columns(e.values, len(matrix), e.place), e.place) for e in sides
     ]
@@ -85,8 +88,10 @@ def _rounded_system(case: Case) -> tuple[Values, Values]:
     return rounded(matrix, case.format), rounded(matrix @ random.normal(size=(n, k)), case.format)
 
 
-def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: Solution) -> Row:
-    """`blur` is how far printing may have moved each unknown."""
+def _standing(
+    case: Case, a: Values, b: Values, x: Values, blur: Values, exact: Solution
+) -> SolutionRow:
+    """The row that judges x. `blur` is how far printing may have moved each unknown."""
     (m, n), s = a.shape, np.linalg.svd(a, compute_uv=False)
     best = exact.x.astype(float)
     with np.errstate(all="ignore"):
@@ -109,70 +114,91 @@ def _standing(case: Case, a: Values, b: Values, x: Values, blur: Values, exact: 
     is_normal = case.params.get("method") == "normal"
     backward, rank = backward_error(a, b, x), int(np.count_nonzero(s > s[0] * n * case.roundoff))
     mistake = likely_mistake(a, b, x, allowed) if allowed < backward < math.inf else None
-    words = ""
+    row = SolutionRow(
+        output="x",
+        method=case.params["method"],
+        size=f"{m}x{n}",
+        forward_error=float(forward),
+        residual=float(residual),
+        backward_error=backward,
+        condition=exact.condition,
+        rank=min(rank, exact.rank),
+        expected_error=possible + case.roundoff * squared if is_normal else possible,
+        stable=bool(backward <= allowed and forward <= forward_allowed),
+        rank_deficient=bool(rank < n and backward <= allowed),
+    )
     if mistake:
-        used = solve_exactly(rational(mistake[1]), rational(mistake[1][:, :1])).condition
-        rounding = "" if case.answer else f" as rounded to {case.format.name}"
-        words = mistake[0]
-        words += f", whose condition number is {used:.2g}{rounding}" * ("rows" in words)
-    elif rank < n and backward <= allowed:
-        words = (
+        row.diagnosis = mistake.words
+        if mistake.drops_equations:
+            condition = solve_exactly(rational(mistake.a), rational(mistake.a[:, :1])).condition
+            rounding = "" if case.answer else f" as rounded to {case.format.name}"
+            row.diagnosis += f", whose condition number is {condition:.2g}{rounding}"
+    elif row.rank_deficient:
+        row.diagnosis = (
             f"A is rank deficient in this precision (rank {rank} of {n}), so very different "
             "answers are equally good"
         )
-    return {
-        "size": f"{m}x{n}",
-        "forward_error": float(forward),
-        "residual": float(residual),
-        "backward_error": backward,
-        "condition": exact.condition,
-        "rank": min(rank, exact.rank),
-        "expected_error": possible + case.roundoff * squared * is_normal,
-        "stable": bool(backward <= allowed and forward <= forward_allowed),
-        "diagnosis": words,
-    } | ({"saved_digits": case.answer.digits} if case.answer and printed > possible else {})
+    if case.answer and printed > possible:
+        row.saved_digits = case.answer.digits
+    return row
 
 
-def measure(case: Case) -> ArrayResult:
-    """A library is judged on the system as it received it, and the user's answer on that as
-    saved.
-    """
-    if case.answer is None:
-        a, b = _rounded_system(case)
-        solver = partial(SOLVERS[case.params["method"]][case.target], a, b)
-        with np.errstate(all="ignore"):
-            (x, status), system = solver(), (rational(a), rational(b))
-            status["seconds"] = float(
-                f"{median_seconds(open_target(case.target).stopwatch, solver):.4g}"
-            )
-        if status["info"] < 0:
-            raise Failed(f"the library refused its argument number {-status['info']}")
+def _scored(case: Case, row: SolutionRow, x: Values, exact: Solution) -> ArrayResult[SolutionRow]:
+    truth = Reals.of_numbers(exact.x.flat, x.shape)
+    return against_mpmath(case, row, np.ascontiguousarray(x), truth)
+
+
+def _of_library(case: Case) -> ArrayResult[SolutionRow]:
+    """A library is judged on the system as it received it."""
+    a, b = _rounded_system(case)
+    solver = partial(SOLVERS[case.params["method"]][case.target.lane], a, b)
+    with np.errstate(all="ignore"):
+        x, status = solver()
+        system = rational(a), rational(b)
+        seconds = median_seconds(case.target.device.stopwatch, solver)
+    if status.info < 0:
+        raise Failed(f"the library refused its argument number {-status.info}")
+    if status.info:
         # After a failure the library leaves no answer.
-        x = np.full_like(x, np.nan) if status["info"] else x
-        blur = np.zeros(x.shape)
-    else:
-        system, status = _as_saved(case.files), {"note": case.answer.note}
-        x, blur = (
-            as_columns(each, len(system[0][0]), case.answer.place)
-            for each in (case.answer.values, case.answer.blur)
-        )
-        if x.shape[1] != len(system[1][0]):
-            raise BadInput(
-                f"{case.answer.place} has {x.shape[1]} column(s), and there are "
-                f"{len(system[1][0])} right-hand sides"
-            )
-    exact, (a, b) = solve_exactly(*system), (np.array(each, float) for each in system)
-    standing = _standing(case, a, b, x.astype(float), blur, exact)
-    if case.answer is not None and len(x) == x.shape[1] > 1:
-        turned = _standing(case, a, b, x.T.astype(float), blur.T, exact)
-        keys = [
-            (e["stable"], bool(e["diagnosis"]), -e["backward_error"]) for e in (standing, turned)
-        ]
-        if keys[1] > keys[0]:
-            notes = (case.answer.note, "it is taken to have a row for each right-hand side")
-            x, standing, status = x.T, turned, {"note": "; ".join(filter(None, notes))}
-    result = against_mpmath(
-        case, "x", np.ascontiguousarray(x), Reals.of_numbers(exact.x.flat, x.shape)
+        x = np.full_like(x, np.nan)
+    exact = solve_exactly(*system)
+    row = _standing(
+        case, a.astype(float), b.astype(float), x.astype(float), np.zeros(x.shape), exact
     )
-    result.summary |= standing | status
-    return result
+    row.seconds = timed(seconds)
+    row.info = status.info
+    if status.iterations is not None:
+        row.iterations = status.iterations
+        row.fell_back = status.iterations < 0
+    return _scored(case, row, x, exact)
+
+
+def _of_answer(case: Case, answer: Answer) -> ArrayResult[SolutionRow]:
+    """The user's answer is judged on the system as it was saved."""
+    system = _as_saved(case.files)
+    a, b = (np.array(each, float) for each in system)
+    x = as_columns(answer.values, a.shape[1], answer.place)
+    blur = as_columns(answer.blur, a.shape[1], answer.place)
+    if x.shape[1] != b.shape[1]:
+        raise BadInput(
+            f"{answer.place} has {x.shape[1]} column(s), and there are {b.shape[1]} "
+            "right-hand sides"
+        )
+    exact = solve_exactly(*system)
+    row = _standing(case, a, b, x.astype(float), blur, exact)
+    if len(x) == x.shape[1] > 1:
+        turned = _standing(case, a, b, x.T.astype(float), blur.T, exact)
+        if _plausibility(turned) > _plausibility(row):
+            x = x.T
+            row = turned
+            row.note = "it is taken to have a row for each right-hand side"
+    row.note = joined_notes(answer.note, row.note)
+    return _scored(case, row, x, exact)
+
+
+def _plausibility(row: SolutionRow) -> tuple[bool, bool, float]:
+    return bool(row.stable), bool(row.diagnosis), -row.backward_error
+
+
+def measure(case: Case) -> ArrayResult[SolutionRow]:
+    return _of_answer(case, case.answer) if case.answer else _of_library(case)

@@ -1,12 +1,12 @@
-"""The ways to solve A x = B on each target. Each gives x, and the library's `info` and remarks."""
+"""The ways to solve A x = B on each target. Each gives x, and the library's status."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs, solve_triangular
 
-from ulpscope.measure.array_rows import Row
 from ulpscope.numbers.reals import Values
 from ulpscope.subjects.library.device import (
     AS_IT_IS,
@@ -20,8 +20,18 @@ from ulpscope.subjects.library.device import (
     room,
     scalar,
 )
+from ulpscope.targets.interface import Lane
 
-Solver = Callable[[Values, Values], tuple[Values, Row]]
+
+@dataclass(frozen=True)
+class Status:
+    """The library's `info`. If a method refines, a negative count says that it gave up."""
+
+    info: int
+    iterations: int | None = None
+
+
+Solver = Callable[[Values, Values], tuple[Values, Status]]
 SQUARE_ONLY = ("lu", "lu-unpivoted")
 _SOME_VECTORS = ord("S")
 
@@ -32,37 +42,37 @@ def _from_svd(u: Values, s: Values, vt: Values, b: Values) -> Values:
     return np.asarray(vt[kept].T @ (u[:, kept].T @ b / s[kept, None]))
 
 
-def _cpu_qr(a: Values, b: Values) -> tuple[Values, Row]:
+def _cpu_qr(a: Values, b: Values) -> tuple[Values, Status]:
     geqrf, ormqr, trtrs = get_lapack_funcs(("geqrf", "ormqr", "trtrs"), (a,))
     factored, tau, _, _ = geqrf(a)
     rotated, n = ormqr("L", "T", factored, tau, b, 64 * b.shape[1])[0], a.shape[1]
     x, info = trtrs(factored[:n], rotated[:n])
-    return x, {"info": info}
+    return x, Status(info)
 
 
-def _cpu_svd(a: Values, b: Values) -> tuple[Values, Row]:
+def _cpu_svd(a: Values, b: Values) -> tuple[Values, Status]:
     u, s, vt, info = get_lapack_funcs("gesvd", (a,))(a, full_matrices=False)
-    return _from_svd(u, s, vt, b), {"info": info}
+    return _from_svd(u, s, vt, b), Status(info)
 
 
-def _cpu_normal(a: Values, b: Values) -> tuple[Values, Row]:
+def _cpu_normal(a: Values, b: Values) -> tuple[Values, Status]:
     _, x, info = get_lapack_funcs("posv", (a,))(a.T @ a, a.T @ b)
-    return x, {"info": info}
+    return x, Status(info)
 
 
-def _cpu_lu(a: Values, b: Values) -> tuple[Values, Row]:
+def _cpu_lu(a: Values, b: Values) -> tuple[Values, Status]:
     _, _, x, info = get_lapack_funcs("gesv", (a,))(a, b)
-    return x, {"info": info}
+    return x, Status(info)
 
 
-def _cpu_unpivoted(a: Values, b: Values) -> tuple[Values, Row]:
+def _cpu_unpivoted(a: Values, b: Values) -> tuple[Values, Status]:
     """LAPACK has no such routine."""
     table, n = np.hstack([a, b]), len(a)
     for k in range(n):
         if not table[k, k]:
-            return b, {"info": k + 1}
+            return b, Status(k + 1)
         table[k + 1 :, k:] -= np.outer(table[k + 1 :, k] / table[k, k], table[k, k:])
-    return solve_triangular(table[:, :n], table[:, n:], check_finite=False), {"info": 0}
+    return solve_triangular(table[:, :n], table[:, n:], check_finite=False), Status(0)
 
 
 class _OnGpu:
@@ -76,8 +86,9 @@ class _OnGpu:
 
     def call(self, name: str, *arguments: Any, within: str = "cusolverDn") -> Any:
         module, handle = library(within)
-        prefix = "" if "gels" in name else "d" if self.dtype == np.float64 else "s"
-        return getattr(module, prefix + name)(handle, *arguments)
+        if "gels" not in name:
+            name = ("d" if self.dtype == np.float64 else "s") + name
+        return getattr(module, name)(handle, *arguments)
 
     def room(self, values: int) -> int:
         self._buffers.append(room(8 * values))
@@ -88,11 +99,11 @@ class _OnGpu:
             next(each for each in self._buffers if each.address == address), shape, self.dtype
         )
 
-    def status(self) -> Row:
-        return {"info": int(get(self._buffers[2], (1,), np.int32)[0])}
+    def status(self) -> Status:
+        return Status(int(get(self._buffers[2], (1,), np.int32)[0]))
 
 
-def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Row]:
+def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Status]:
     g = _OnGpu(a, b)
     (lead, n), m, tau = a.shape, rows or g.m, g.room(g.n)
     work = g.call("geqrf_buffer_size", m, n, g.a, lead)
@@ -118,7 +129,7 @@ def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Row]
     return g.read(g.b, lead, g.k)[:n], g.status()
 
 
-def _gpu_svd(a: Values, b: Values) -> tuple[Values, Row]:
+def _gpu_svd(a: Values, b: Values) -> tuple[Values, Status]:
     g, (m, n) = _OnGpu(a, b), a.shape
     s, u, vt, work = g.room(n), g.room(m * n), g.room(n * n), g.call("gesvd_buffer_size", m, n)
     g.call(
@@ -142,7 +153,7 @@ def _gpu_svd(a: Values, b: Values) -> tuple[Values, Row]:
     return _from_svd(g.read(u, m, n), g.read(s, n), g.read(vt, n, n), b), g.status()
 
 
-def _gpu_normal(a: Values, b: Values) -> tuple[Values, Row]:
+def _gpu_normal(a: Values, b: Values) -> tuple[Values, Status]:
     g, (m, n) = _OnGpu(a, b), a.shape
     gram, x = g.room(n * n), g.room(n * g.k)
     for columns, right, product in ((n, g.a, gram), (g.k, g.b, x)):
@@ -170,7 +181,7 @@ def _gpu_normal(a: Values, b: Values) -> tuple[Values, Row]:
     return g.read(x, n, g.k), status
 
 
-def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Row]:
+def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Status]:
     g, n = _OnGpu(a, b), len(a)
     order = g.room(n) if pivots else 0
     g.call("getrf", n, n, g.a, n, g.room(g.call("getrf_buffer_size", n, n, g.a, n)), order, g.info)
@@ -179,29 +190,26 @@ def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Row]:
     return g.read(g.b, n, g.k), status
 
 
-def _gpu_gels(a: Values, b: Values) -> tuple[Values, Row]:
+def _gpu_gels(a: Values, b: Values) -> tuple[Values, Status]:
     """Factors in the next narrower type and refines. A negative count means that it fell back."""
     g, (m, n), name = _OnGpu(a, b), a.shape, "ds_gels" if a.dtype == np.float64 else "sh_gels"
     x = g.room(m * g.k)
     system = (m, n, g.k, g.a, m, g.b, m, x, m)
     work = g.call(f"{name}_buffer_size", *system, 0)
     iterations = g.call(name, *system, g.room(work // 8 + 1), work, g.info)
-    return g.read(x, m, g.k)[:n], g.status() | {
-        "iterations": iterations,
-        "fell_back": iterations < 0,
-    }
+    return g.read(x, m, g.k)[:n], Status(g.status().info, iterations)
 
 
-SOLVERS: dict[str, dict[str, Solver]] = {
-    "qr": {"cuda": _gpu_qr, "cpu": _cpu_qr},
-    "svd": {"cuda": _gpu_svd, "cpu": _cpu_svd},
-    "normal": {"cuda": _gpu_normal, "cpu": _cpu_normal},
-    "lu": {"cuda": _gpu_lu, "cpu": _cpu_lu},
-    "lu-unpivoted": {"cuda": lambda a, b: _gpu_lu(a, b, pivots=False), "cpu": _cpu_unpivoted},
-    "gels": {"cuda": _gpu_gels},
+SOLVERS: dict[str, dict[Lane, Solver]] = {
+    "qr": {Lane.GPU: _gpu_qr, Lane.HOST: _cpu_qr},
+    "svd": {Lane.GPU: _gpu_svd, Lane.HOST: _cpu_svd},
+    "normal": {Lane.GPU: _gpu_normal, Lane.HOST: _cpu_normal},
+    "lu": {Lane.GPU: _gpu_lu, Lane.HOST: _cpu_lu},
+    "lu-unpivoted": {Lane.GPU: lambda a, b: _gpu_lu(a, b, pivots=False), Lane.HOST: _cpu_unpivoted},
+    "gels": {Lane.GPU: _gpu_gels},
     # A mistake, to be recognised: the number of columns is passed for the number of rows.
     "qr-n-for-m": {
-        "cuda": lambda a, b: _gpu_qr(a, b, rows=a.shape[1]),
-        "cpu": lambda a, b: _cpu_qr(a[: a.shape[1]], b[: a.shape[1]]),
+        Lane.GPU: lambda a, b: _gpu_qr(a, b, rows=a.shape[1]),
+        Lane.HOST: lambda a, b: _cpu_qr(a[: a.shape[1]], b[: a.shape[1]]),
     },
 }

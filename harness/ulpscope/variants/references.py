@@ -1,14 +1,17 @@
 """The recipes that evaluate a reference: its screens and its judge."""
 
+from dataclasses import dataclass
+
 from ulpscope.build.recipe import Recipe
 from ulpscope.exact.judge import Judge
+from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.exact.python_reference import PythonFunction
 from ulpscope.numbers.formats import Rounding
 from ulpscope.numbers.functions.table import PRIMITIVES
 from ulpscope.paths import TEMPLATES
+from ulpscope.source.reference import Reference
 from ulpscope.source.signature import Signature
-from ulpscope.subjects.function.forms import ExactFunction
-from ulpscope.targets.flags import STRICT_FLAGS
+from ulpscope.targets.interface import Target
 from ulpscope.templating import render
 from ulpscope.variants.tools import Tools
 
@@ -19,15 +22,23 @@ _WIDE_SCREEN_BITS = 64
 _SLOWER = 10
 
 
-def strict_recipe(source: str, target: str, tools: Tools) -> Recipe:
-    arch, seconds = (
-        tools.arch if target == "cuda" else "",
-        tools.seconds and _SLOWER * tools.seconds,
-    )
-    return Recipe(tools.compiler(target), source, STRICT_FLAGS[target], arch, seconds=seconds)
+@dataclass(frozen=True, eq=False)
+class ExactFunction:
+    """The rewrite of a function, its PTX, or both. `doubt` is why it has no PTX."""
+
+    reference: Reference | None
+    signature: Signature
+    ptx: PtxFunction | None = None
+    doubt: str = ""
 
 
-def generator_recipe(target: str, tools: Tools) -> Recipe:
+def strict_recipe(source: str, target: Target, tools: Tools) -> Recipe:
+    arch = tools.arch if target.is_device_code else ""
+    seconds = _SLOWER * tools.seconds if tools.seconds else None
+    return Recipe(tools.compiler(target), source, target.strict_flags, arch, seconds=seconds)
+
+
+def generator_recipe(target: Target, tools: Tools) -> Recipe:
     return strict_recipe((TEMPLATES / "inputs.cu").read_text(), target, tools)
 
 
@@ -57,7 +68,7 @@ def judge_for(
 
 
 def screen_recipes(
-    exact: ExactFunction, judge: Judge, variants: int, target: str, tools: Tools
+    exact: ExactFunction, judge: Judge, variants: int, target: Target, tools: Tools
 ) -> dict[str, Recipe]:
     """The screens that can resolve these formats, by name, the fastest first."""
     result_bits = max(fmt.precision for fmt in judge.outputs)

@@ -1,0 +1,147 @@
+"""An explanation: its findings, its steps, its remedies, its instructions and its program."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ulpscope.analysis.explain.differences import differences
+from ulpscope.analysis.explain.findings import findings, over_inputs
+from ulpscope.analysis.explain.held import held_value
+from ulpscope.analysis.explain.inquiry import Inquiry, Trial, inquire
+from ulpscope.analysis.explain.repro import repro
+from ulpscope.analysis.rows import RemedyRow, StepRow
+from ulpscope.build.cache import built
+from ulpscope.build.lines import of_line, ptx_by_line, sass_by_line
+from ulpscope.errors import BadInput
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.progress import Progress
+from ulpscope.model.csv_files import rows_as_csv
+from ulpscope.model.experiment import Request
+from ulpscope.model.findings import Finding
+
+_ARITHMETIC = re.compile(r"^(@\S+ )?((?!ld|st|mov)[a-z0-9]+\S*\.f(32|64)|[FDH][A-Z2]+\b|MUFU)")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`listings` has a heading and instructions for each line where two variants first differ."""
+
+    inquiry: Inquiry
+    findings: list[Finding]
+    steps: list[StepRow]
+    remedies: list[RemedyRow]
+    listings: list[tuple[str, list[str]]]
+
+    def files(self) -> dict[str, str]:
+        """The files that it adds to those of its run."""
+        inquiry = self.inquiry
+        shown = (inquiry.inaccurate or inquiry.observations)[0]
+        listings = ("\n  ".join([title, *lines]) + "\n" for title, lines in self.listings)
+        files = {
+            "explain.csv": rows_as_csv(StepRow, self.steps),
+            "remedies.csv": rows_as_csv(RemedyRow, self.remedies),
+            "instructions.txt": "\n".join(listings),
+            "repro.cu": repro(shown, inquiry.place, inquiry.run.tools),
+        }
+        return {path: text for path, text in files.items() if text}
+
+
+def _steps(inquiry: Inquiry) -> Iterator[StepRow]:
+    """The variant asked about comes first, and within each the largest share."""
+    for seen in inquiry.observations:
+        account = inquiry.account(seen)
+        if account is None:
+            continue
+        for n, step in sorted(enumerate(account.steps, 1), key=lambda pair: -pair[1].share):
+            yield StepRow(
+                variant=seen.name,
+                line=step.site.line,
+                expression=step.site.expression,
+                got=step.got,
+                exact=step.exact,
+                ulp=step.ulp,
+                share=step.share,
+                event=" ".join(step.events),
+                file=step.site.file,
+                step=n,
+                count=step.count,
+                own_ulp=step.own_ulp,
+                magnification=step.events.get("cancellation", math.nan),
+                fused=step.fused,
+            )
+
+
+def _as_typed(line: str) -> str:
+    """The line without the function that an expression is wrapped in."""
+    return re.sub(r"^__device__.*\{ (?:return )?(.*); \}$", r"\1", line.strip())
+
+
+def _diff(trial: Trial) -> str:
+    code = trial.original.planned.code
+    assert code is not None
+    old_lines = code.source.text.split("\n")
+    new_lines = trial.edit.source.text.split("\n")
+    lines = []
+    for old, new, (file, number) in zip(old_lines, new_lines, code.source.origins, strict=False):
+        if old.split() == new.split():
+            continue
+        if file != "expression":
+            lines.append(f"@@ {file}:{number}")
+        lines += [f"- {_as_typed(old)}", f"+ {_as_typed(new)}"]
+    return "\n".join(lines)
+
+
+def _remedy(trial: Trial) -> RemedyRow:
+    measure = trial.seen.row.main_measure
+    return RemedyRow(
+        variant=trial.original.name,
+        remedy=trial.edit.words,
+        flags=trial.edit.flags,
+        got=trial.seen.value,
+        before=over_inputs(trial.original),
+        after=over_inputs(trial.seen),
+        error_before=trial.original.row.value(measure),
+        error_after=trial.seen.row.value(measure),
+        time_ratio=round(trial.time_ratio, 3),
+        diff=_diff(trial),
+    )
+
+
+def _instructions(inquiry: Inquiry, pool: Pool) -> Iterator[tuple[str, list[str]]]:
+    """For the line where two variants of device code first differ, its arithmetic in each."""
+    builds = {}
+    for each in differences(inquiry):
+        if not (each.site and each.other.variant.target.is_device_code):
+            continue
+        for seen in (each.base, each.other):
+            if recipe := seen.planned.recipe:
+                flags = (*(flag for flag in recipe.flags if "TIMING" not in flag), "-lineinfo")
+                build = pool.builders.submit(built, replace(recipe, flags=flags))
+                builds[each.site.place, seen.name] = (each.site, build)
+    for (place, name), (site, build) in builds.items():
+        for kind, by_line in (("ptx", ptx_by_line), ("sass", sass_by_line)):
+            if own := of_line(by_line(build.result().listing(kind)), site.file, site.line):
+                yield f"{kind.upper()} of {place} in {name}", list(filter(_ARITHMETIC.match, own))
+
+
+def folder_name(request: Request) -> str:
+    return f"{request.name}-explained" if request.from_file else "explain"
+
+
+def explain(
+    request: Request, pool: Pool, progress: Progress, got: Sequence[str], output: str | None
+) -> Explanation:
+    """`got` has values of the user's own to score, as LABEL=VALUE."""
+    if compiled := request.experiment.subject.compiled_already:
+        raise BadInput(f"{compiled} has no source to explain. Measure it with run or check")
+    if "nvrtc" in request.experiment.variants.compiler:
+        raise BadInput('explain builds with nvcc alone. Choose compiler = "nvcc"')
+    inquiry = inquire(request, pool, progress, output, wide=bool(got))
+    return Explanation(
+        inquiry,
+        [*findings(inquiry), *(held_value(inquiry, each) for each in got)],
+        list(_steps(inquiry)),
+        [_remedy(each) for each in inquiry.remedies],
+        list(_instructions(inquiry, pool)),
+    )

@@ -1,0 +1,71 @@
+"""Every kind of result, and every declared row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ulpscope.analysis.atlas.kind import ATLAS
+from ulpscope.analysis.rows import ChangeRow, RemedyRow, ScanRow, StepRow
+from ulpscope.errors import BadInput
+from ulpscope.model.columns import Record, Type
+from ulpscope.model.kind import Kind
+from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.subjects.callable.kind import CALLABLE
+from ulpscope.subjects.function.kind import FUNCTION
+from ulpscope.subjects.kernel.kind import KERNEL
+from ulpscope.subjects.library.kinds import LIBRARIES
+from ulpscope.subjects.saved.kind import DIFF
+
+# It has scan.csv, and no summary.
+SCAN = Kind(name="scan", row=Summary, table=[], findings=lambda rows, points: [])
+
+KINDS: dict[str, Kind[Any]] = {
+    each.name: each
+    for each in list[Kind[Any]](
+        [FUNCTION, CALLABLE, KERNEL, *LIBRARIES.values(), DIFF, ATLAS, SCAN]
+    )
+}
+
+RECORDS: list[type[Record]] = [
+    *(each.row for each in KINDS.values()),
+    PointRow,
+    BinRow,
+    StepRow,
+    RemedyRow,
+    ScanRow,
+    ChangeRow,
+]
+
+
+def _columns_of(wanted: Type) -> frozenset[str]:
+    return frozenset(c.name for each in RECORDS for c in each.columns() if c.type is wanted)
+
+
+TEXT_COLUMNS = _columns_of(Type.TEXT)
+COUNT_COLUMNS = _columns_of(Type.COUNT)
+
+
+def kind_of(about: Mapping[str, Any], columns: list[str]) -> Kind[Any]:
+    """The kind that run.json names. `columns` are those of the summary."""
+    name = about.get("kind") or _kind_in_first_release(about, columns)
+    if name not in KINDS:
+        raise BadInput(f'these results are of the kind "{name}", which needs a later ulpscope')
+    return KINDS[name]
+
+
+def _kind_in_first_release(about: Mapping[str, Any], columns: list[str]) -> str:
+    """That release did not store the kind."""
+    subject = (about.get("experiment") or {}).get("subject", {})
+    if subject.get("library"):
+        return str(subject["library"])
+    if subject.get("python"):
+        return CALLABLE.name
+    if "flags" in about:
+        return SCAN.name
+    for column, name in (
+        ("function", ATLAS.name),
+        ("likeness", DIFF.name),
+        ("rel_l2", KERNEL.name),
+    ):
+        if column in columns:
+            return name
+    return FUNCTION.name

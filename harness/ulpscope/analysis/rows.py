@@ -1,0 +1,100 @@
+"""The columns of the tables that explain, scan and compare write."""
+
+import math
+from dataclasses import dataclass
+
+from ulpscope.model import columns, rows
+from ulpscope.model.columns import Record, declare, flag, real, text, word
+
+
+@dataclass(kw_only=True)
+class StepRow(Record):
+    """One place in the source, in explain.csv."""
+
+    variant: str = declare(rows.VARIANT)
+    line: float = columns.count("The line of the source")
+    expression: str = text("The operation, as it is written")
+    got: str = text("Its value. Of a loop's passes, that of the one which matters most")
+    exact: str = text("Its value in exact arithmetic")
+    ulp: float = real("Its whole error")
+    share: float = real("Its share of the result's error")
+    event: str = text("[What happened there](explain.md#files)")
+    file: str = word("The file of the source")
+    step: float = columns.count("Its place in the order of execution")
+    count: float = columns.count("A loop's passes")
+    own_ulp: float = real("The step's own rounding")
+    magnification: float = real("How much a cancellation magnifies its operands' errors")
+    fused: bool | None = flag("Whether a product was fused into it")
+
+    @property
+    def shown_line(self) -> str:
+        """The line's number, unless the source is a lone expression."""
+        return "" if self.file == "expression" else str(self.line)
+
+    @property
+    def events(self) -> list[str]:
+        return [*self.event.split(), "fused"] if self.fused else self.event.split()
+
+
+@dataclass(kw_only=True)
+class RemedyRow(Record):
+    """One edit that helped, in remedies.csv."""
+
+    variant: str = declare(rows.VARIANT)
+    remedy: str = word("The edit, in words")
+    flags: str = text("The flags that it was built with")
+    got: str = text("Its result at the point explained")
+    before: str = word("The error over all the inputs, in words")
+    after: str = word("The same with the edit")
+    error_before: float = real("`max_ulp`, or for an array `rel_l2`")
+    error_after: float = real("The same with the edit")
+    time_ratio: float = real("Its time over the variant's")
+    diff: str = word("The lines that it changes")
+
+    @property
+    def title(self) -> str:
+        title = f"{self.remedy}, in {self.variant}: from {self.before} to {self.after}"
+        if math.isnan(self.time_ratio):
+            return title
+        return f"{title}; {self.time_ratio:.2f} times the time"
+
+
+@dataclass(kw_only=True)
+class ScanRow(Record):
+    """One change to one line, in scan.csv."""
+
+    file: str = word("The file of the source")
+    line: float = columns.count("The line")
+    change: str = word("`approximate`, `flush`, `fusion` or `fp64`")
+    instructions: str = word("The instructions that show it")
+    hazard: str = word("What may go wrong")
+    source: str = word("The text of the line")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(kw_only=True)
+class ChangeRow(Record):
+    """One row of two runs, as compare prints it."""
+
+    experiment: str = text("The experiment's name in NEW")
+    function: str = word("The function, in an atlas")
+    variant: str = declare(rows.VARIANT)
+    stage: str = declare(rows.STAGE)
+    output: str = declare(rows.OUTPUT)
+    accuracy: str = word("`worse`, `better`, `same` or `not compared`")
+    measure: str = word("The column that was compared")
+    old: float = real("Its figure in OLD")
+    new: float = real("Its figure in NEW")
+    bits: str = word("`same` or `changed`, where the digests can tell")
+    time_ratio: float = real("The new time over the old")
+    ptx: str = text("`same` or `changed`, apart from comments and the names of registers")
+    note: str = text("The counts of faults that changed, or why it was not compared")
+    worst_input: str = declare(rows.WORST_INPUT)
+
+    @property
+    def name(self) -> str:
+        output = "" if self.output == rows.RESULT else self.output
+        return " ".join(filter(None, (self.function, self.variant, self.stage, output)))

@@ -1,0 +1,102 @@
+"""One folder of results as rows, whether its files are in memory or on disk."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from io import StringIO
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ulpscope.analysis.kinds import COUNT_COLUMNS, SCAN, TEXT_COLUMNS, kind_of
+from ulpscope.analysis.rows import ScanRow
+from ulpscope.analysis.scan_findings import scan_findings
+from ulpscope.model.columns import Record
+from ulpscope.model.csv_files import read_frame, read_rows
+from ulpscope.model.findings import Finding, doubt, note
+from ulpscope.model.kind import Kind
+from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.model.wording import grouped
+
+R = TypeVar("R", bound=Record)
+Files = Mapping[str, str | bytes]
+
+
+def read_csv(file: Path | StringIO) -> pd.DataFrame:
+    """Any table of ulpscope's, with every digit of its results kept as text."""
+    return read_frame(file, TEXT_COLUMNS)
+
+
+def plain_rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """A table's rows as plain values, with NaN for whatever is missing."""
+    # pandas keeps whole numbers as floats in a column that has gaps.
+    table = table.astype({name: "Int64" for name in table.columns if name in COUNT_COLUMNS})
+    return table.astype(object).where(table.notna(), math.nan).to_dict("records")
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """`about` is run.json. `explained` names the folder beside this one that holds the blame."""
+
+    name: str
+    files: Files
+    about: Mapping[str, Any]
+    explained: str = ""
+
+    def text(self, path: str) -> str:
+        held = self.files.get(path, "")
+        return held if isinstance(held, str) else held.decode(errors="replace")
+
+    def read(self, record: type[R], path: str) -> list[R]:
+        """The rows of a file. One that it lacks has none."""
+        return read_rows(record, self.text(path))
+
+    @cached_property
+    def kind(self) -> Kind[Any]:
+        header = self.text("summary.csv").partition("\n")[0]
+        return kind_of(self.about, header.strip().split(","))
+
+    @property
+    def experiment(self) -> Mapping[str, Any]:
+        return self.about.get("experiment") or {}
+
+    @cached_property
+    def rows(self) -> list[Summary]:
+        rows: list[Summary] = self.read(self.kind.row, "summary.csv")
+        if "kind" not in self.about:
+            for row in rows:
+                row.upgrade()
+        return rows
+
+    @cached_property
+    def measured(self) -> list[Summary]:
+        return [row for row in self.rows if row.is_ok]
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.kind.row.is_array)
+
+    @cached_property
+    def points(self) -> list[PointRow]:
+        return self.read(PointRow, "points.csv")
+
+    @cached_property
+    def _bins(self) -> dict[tuple[str, ...], list[BinRow]]:
+        return grouped(self.read(BinRow, "bins.csv"), lambda row: (row.kind, *row.channel))
+
+    def bins(self, kind: str, row: Summary) -> list[BinRow]:
+        """The regions or the histogram of one row of the summary."""
+        return self._bins.get((kind, *row.channel), [])
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The findings of its tables, unless run.json has the sentences of others."""
+        if "verdict" in self.about:
+            return [note("stored", "{sentence}", sentence=each) for each in self.about["verdict"]]
+        if self.kind is SCAN:
+            return list(scan_findings(self.read(ScanRow, "scan.csv"), self.about["flags"]))
+        if self.rows and not self.measured:
+            return [doubt("nothing-measured", "Nothing was measured.")]
+        return list(self.kind.findings(self.measured, self.points)) if self.rows else []

@@ -1,0 +1,283 @@
+"""The columns of summary.csv, points.csv and bins.csv that every kind of subject has."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ulpscope.model.columns import (
+    Column,
+    Record,
+    Type,
+    count,
+    counted_fault,
+    declare,
+    real,
+    text,
+    word,
+)
+from ulpscope.model.findings import Fault, Severity
+from ulpscope.targets.registry import uses_gpu
+
+OK, SKIPPED, FAILED = "ok", "skipped", "failed"
+# The output of a function that returns one value.
+RESULT = "result"
+NOTE_SEPARATOR = "; "
+
+# A variant, an output and a stage. Two stages of a pipeline may write the same output.
+Channel = tuple[str, str, str]
+
+VARIANT = Column(Type.TEXT, "The variant's name")
+OUTPUT = Column(Type.TEXT, "The output's name. A returned value is called `result`")
+STAGE = Column(Type.TEXT, "The kernel that wrote the output")
+SAMPLES = Column(Type.COUNT, "The points or elements tried")
+MAX_ULP = Column(Type.REAL, "The largest error, in ulps at the exact answer")
+MAX_ULP_ROUNDED = Column(Type.REAL, "The most steps from the correctly rounded result")
+MEAN_ULP = Column(
+    Type.REAL,
+    "The mean over the drawn points. Hard values and a search's finds would bias it, and are left "
+    "out",
+)
+MAX_ABS = Column(Type.REAL, "The largest absolute error")
+MAX_REL = Column(Type.REAL, "The largest relative error")
+MISROUNDED = Column(Type.COUNT, "Results that are not the correctly rounded one")
+SPECIAL_MISMATCHES = Column(
+    Type.COUNT,
+    "Results that are NaN or infinite on one side only",
+    counted_fault("special_mismatches", "NaN or ∞", Severity.FAULT, "special_mismatch"),
+)
+FALSE_NONZEROS = Column(
+    Type.COUNT,
+    "Results that are not zero where the exact answer is",
+    # A norm and an absolute error cover them.
+    counted_fault(
+        "false_nonzeros",
+        "not zero",
+        Severity.FAULT,
+        "false_nonzero",
+        measures=("max_ulp", "max_ulp_rounded", "max_rel"),
+    ),
+)
+UNRESOLVED = Column(
+    Type.COUNT,
+    "Points with no score. The maxima may then be too low",
+    counted_fault("unresolved", "unresolved", Severity.FAULT, "unresolved"),
+)
+WORST_INPUT = Column(Type.TEXT, "Where `max_ulp` is. A function's input pastes into `check`")
+
+# Some kinds of subject have these.
+REL_L2 = Column(
+    Type.REAL, "‖got \N{MINUS SIGN} exact‖ / ‖exact‖, over the elements where both are finite"
+)
+REL_LINF = Column(Type.REAL, "The largest error over the largest exact element")
+MISMATCHES = Column(
+    Type.COUNT,
+    "Wrong elements of an integer output",
+    counted_fault("mismatches", "", Severity.NOTE),
+)
+UNDEFINED = Column(
+    Type.COUNT,
+    "Results that are NaN in exact arithmetic too",
+    counted_fault("undefined", "undefined", Severity.DOUBT),
+)
+SECONDS = Column(Type.REAL, "The median time of the launch or the call")
+DIFFERING = Column(Type.COUNT, "Elements that differ from the other side's")
+MAX_DIFFERENCE = Column(Type.REAL, "The largest of those differences")
+
+
+@dataclass(kw_only=True)
+class Summary(Record):
+    """One output of one variant."""
+
+    # Whether the output is an array, which is measured by its norm.
+    is_array: ClassVar[bool] = False
+
+    experiment: str = text("The experiment's name")
+    variant: str = declare(VARIANT)
+    target: str = word("Where the variant ran")
+    precision: str = word("Its precision")
+    flags: str = text("Its flag set, or raw flags")
+    calls: str = word("Its math calls: `source`, `library` or `intrinsic`")
+    output: str = declare(OUTPUT)
+    status: str = word("`ok`, `skipped` or `failed`")
+    note: str = text("Why it is not `ok`, or what to bear in mind")
+    samples: float = declare(SAMPLES)
+    max_ulp: float = declare(MAX_ULP)
+    max_ulp_rounded: float = declare(MAX_ULP_ROUNDED)
+    mean_ulp: float = declare(MEAN_ULP)
+    max_abs: float = declare(MAX_ABS)
+    max_rel: float = declare(MAX_REL)
+    max_input_shift: float = real(
+        "How far rounding the inputs moves the exact answer, relatively; for an array, in L2"
+    )
+    misrounded: float = declare(MISROUNDED)
+    special_mismatches: float = declare(SPECIAL_MISMATCHES)
+    false_nonzeros: float = declare(FALSE_NONZEROS)
+    unresolved: float = declare(UNRESOLVED)
+    worst_input: str = declare(WORST_INPUT)
+    worst_got: str = text("The result there")
+    worst_exact: str = text("The exact answer there")
+    reference: str = word(
+        "Where the exact answer came from: the source, [the PTX](machine.md), or a reference of "
+        "yours"
+    )
+    ns_per_eval: float = real(
+        "Median time of one evaluation with the device full and its inputs in registers; on the "
+        "CPU, of one core"
+    )
+    ptx: str = text("The path of the variant's PTX")
+    params: str = text("Its params")
+    format: str = word("The output's format, whose ulps these are")
+    coverage: str = word("`exhaustive`, `searched`, `sampled`, `listed` or `whole array`")
+    searched: float = count("The points that a search tried, besides `samples`")
+    screen: str = word("The screens used")
+    audited: float = count("The points on which mpmath checked the screens")
+    disagreements: float = count(
+        "How often mpmath disagreed with them",
+        counted_fault("disagreements", "in doubt", Severity.FAULT, "disagreement"),
+    )
+    special_input: str = text("An input with a special mismatch")
+    digest: str = text("Equal for variants with the same bits at every point")
+    compiler: str = text("What built it")
+    gpu: str = text("The GPUs that ran it")
+    ptx_fma: float = count("Fused multiply-adds in the PTX. All these counts are static")
+    ptx_approx: float = count("Approximate instructions in the PTX")
+    ptx_ftz: float = count("Instructions in the PTX that flush to zero")
+    ptx_f64: float = count("Instructions on doubles in the PTX")
+    sass_fma: float = count("Fused multiply-adds in the SASS, where ptxas may have made more")
+    sass_approx: float = count("Approximate instructions in the SASS")
+    sass_ftz: float = count("Instructions in the SASS that flush to zero")
+    sass_f64: float = count("Instructions on doubles in the SASS")
+
+    # These may be asked of any row. They are columns only where a subclass declares them.
+    function = ""
+    stage = ""
+    meaning = ""
+    rel_l2 = math.nan
+    rel_linf = math.nan
+    mismatches = math.nan
+    seconds = math.nan
+
+    @property
+    def channel(self) -> Channel:
+        return self.variant, self.output, self.stage
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status == OK
+
+    @property
+    def on_gpu(self) -> bool:
+        return uses_gpu(self.target)
+
+    @property
+    def named_output(self) -> str:
+        """The output's name, or nothing for a returned value."""
+        return "" if self.output == RESULT else self.output
+
+    @property
+    def notes(self) -> list[str]:
+        return [each for each in self.note.split(NOTE_SEPARATOR) if each]
+
+    @property
+    def reference_name(self) -> str:
+        """The reference in short, as a table's caption names it."""
+        return self.reference
+
+    @property
+    def main_measure(self) -> str:
+        """The column that ranks this row among those of its format."""
+        return "rel_l2" if self.is_array else "max_ulp"
+
+    @property
+    def varies(self) -> bool:
+        """Whether its bits were seen to change from run to run."""
+        return False
+
+    @property
+    def rounding_spread(self) -> float:
+        """How far the order of atomics moves its relative error from run to run."""
+        return 0.0
+
+    def value(self, column: str) -> float:
+        """The figure in a column that is chosen at run time."""
+        return float(getattr(self, column))
+
+    def faults(self) -> Iterator[Fault]:
+        if self.samples == 0:
+            yield Fault("no-output", Severity.FAULT, "it wrote nothing, which no budget allows", {})
+        yield from super().faults()
+
+    def pictures(self) -> Iterator[tuple[str, str, str]]:
+        """Each picture that it may have: its path, what it is of, and the rest of its caption."""
+        return iter(())
+
+    def upgrade(self) -> None:
+        """Fills in the columns that the first release did not write."""
+
+
+@dataclass(kw_only=True)
+class PointRow(Record):
+    """One result, at one point of a function or one element of an array."""
+
+    variant: str = declare(VARIANT)
+    output: str = declare(OUTPUT)
+    input: str = text("The point, or the element")
+    got: str = text("The result, as a decimal that reads back exactly")
+    got_bits: str = text("Its bits")
+    exact: str = text("The exact answer, to 30 digits")
+    ulp: float = real("The error in ulps")
+    input_shift: float = real("How far rounding the inputs moves the exact answer, relatively")
+    ulp_rounded: float = real("The steps from the correctly rounded result")
+    abs: float = real("The absolute error")
+    rel: float = real("The relative error")
+    outcome: str = word(
+        "`scored`, `special_match`, `special_mismatch`, `false_nonzero` or `unresolved`"
+    )
+    why: str = word("Why the point is listed")
+    typed_input: str = text("The input as you typed it")
+    typed_exact: str = text("The exact answer there")
+    typed_bits: str = text("The bits of that answer, rounded")
+    stage: str = declare(STAGE)
+
+    @property
+    def channel(self) -> Channel:
+        return self.variant, self.output, self.stage
+
+
+@dataclass(kw_only=True)
+class BinRow(Record):
+    """The errors in one region of the inputs, or one bucket of their histogram."""
+
+    variant: str = declare(VARIANT)
+    output: str = declare(OUTPUT)
+    kind: str = word("`region` or `histogram`")
+    input: str = text("The input that a region is cut by; `index` for an array, or `ulp`")
+    low: float = real("A region's first value. A bucket's errors are above it")
+    high: float = real(
+        "A region's last value, or a bucket's largest error. An error that all but equals it may "
+        "be counted on either side"
+    )
+    input2: str = word("A second input that the region is cut by")
+    low2: float = real("Its first value")
+    high2: float = real("Its last value")
+    samples: float = declare(SAMPLES)
+    max_ulp: float = declare(MAX_ULP)
+    max_ulp_rounded: float = declare(MAX_ULP_ROUNDED)
+    mean_ulp: float = declare(MEAN_ULP)
+    max_abs: float = declare(MAX_ABS)
+    max_rel: float = declare(MAX_REL)
+    misrounded: float = declare(MISROUNDED)
+    special_mismatches: float = declare(SPECIAL_MISMATCHES)
+    false_nonzeros: float = declare(FALSE_NONZEROS)
+    unresolved: float = declare(UNRESOLVED)
+    worst_input: str = declare(WORST_INPUT)
+    stage: str = declare(STAGE)
+
+    @property
+    def channel(self) -> Channel:
+        return self.variant, self.output, self.stage
+
+
+def joined_notes(*notes: str) -> str:
+    return NOTE_SEPARATOR.join(each for each in notes if each)

@@ -1,0 +1,82 @@
+"""An explanation as a result, and on a terminal."""
+
+from collections.abc import Mapping
+
+from rich.console import Console
+
+from ulpscope.analysis.explain.explanation import Explanation, folder_name
+from ulpscope.analysis.rows import StepRow
+from ulpscope.measure.tables import tables
+from ulpscope.model.kind import Shown, Style, shown_text
+from ulpscope.model.wording import brief, figure, shortened
+from ulpscope.report.console import say
+from ulpscope.report.result import Result, sentences
+from ulpscope.report.store import describe, files_of
+from ulpscope.report.terminal import print_findings, print_table
+
+_MOST_STEPS = 40
+_MOST_OTHERS = 2
+_MOST_INSTRUCTIONS = 8
+
+
+def result_of_explanation(found: Explanation) -> Result:
+    run = found.inquiry.run
+    files = {**files_of(tables(run)), **found.files()}
+    about = describe(run) | {"verdict": sentences(found.findings)}
+    return Result(folder_name(run.request), files, about)
+
+
+def _expression(row: StepRow) -> str:
+    short = shortened(row.expression)
+    return f"{short} (x{row.count:,})" if row.count > 1 else short
+
+
+def _where_other(variant: str, values: Mapping[tuple[float, str], str]) -> Shown[StepRow]:
+    """A column with another variant's values, where they differ."""
+
+    def cell(row: StepRow) -> str:
+        value = values.get((row.line, row.expression), "")
+        return "" if value == row.got else value
+
+    return Shown(variant, cell)
+
+
+def _print_steps(console: Console, found: Explanation) -> None:
+    first, *others = found.inquiry.observations
+    largest = [row for row in found.steps if row.variant == first.name][:_MOST_STEPS]
+    if not largest:
+        return
+    digits = 10 if first.format.precision <= 24 else 18
+    columns: list[Shown[StepRow]] = [
+        Shown("line", lambda row: row.shown_line),
+        Shown("expression", _expression, Style.CODE),
+        shown_text("got"),
+        Shown("exact", lambda row: brief(row.exact, digits), Style.CODE),
+        Shown("ulp", lambda row: figure(row.ulp)),
+        Shown("share", lambda row: f"{row.share:.0%}" if row.share >= 0.005 else ""),
+        Shown("event", lambda row: " ".join(row.events), Style.WORD),
+    ]
+    distinct: dict[int, str] = {}
+    for other in others:
+        if not other.agrees(first):
+            distinct.setdefault(other.bits, other.name)
+    for name in list(distinct.values())[:_MOST_OTHERS]:
+        values = {(row.line, row.expression): row.got for row in found.steps if row.variant == name}
+        columns.append(_where_other(name, values))
+    say(console, f"\nStep by step in {first.name}, and others where they differ", "bold")
+    print_table(console, sorted(largest, key=lambda row: row.step), columns)
+
+
+def print_explanation(console: Console, found: Explanation) -> None:
+    print_findings(console, found.findings)
+    for note in dict.fromkeys(note for _, note in found.inquiry.run.missing.values()):
+        say(console, f"Not every variant ran: {note}", "yellow")
+    _print_steps(console, found)
+    for title, lines in found.listings:
+        shown = lines[:_MOST_INSTRUCTIONS]
+        if len(lines) > len(shown):
+            shown.append(f"and {len(lines) - len(shown)} more")
+        say(console, "\n  ".join([f"\n{title}", *shown]), "dim")
+    for row in found.remedies:
+        say(console, f"\n{row.title}", "bold")
+        say(console, row.diff or f"  flags: {row.flags}")

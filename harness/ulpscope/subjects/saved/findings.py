@@ -1,0 +1,202 @@
+"""What the difference of two saved arrays comes to."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulpscope.files.pictures import is_picture
+from ulpscope.model.findings import Finding, Severity, doubt, fault, note
+from ulpscope.numbers.formats import FLOAT
+from ulpscope.numbers.reals import Doubles, Reals
+from ulpscope.subjects.saved.kind import DiffRow
+from ulpscope.subjects.saved.likeness import likeness
+from ulpscope.subjects.saved.sides import Side
+
+# A difference of this many times the format's epsilon, beside the largest value, is unremarkable.
+_PLAIN_ROUNDING = 64
+_BORDERS = (1, 2, 4, 8)
+# The column `rounding`, by the severity of the finding on it.
+_ANSWERS = {Severity.NOTE: "yes", Severity.DOUBT: "maybe", Severity.FAULT: "no"}
+
+
+def of_difference(a: Side, b: Side, difference: Doubles, row: DiffRow) -> Iterator[Finding]:
+    """The findings on arrays that differ. It also sets the row's last three columns."""
+    narrow = min(a, b, key=lambda each: each.format.precision)
+    yield _size(narrow, row)
+    if row.special_mismatches:
+        yield fault(
+            "special_mismatches",
+            "{row.special_mismatches:,} value(s) are NaN or infinite on one side only, the first "
+            "being {row.special_input}.",
+            row=row,
+        )
+    yield from _zeros(a, b)
+    yield from _zeros(b, a)
+    row.cluster = _cluster(difference)
+    yield note("cluster", "The difference lies {row.cluster}.", row=row)
+    judgement = _rounding(a, b, difference, row)
+    if judgement.severity > Severity.NOTE:
+        alike = likeness(a.values.astype(float), b.values.astype(float), narrow.format.is_integer)
+        if alike:
+            row.likeness = alike.kind
+            judgement = fault(
+                "rounding",
+                "This is not rounding: {sentence}, which accounts for {share:.0%} of the "
+                "difference.",
+                sentence=alike.sentence,
+                share=1 - alike.left,
+            )
+    row.rounding = _ANSWERS[judgement.severity]
+    yield judgement
+
+
+def _size(narrow: Side, row: DiffRow) -> Finding:
+    wording = "{row.differing:,} of {row.samples:,} values differ"
+    if row.max_abs > 0:
+        wording += ", by at most {row.max_abs:.3g}"
+        # No steps are counted from a zero, so with any of those the count could be far too low.
+        if row.max_ulp_rounded >= 0 and not row.false_nonzeros and not narrow.format.is_integer:
+            wording += " ({row.max_ulp_rounded:.3g} steps of {row.format})"
+        wording += ". The relative L2 difference is {row.rel_l2:.2g}"
+    return note("differ", wording + ".", row=row)
+
+
+def _zeros(side: Side, other: Side) -> Iterator[Finding]:
+    """The finding on values that one side has, and that are 0 on this one."""
+    if not side.values.any():
+        wording = "{label} is all zeros, as after a launch or a copy that failed."
+        yield doubt("all-zeros", wording, label=side.label)
+        return
+    if side.format.is_integer or other.format.is_integer:
+        return
+    theirs = other.values.astype(float)
+    lost = theirs[(side.values == 0) & (theirs != 0) & np.isfinite(theirs)]
+    if lost.size:
+        yield doubt(
+            "lost",
+            "{count:,} value(s) of {other}, as large as {largest:.3g}, are 0 in {label}. Unless 0 "
+            "is right, they were lost there.",
+            count=lost.size,
+            other=other.label,
+            label=side.label,
+            largest=np.abs(lost).max(),
+        )
+
+
+def _rounding(a: Side, b: Side, difference: Doubles, row: DiffRow) -> Finding:
+    """Whether the difference is small enough to be rounding."""
+    if row.special_mismatches:
+        return fault(
+            "rounding",
+            "Rounding does not make NaN or infinity, short of an overflow or the edge of a domain.",
+        )
+    if a.format.is_integer or b.format.is_integer:
+        return _rounding_of_levels(difference, row)
+    return _rounding_of_reals(max(a, b, key=lambda each: each.epsilon), row)
+
+
+def _rounding_of_levels(difference: Doubles, row: DiffRow) -> Finding:
+    if row.max_abs > 1:
+        return fault(
+            "rounding", "That is more than one level, and so more than the final rounding can do."
+        )
+    if row.rel_l2 > 0.25:
+        return fault(
+            "rounding",
+            "That is one level, but too much of these values to be put down to rounding.",
+        )
+    if abs(np.sign(difference).sum()) > max(difference.size / 4, 0.95 * row.differing):
+        return note(
+            "rounding",
+            "That is small enough to be rounding, but always one way: one side truncates where the "
+            "other rounds.",
+        )
+    return note(
+        "rounding",
+        "That is small enough to be rounding: a value near the edge between two levels goes either "
+        "way.",
+    )
+
+
+def _rounding_of_reals(coarse: Side, row: DiffRow) -> Finding:
+    precision = coarse.format.precision
+    epsilon = 2.0 ** (1 - precision)
+    cause = f"rounding in {coarse.format.name}"
+    if coarse.epsilon > epsilon:
+        cause = f"rounding to the {coarse.digits} digits that {coarse.label} has"
+    plain = min(_PLAIN_ROUNDING, 2 ** (precision / 2) / 8) * epsilon
+    if row.rel_linf <= max(plain, coarse.epsilon):
+        if row.max_rel < 0.5 and not row.false_nonzeros:
+            return note("rounding", "That is small enough to be {cause}.", cause=cause)
+        return doubt(
+            "rounding",
+            "Beside the largest values that is small enough to be {cause}. But some small values "
+            "have no digit in common, which rounding does only where they come from a "
+            "cancellation.",
+            cause=cause,
+        )
+    if precision > FLOAT.precision and 2.0**-28 < row.rel_linf < _PLAIN_ROUNDING * 2.0**-23:
+        return doubt(
+            "rounding",
+            "That is too large for {cause}, but is the size of rounding in float: one side may "
+            "have used it.",
+            cause=cause,
+        )
+    if row.rel_linf <= math.sqrt(epsilon):
+        return doubt(
+            "rounding",
+            "That could be {cause}, if a long sum or a cancellation has magnified it. --exact "
+            "would tell.",
+            cause=cause,
+        )
+    return fault("rounding", "That is too large for rounding, unless the computation is unstable.")
+
+
+def _cluster(difference: Doubles) -> str:
+    """Where nine tenths of the squared difference lie, or else the values that are not finite."""
+    if np.isfinite(difference).all():
+        weight = np.square(difference / (np.abs(difference).max() or 1))
+    else:
+        weight = np.where(np.isfinite(difference), 0.0, 1.0)
+    total = weight.sum()
+    ends = []
+    for axis in range(weight.ndim):
+        share = np.cumsum(weight.sum(axis=tuple(set(range(weight.ndim)) - {axis}))) / (total or 1)
+        ends.append(np.searchsorted(share, [0.025, 0.975]).clip(max=len(share) - 1))
+    if math.prod(high - low + 1 for low, high in ends) <= weight.size / 3:
+        spans = (f"{low}" if low == high else f"{low}..{high}" for low, high in ends)
+        return f"mostly in [{', '.join(spans)}]"
+    if is_picture(weight.shape):
+        for width in _BORDERS:
+            inner = weight[width:-width, width:-width]
+            if inner.size > weight.size / 2 and inner.sum() < total / 10:
+                return f"mostly within {width} of the border, which points to how edges are handled"
+    return "all over the array"
+
+
+def closer_side(a: Side, b: Side, truth: Reals, first: DiffRow, second: DiffRow) -> Finding:
+    """`first` and `second` are the rows of A and B against the truth."""
+    gap_a, gap_b = (np.abs(Reals.of(each.values).minus(truth)) for each in (a, b))
+    rank_a, rank_b = ((row.special_mismatches, row.rel_l2) for row in (first, second))
+    if rank_a == rank_b:
+        wording = "A and B are equally close"
+    else:
+        wording = "A is closer" if rank_a < rank_b else "B is closer"
+    wording += (
+        " to the exact values: a relative L2 error of {a.rel_l2:.2g} for A and {b.rel_l2:.2g} for "
+        "B. A is nearer at {a_nearer:,} values, and B at {b_nearer:,}."
+    )
+    if first.special_mismatches or second.special_mismatches:
+        wording += (
+            " They have {a.special_mismatches:,} and {b.special_mismatches:,} wrong NaN or "
+            "infinite values."
+        )
+    return note(
+        "closer",
+        wording,
+        a=first,
+        b=second,
+        a_nearer=np.sum(gap_a < gap_b),
+        b_nearer=np.sum(gap_b < gap_a),
+    )
