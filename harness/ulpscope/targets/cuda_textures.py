@@ -22,7 +22,7 @@ def _texel(cuda: Any, dtype: Any) -> Any:
         name = "HALF" if dtype.itemsize == 2 else "FLOAT"
     else:
         name = f"{_KINDS[dtype.kind]}{8 * dtype.itemsize}"
-    return cuda.CUarray_format[f"CU_AD_FORMAT_{name}"]
+    return getattr(cuda.CUarray_format, f"CU_AD_FORMAT_{name}")
 
 
 def _array(driver: Any, data: bytes, extent: tuple[int, ...], texel: int, channels: int) -> Any:
@@ -47,8 +47,8 @@ def _sampling(cuda: Any, texture: Texture, axes: int, is_integer: bool) -> Any:
     sampling = cuda.CUDA_TEXTURE_DESC()
     # The hardware reads one axis as a row of two, and would blend in a border beside that row.
     modes = [texture.address if n < axes else "clamp" for n in range(3)]
-    sampling.addressMode = [cuda.CUaddress_mode[f"CU_TR_ADDRESS_MODE_{e.upper()}"] for e in modes]
-    sampling.filterMode = cuda.CUfilter_mode[f"CU_TR_FILTER_MODE_{texture.filter.upper()}"]
+    sampling.addressMode = [getattr(cuda.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{e.upper()}") for e in modes]
+    sampling.filterMode = getattr(cuda.CUfilter_mode, f"CU_TR_FILTER_MODE_{texture.filter.upper()}")
     if texture.normalized:
         sampling.flags |= cuda.CU_TRSF_NORMALIZED_COORDINATES
     if is_integer and not texture.as_fractions:
