@@ -156,6 +156,7 @@ def request_for(charted: Charted, search_seconds: float) -> Request:
         "charted.cu.j2",
         name=name,
         real=fmt.c_name,
+        header=fmt.header,
         parameters=charted.parameters,
         is_operator=charted.is_operator,
     )
