@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+import ulpscope
 from ulpscope.analysis.stored import Stored
 from ulpscope.model.csv_files import csv_text
 from ulpscope.model.rows import PointRow
@@ -60,10 +61,7 @@ def made_up(rows, bins=(), files=None, **about):
 
 
 def recorded(name):
-    folder = RECORDED / name
-    paths = [each for each in folder.rglob("*") if each.is_file()]
-    files = {each.relative_to(folder).as_posix(): each.read_bytes() for each in paths}
-    return Stored(name, files, json.loads(files["run.json"]))
+    return ulpscope.load(RECORDED / name).stored
 
 
 def section(results, name):
@@ -71,7 +69,7 @@ def section(results, name):
 
 
 def copied(name, out):
-    return Path(shutil.copytree(RECORDED / name, out / name))
+    return Path(shutil.copytree(RECORDED / name, out / name, symlinks=True))
 
 
 @pytest.fixture
@@ -307,6 +305,11 @@ def test_a_browser_sorts_searches_and_compares_listings_offline(cli, tmp_path):
         pytest.skip("neither chromium nor google-chrome is on PATH")
     playwright = pytest.importorskip("playwright.sync_api")
     summary = pd.read_csv(copied("exp", tmp_path / "out") / "summary.csv")
+    about = json.loads(Path("out/exp/run.json").read_text())
+    for flags, instruction in (("default", "FFMA"), ("fast-math", "MUFU.EX2")):
+        about["files"].append(f"variants/cuda-float-{flags}-library/kernel.sass")
+        Path("out/exp", about["files"][-1]).write_text(f"/*0010*/ {instruction} R0, R1 ;\n")
+    Path("out/exp/run.json").write_text(json.dumps(about))
     atlas = pd.read_csv(copied("atlas", tmp_path / "out") / "summary.csv")
     assert cli("report", "out")[0] == 0
     with playwright.sync_playwright() as driver:
@@ -351,3 +354,30 @@ def test_the_page_of_a_whole_file_shows_only_what_the_entry_reaches(cli, write):
     assert "unrelated699" in (page.parent / "variants/cuda-source-default/kernel.cu").read_text()
     shown = page.read_text().partition('id="source"')[2].partition("</section>")[0]
     assert ("wanted / " in shown, "unrelated" in shown) == (True, False)
+
+
+def test_a_slim_folder_keeps_every_table_each_ptx_and_what_is_not_ours(cli):
+    shutil.copytree(Path(__file__).parent / "released/results/function", "out/function")
+    ptx = "variants/cuda-float-default/kernel.ptx"
+    copy = "variants/twin/kernel.ptx"
+    folder = Path("out/function")
+    (folder / copy).parent.mkdir()
+    shutil.copy(folder / ptx, folder / copy)
+    about = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps(about | {"files": [*about["files"], copy]}))
+    (folder / "kernel.cu").write_text("mine")
+    before = ulpscope.load(folder)
+    listing = before.files[ptx]
+
+    for _ in range(2):
+        assert cli("report", "out", "--slim")[0] == 0
+        after = ulpscope.load(folder)
+        for table in ("summary.csv", "points.csv", "bins.csv"):
+            assert after.files[table] == before.files[table]
+        assert (after.files[ptx], after.files[copy]) == (listing, listing)
+        assert "sqrtf(x + 1) - sqrtf(x)" in (folder / "README.md").read_text()
+        assert "881.086" in Path("out/README.md").read_text()
+    assert (folder / copy).is_symlink()
+    left = [path for path in Path("out").rglob("*") if path.suffix in (".html", ".cu", ".sass")]
+    assert left == [folder / "kernel.cu"]
+    assert (after.save("again") / "bins.csv").read_bytes() == before.files["bins.csv"]

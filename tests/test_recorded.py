@@ -77,6 +77,10 @@ def test_a_kernels_recorded_results_have_the_recorded_errors(cli, name):
         assert error == pytest.approx(row.max_ulp, rel=1e-9)
 
 
+def test_the_recorded_results_are_small():
+    assert 0 < sum(path.lstat().st_size for path in RECORDED.rglob("*.*")) < 6e6
+
+
 def recorded_rows(name):
     return read_csv(RECORDED / name / "summary.csv").set_index("variant")
 

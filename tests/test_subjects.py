@@ -7,7 +7,7 @@ import pytest
 
 import mpfr
 from ulpscope.errors import BadInput
-from ulpscope.numbers.functions.names import NAMES, Kind
+from ulpscope.numbers.functions.names import NAMES, NameKind
 
 SOURCES = Path(__file__).parent / "sources"
 INCLUDE = {"include": [str(SOURCES / "include")]}
@@ -125,7 +125,8 @@ def every_name(tmp_path):
     names = [
         name
         for name in NAMES.values()
-        if name.kind is not Kind.STAND_IN and (name.format is None or name.format.precision <= 53)
+        if name.kind is not NameKind.STAND_IN
+        and (name.format is None or name.format.precision <= 53)
     ]
     body = "\n".join(map(call, names))
     (tmp_path / "all.cu").write_text(

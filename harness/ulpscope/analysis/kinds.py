@@ -6,7 +6,7 @@ from typing import Any
 from ulpscope.analysis.atlas.kind import ATLAS
 from ulpscope.analysis.rows import ChangeRow, RemedyRow, ScanRow, StepRow
 from ulpscope.errors import BadInput
-from ulpscope.model.columns import Record, Type
+from ulpscope.model.columns import ColumnType, Record
 from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
 from ulpscope.subjects.callable.kind import CALLABLE
@@ -36,12 +36,12 @@ RECORDS: list[type[Record]] = [
 ]
 
 
-def _columns_of(wanted: Type) -> frozenset[str]:
+def _columns_of(wanted: ColumnType) -> frozenset[str]:
     return frozenset(c.name for each in RECORDS for c in each.columns() if c.type is wanted)
 
 
-TEXT_COLUMNS = _columns_of(Type.TEXT)
-COUNT_COLUMNS = _columns_of(Type.COUNT)
+TEXT_COLUMNS = _columns_of(ColumnType.TEXT)
+COUNT_COLUMNS = _columns_of(ColumnType.COUNT)
 
 
 def kind_of(about: Mapping[str, Any], columns: list[str]) -> Kind[Any]:
@@ -53,7 +53,7 @@ def kind_of(about: Mapping[str, Any], columns: list[str]) -> Kind[Any]:
 
 
 def _kind_in_first_release(about: Mapping[str, Any], columns: list[str]) -> str:
-    """That release did not store the kind."""
+    """The kind of a result from the first release, which did not store it."""
     subject = (about.get("experiment") or {}).get("subject", {})
     if subject.get("library"):
         return str(subject["library"])

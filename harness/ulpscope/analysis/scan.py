@@ -67,7 +67,8 @@ class Scanner:
         try:
             self._before = self._opcodes(())
         except CompileError:
-            self._text, self.warnings = self._device_code(), list(self._whole.warnings)
+            self._text = self._device_code()
+            self.warnings = list(self._whole.warnings)
             try:
                 self._before = self._opcodes(())
             except CompileError as error:
@@ -88,7 +89,8 @@ class Scanner:
         ]
 
     def _device_code(self) -> str:
-        whole, names = self._whole.source, [name for name, *_ in self._functions()]
+        whole = self._whole.source
+        names = [name for name, *_ in self._functions()]
         launched = re.findall(r"([\w:]+\s*<[^<>;(){}]*>)\s*<<<", whole.text)
         concrete = [
             e
@@ -197,7 +199,8 @@ def _unflushed(opcodes: Counter[str]) -> Counter[str]:
 def _changes(
     before: Counter[str], after: Counter[str], code: str
 ) -> Iterator[tuple[str, str, str]]:
-    old, new = _unflushed(before), _unflushed(after)
+    old = _unflushed(before)
+    new = _unflushed(after)
     approximate = _having(new, r"\.(approx|full)\.")
     # A library function is built on the same instructions, with corrections around them.
     if approximate and (

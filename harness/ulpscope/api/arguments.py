@@ -63,7 +63,10 @@ def _spec(name: str, value: Any, scratch: Path) -> object:
             raise BadInput(
                 f"{name}: a tuple is a range, as (0, 1) or (1e-9, 1, 'log'). For values, use a list"
             )
-        return {"range": list(map(_number, value[:2])), "spacing": (*value, None)[2]}
+        return {
+            "range": list(map(_number, value[:2])),
+            "spacing": value[2] if len(value) == 3 else None,
+        }
     if isinstance(value, list | range):
         return list(map(_number, value))
     if isinstance(value, Path):
@@ -83,7 +86,7 @@ def _spec(name: str, value: Any, scratch: Path) -> object:
 
 
 def _sorted_out(arguments: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
-    """Into the tables of an experiment file. What is no option is an input."""
+    """The arguments in the tables of an experiment file. What is no option is an input."""
     data: dict[str, Any] = {"subject": {}, "inputs": dict(arguments.get("inputs") or {})}
     for keyword, value in arguments.items():
         if keyword not in _KEYWORDS:
@@ -91,13 +94,10 @@ def _sorted_out(arguments: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
         elif value is not None:
             table, key = _KEYWORDS[keyword]
             home = data.setdefault(table, {}) if table else data
-            value = (
-                name_of(value)
-                if callable(value)
-                else str(value)
-                if isinstance(value, Path)
-                else value
-            )
+            if callable(value):
+                value = name_of(value)
+            elif isinstance(value, Path):
+                value = str(value)
             home[key] = home.get(key, {}) | value if isinstance(value, dict) else value
     data["inputs"] = {name: _spec(name, value, scratch) for name, value in data["inputs"].items()}
     return data
@@ -111,12 +111,11 @@ def _with_objects(request: Request, arguments: Mapping[str, Any]) -> Request:
 def subject_request(
     subject: str | Callables, arrays: str, arguments: Mapping[str, Any], scratch: Path
 ) -> Request:
-    data, callables = _sorted_out(arguments, scratch), {}
+    data = _sorted_out(arguments, scratch)
+    callables = {}
     if isinstance(subject, str):
-        title, data["subject"] = (
-            subject,
-            check_data([subject], {"subject": data["subject"]})["subject"],
-        )
+        title = subject
+        data["subject"] = check_data([subject], {"subject": data["subject"]})["subject"]
     else:
         callables = dict(subject) if isinstance(subject, Mapping) else {name_of(subject): subject}
         if not callables or not all(map(callable, callables.values())):

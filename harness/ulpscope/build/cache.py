@@ -54,7 +54,7 @@ def _installed(wanted: Compiler) -> Compiler:
 
 
 def _stamps(recipe: Recipe) -> Iterator[tuple[int, int]]:
-    """Of the compiler, and of each file that a flag names, as -include does."""
+    """The size and time of the compiler, and of each file that a flag names, as -include does."""
     words = (word for flag in recipe.flags for word in re.split("[=,]", flag))
     for path in filter(os.path.isfile, (recipe.compiler.path, *words)):
         status = os.stat(path)
@@ -71,7 +71,7 @@ def _localised(recipe: Recipe) -> Recipe:
 
 
 def identity_of(recipe: Recipe) -> str:
-    """Changes with all that decides its build."""
+    """A name that changes with all that decides the recipe's build."""
     return _entry(_localised(recipe)).folder.name
 
 
@@ -103,7 +103,8 @@ def built(recipe: Recipe) -> Build:
 
 def _compile_entry(recipe: Recipe, entry: Build) -> None:
     """Holds the entry's lock, so whatever else bears its name was left by a run that was killed."""
-    home, key = entry.folder.parent, entry.folder.name
+    home = entry.folder.parent
+    key = entry.folder.name
     for remains in (entry.folder, *home.glob(f"{key}.scratch-*")):
         shutil.rmtree(remains, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=home, prefix=f"{key}.scratch-") as scratch:

@@ -26,7 +26,7 @@ class OverLimit(Failed):
 
 @contextmanager
 def limited(seconds: float | None, memory: float, scratch: Path) -> Iterator[None]:
-    """For the tools that this thread starts meanwhile. Their temporary files go to `scratch`."""
+    """Limits the tools that this thread starts meanwhile, and puts their files in `scratch`."""
     _thread.limits = (seconds, memory, {"TMPDIR": str(scratch)})
     try:
         yield
@@ -35,7 +35,8 @@ def limited(seconds: float | None, memory: float, scratch: Path) -> Iterator[Non
 
 
 def _family(process: subprocess.Popen[str]) -> list[Any]:
-    """It and all that it has started. psutil is imported only once a tool has run for a while."""
+    """The process and all that it has started."""
+    # Most runs end before any tool is looked at, and need not import it.
     import psutil
 
     with suppress(psutil.Error):
@@ -72,7 +73,9 @@ def _end(process: subprocess.Popen[str]) -> None:
 
     # Once stopped, a compiler's driver cannot start its next phase unseen.
     for action in ("suspend", "kill"):
-        for each in _family(process) if process.poll() is None else ():
+        if process.poll() is not None:
+            return
+        for each in _family(process):
             with suppress(psutil.Error):
                 getattr(each, action)()
 
@@ -84,7 +87,7 @@ class Crew:
         self.is_dismissed = False
 
     def join(self) -> None:
-        """For each of those threads to call."""
+        """Makes the calling thread one of them."""
         _thread.crew = self
 
     def dismiss(self) -> None:
@@ -116,7 +119,8 @@ def _watch(
 def call(*command: str, folder: Path | str | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a tool with no shell, and with its messages in English."""
     seconds, memory, settings = getattr(_thread, "limits", (None, 0, {}))
-    started, crew = time.monotonic(), getattr(_thread, "crew", None)
+    started = time.monotonic()
+    crew = getattr(_thread, "crew", None)
     with subprocess.Popen(
         command,
         cwd=folder,

@@ -22,13 +22,9 @@ class CompileError(Failed):
 
 def compile_into(recipe: Recipe, build: Build, scratch: Path) -> None:
     flags = [*recipe.flags, f"-I{TEMPLATES}"]
-    how = (
-        _compile_to_ptx
-        if recipe.ptx_only
-        else _compile_device_code
-        if recipe.arch
-        else _compile_host_code
-    )
+    how = _compile_device_code if recipe.arch else _compile_host_code
+    if recipe.ptx_only:
+        how = _compile_to_ptx
     with limited(recipe.seconds, memory_limit(), scratch):
         errors = how(recipe, flags, build, scratch)
     if errors is not None:
@@ -76,7 +72,7 @@ def _compile_device_code(
             sass = call(
                 disassembler,
                 "--print-code",
-                *["--print-line-info"] * ("-lineinfo" in flags),
+                *(["--print-line-info"] if "-lineinfo" in flags else []),
                 str(build.module),
             ).stdout
             (build.folder / "kernel.sass").write_text(sass)

@@ -29,7 +29,7 @@ def _path(key: object) -> Path:
 
 
 def recall(key: object) -> Any:
-    """None if it is not known. The key counts by its repr."""
+    """The fact, or None if it is not known. The key counts by its repr."""
     with suppress(OSError, pickle.PickleError, EOFError):
         return pickle.loads(_path(key).read_bytes())
     return None

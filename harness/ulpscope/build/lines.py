@@ -11,7 +11,9 @@ _SASS_LINE = re.compile(r'//## File "(.*?)", line (\d+)|/\*[0-9a-f]{4,}\*/\s+(.*
 
 
 def ptx_by_line(ptx: str) -> dict[Origin, list[str]]:
-    files, found, here = dict(_PTX_FILE.findall(ptx)), defaultdict(list), ("", 0)
+    files = dict(_PTX_FILE.findall(ptx))
+    found = defaultdict(list)
+    here = ("", 0)
     for file, line, instruction in _PTX_LINE.findall(ptx):
         if file:
             here = (files.get(file, ""), int(line))
@@ -21,7 +23,8 @@ def ptx_by_line(ptx: str) -> dict[Origin, list[str]]:
 
 
 def sass_by_line(sass: str) -> dict[Origin, list[str]]:
-    found, here = defaultdict(list), ("", 0)
+    found = defaultdict(list)
+    here = ("", 0)
     for file, line, instruction in _SASS_LINE.findall(sass):
         if file:
             here = (file, int(line))

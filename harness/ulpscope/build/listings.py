@@ -58,9 +58,11 @@ def _idle(ptx: str, blocks: dict[str, tuple[int, int]]) -> set[str]:
 
 
 def subject_ptx(ptx: str) -> str:
-    """Without the rest of the user's file, and without debugging tables."""
+    """The PTX without the rest of the user's file, and without debugging tables."""
     ptx = re.split(r"^\s*\.section\s+\.debug", ptx, maxsplit=1, flags=re.MULTILINE)[0]
-    blocks, kept, place = _blocks(ptx), [], 0
+    blocks = _blocks(ptx)
+    kept = []
+    place = 0
     idle = _idle(ptx, blocks)
     for start, end in sorted(blocks[name] for name in idle):
         kept.append(ptx[place:start].lstrip("\n") if place else ptx[:start])
@@ -97,7 +99,9 @@ def instruction_counts(ptx: str, sass: str) -> dict[str, int]:
         ("ptx", ptx, _PTX_OPCODE, _PTX_KINDS),
         ("sass", sass, _SASS_OPCODE, _SASS_KINDS),
     ):
+        if not listing:
+            continue
         opcodes = opcode.findall(listing)
-        for kind, pattern in kinds.items() if listing else ():
+        for kind, pattern in kinds.items():
             counts[f"{label}_{kind}"] = sum(map(bool, map(re.compile(pattern).match, opcodes)))
     return counts

@@ -23,7 +23,7 @@ _CPP_HEADERS = (
 
 
 def _homes() -> Iterator[Path]:
-    """That of nvcc comes first, so that the two are of one version if they can be."""
+    """The toolkits' folders. nvcc's is first, so that the two are of one version if they can be."""
     if nvcc := cuda_tool("nvcc"):
         yield Path(nvcc).resolve().parents[1]
     yield from (each.parent for each in cuda_folders())

@@ -72,9 +72,9 @@ def for_device(
         own = _of_nvcc(nvcc, arch, flags)
         return replace(own, toolkit=toolkit_folders(nvcc, arch))
     kept = tuple(each for each in flags if each.startswith(_OWN_FLAGS[:3]))
-    device = ("-D__CUDACC_DEBUG__",) * ("-G" in flags) + (
-        f"-D__CUDA_ARCH__={re.sub(r'[^0-9]', '', arch)}0",
-    )
+    device = [f"-D__CUDA_ARCH__={re.sub(r'[^0-9]', '', arch)}0"]
+    if "-G" in flags:
+        device.append("-D__CUDACC_DEBUG__")
     options = ("-std=gnu++17", *_WITHOUT_NVCC, *_NVCC_MACROS, *device, *kept)
     return Preprocessor(cxx.path, options, "math.h")
 
@@ -84,7 +84,7 @@ def for_host(
 ) -> Preprocessor:
     """`under_nvcc` is for the host's half of what nvcc builds, which has nvcc's macros."""
     if nvcc is None:
-        options = ("-std=gnu++17", *_WITHOUT_NVCC, *_NVCC_MACROS * under_nvcc, *flags)
+        options = ("-std=gnu++17", *_WITHOUT_NVCC, *(_NVCC_MACROS if under_nvcc else ()), *flags)
         return Preprocessor(cxx.path, options, "math.h")
     toolkit = toolkit_folders(nvcc, arch)
     device_only = (
@@ -98,5 +98,10 @@ def for_host(
         for e in _of_nvcc(nvcc, arch, ()).options
         if e.startswith("-D") and not e.startswith(device_only)
     ]
-    options = ("-std=gnu++17", *macros * under_nvcc, *(f"-I{each}" for each in toolkit), *flags)
+    options = (
+        "-std=gnu++17",
+        *(macros if under_nvcc else []),
+        *(f"-I{each}" for each in toolkit),
+        *flags,
+    )
     return Preprocessor(cxx.path, options, "cuda_runtime.h", toolkit)

@@ -31,8 +31,9 @@ def cuda_folders() -> Iterator[Path]:
         if variable in os.environ:
             yield Path(os.environ[variable], "bin")
     wheels = importlib.util.find_spec("nvidia")
-    for folder in (wheels.submodule_search_locations or []) if wheels else []:
-        yield from (each / "bin" for each in sorted(Path(folder).glob("cu*"), reverse=True))
+    if wheels and wheels.submodule_search_locations:
+        for folder in wheels.submodule_search_locations:
+            yield from (each / "bin" for each in sorted(Path(folder).glob("cu*"), reverse=True))
     yield Path("/usr/local/cuda/bin")
 
 

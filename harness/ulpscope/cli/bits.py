@@ -5,7 +5,8 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from itertools import pairwise
 
-from ulpscope.cli.options import one_format, split_list
+from ulpscope.cli.options import one_format
+from ulpscope.model.options import split_list
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
 from ulpscope.numbers.text import (
     Typed,
@@ -52,16 +53,18 @@ def _in_full(value: Fraction) -> str:
 
 def _anatomy(typed: Typed, fmt: Format) -> Iterator[tuple[str, str]]:
     bits = typed.pattern(fmt)
-    value, field, fraction = fmt.value(bits), bits % fmt.sign // fmt.hidden, bits % fmt.hidden
+    value = fmt.value(bits)
+    field = bits % fmt.sign // fmt.hidden
+    fraction = bits % fmt.hidden
     yield "bits", f"{bit_pattern(bits, fmt)} = {bit_fields(bits, fmt)}"
     yield "sign", "-" if bits & fmt.sign else "+"
-    kind = "subnormal" if fraction else "zero"
-    special = "NaN" if fraction else "infinite"
-    yield (
-        "exponent",
-        f"{field} "
-        f"({special if not fmt.is_finite(bits) else f'2^{field - fmt.bias}' if field else kind})",
-    )
+    if not fmt.is_finite(bits):
+        meaning = "NaN" if fmt.is_nan(bits) else "infinite"
+    elif field:
+        meaning = f"2^{field - fmt.bias}"
+    else:
+        meaning = "subnormal" if fraction else "zero"
+    yield "exponent", f"{field} ({meaning})"
     yield "fraction", f"{fraction:#x}"
     yield "value", f"{shortest(bits, fmt)} = {hex_float(bits, fmt)}"
     if fmt.is_nan(bits):

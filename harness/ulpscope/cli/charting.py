@@ -8,13 +8,13 @@ from ulpscope.analysis.atlas.chart import chart
 from ulpscope.analysis.atlas.kind import ATLAS, AtlasRow
 from ulpscope.analysis.atlas.subjects import PARTS, Charted, charted_functions
 from ulpscope.analysis.budget import exit_status
-from ulpscope.cli.options import split_list
 from ulpscope.cli.outcome import Ending
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.measure.pool import open_pool
 from ulpscope.measure.progress import Progress
 from ulpscope.model.csv_files import frame, read_rows, rows_as_csv
 from ulpscope.model.experiment import Toolchain
+from ulpscope.model.options import split_list
 from ulpscope.paths import shown
 from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.folders import check_destination, manifest_of
@@ -88,7 +88,8 @@ def run_atlas(
     check_destination(out, "atlas")
     console = plain_console()
     with open_pool(scheduler, split_list(target)) as pool, showing_progress("atlas") as listener:
-        tools, progress = find_tools(Toolchain(), pool.gpu()), Progress(listener)
+        tools = find_tools(Toolchain(), pool.gpu())
+        progress = Progress(listener)
         runnable = [each for each in functions if not tools.obstacle(each.target)]
         if len(runnable) < len(functions):
             say(

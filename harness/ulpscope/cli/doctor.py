@@ -111,7 +111,7 @@ def _checks(choice: Toolchain, gpu: Gpu | str) -> Iterator[Check]:
 
 
 def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
-    """Nothing if the toolkit suits the GPU and its driver. With no version, it lacks the arch."""
+    """What to do, if the toolkit does not suit the GPU. One with no version lacks its arch."""
     if nvcc_version is None:
         number = int(gpu.arch.removeprefix("sm_"))
         last = next((toolkit for limit, toolkit in _LAST_TOOLKIT.items() if number < limit), None)

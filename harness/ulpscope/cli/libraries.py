@@ -8,6 +8,7 @@ import typer
 
 from ulpscope.cli.arguments import Format, Listed, MaxRelL2, Out, Target
 from ulpscope.cli.outcome import Shape, finish
+from ulpscope.model.options import split_list
 from ulpscope.paths import LOCAL
 
 Option = typer.Option
@@ -26,7 +27,6 @@ def _run(
     out: Path,
     shape: Shape,
 ) -> None:
-    from ulpscope.cli.options import split_list
     from ulpscope.cli.running import run_data
 
     given: dict[str, list[str]] = {

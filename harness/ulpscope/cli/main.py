@@ -52,14 +52,8 @@ def _root(
 
 
 app.command()(measuring.run)
-app.command(
-    "check", help="Measure an expression, a function or a kernel, with no experiment file."
-)(measuring.check_or_explain)
-app.command(
-    "explain",
-    help="Name the line and the flag to blame, and test the fix. It takes what check does, or an "
-    "experiment.",
-)(measuring.check_or_explain)
+app.command()(measuring.check)
+app.command()(measuring.explain)
 
 
 @app.command()
@@ -187,7 +181,8 @@ def doctor(arch: Arch = None, nvcc: Nvcc = None, cxx: Cxx = None) -> None:
 
 def _protected(arguments: list[str]) -> list[str]:
     """A leading space keeps an argument such as -0.5 or -exp(x) from being read as options."""
-    protected, is_value = [], False
+    protected = []
+    is_value = False
     for word in arguments:
         is_option = word.startswith(("--", "-I", "-D")) or word == "-h"
         protected.append(

@@ -15,8 +15,9 @@ def write_starter(name: Path) -> None:
     if not stem or stem.startswith(".") or not stem.isprintable():
         raise BadInput(f'"{name}" is no name for an experiment. Try: ulpscope new my-function')
     experiment, source = (name.with_name(stem + suffix) for suffix in (".toml", ".cu"))
-    for path in filter(Path.exists, (experiment, source)):
-        raise BadInput(f"{shown(path)} exists already. Choose another name")
+    for path in (experiment, source):
+        if path.exists():
+            raise BadInput(f"{shown(path)} exists already. Choose another name")
     command = shlex.quote(shown(experiment))
     quoted = {
         key: json.dumps(text, ensure_ascii=False)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ulpscope.cli.options import split_list
 from ulpscope.cli.outcome import Ending
 from ulpscope.errors import BadInput
 from ulpscope.measure.pool import Pool, open_pool
@@ -19,9 +18,6 @@ if TYPE_CHECKING:
     from ulpscope.model.experiment import Request
 
 
-_PTX_TARGETS = [name for name, target in TARGETS.items() if target.is_device_code]
-
-
 def run_files(
     names: Sequence[str],
     settings: dict[str, Any],
@@ -29,7 +25,8 @@ def run_files(
     ptx_only: bool,
     scheduler: str | None,
 ) -> Ending:
-    settings = _with_lists(settings, ptx_only)
+    if ptx_only:
+        settings = _for_ptx(settings)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import inputs_of, is_assignment, overridden
         from ulpscope.model.experiment_file import find, load
@@ -61,15 +58,9 @@ def run_data(
         return _run(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
 
 
-def _with_lists(settings: dict[str, Any], ptx_only: bool = False) -> dict[str, Any]:
-    subject, budget = settings.get("subject", {}), settings["budget"]
-    launch = {key: split_list(subject.get(key)) for key in ("grid", "block")}
-    axes = {axis: split_list(given) for axis, given in settings["variants"].items()}
-    return settings | {
-        "subject": subject | launch,
-        "variants": axes | ({"target": _PTX_TARGETS} if ptx_only else {}),
-        "budget": budget | {"require": split_list(budget["require"])},
-    }
+def _for_ptx(settings: dict[str, Any]) -> dict[str, Any]:
+    targets = [name for name, target in TARGETS.items() if target.is_device_code]
+    return settings | {"variants": settings["variants"] | {"target": targets}}
 
 
 def run_explain(
@@ -80,7 +71,6 @@ def run_explain(
     out: Path,
     scheduler: str | None,
 ) -> Ending:
-    settings = _with_lists(settings)
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.cli.explaining import explain_request
         from ulpscope.model.command import check_data, check_request, inputs_of, overridden
@@ -101,7 +91,9 @@ def run_check(
     ptx_only: bool,
     scheduler: str | None,
 ) -> Ending:
-    settings, out = _with_lists(settings, ptx_only), out or (LOCAL if ptx_only else None)
+    if ptx_only:
+        settings = _for_ptx(settings)
+        out = out or LOCAL
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import as_file, check_data, check_request, save
         from ulpscope.subjects.kernel.starter import starter

@@ -112,7 +112,8 @@ class Arithmetic:
     def number(self, value: Real) -> Value:
         if isinstance(value, float):
             return value
-        top, bottom = value.numerator, value.denominator
+        top = value.numerator
+        bottom = value.denominator
         if bottom & bottom - 1 == 0:
             return exactly(libmp.from_man_exp(top, 1 - bottom.bit_length()))
         return self.twice(lambda bits: libmp.from_rational(top, bottom, bits))
@@ -196,7 +197,8 @@ class Arithmetic:
     def div(self, x: Value, y: Value) -> Value:
         y = self.settle(y)
         if isinstance(x, float) or isinstance(y, float):
-            top, bottom = self.proxy(x), self.proxy(y)
+            top = self.proxy(x)
+            bottom = self.proxy(y)
             return top / bottom if bottom else top * math.copysign(math.inf, bottom)
         if x[0] is x[1] and y[0] is y[1] and x[0][1] % y[0][1] == 0:
             return exactly(libmp.mpf_div(x[0], y[0], x[0][3] + 1))
@@ -225,9 +227,11 @@ class Arithmetic:
         return x if isinstance(x, float) else exactly(libmp.mpf_floor(x[1]))
 
     def fmod(self, x: Value, y: Value) -> Value:
-        x, y = self.settle(x), self.settle(y)
+        x = self.settle(x)
+        y = self.settle(y)
         if isinstance(x, float) or isinstance(y, float):
-            top, bottom = self.proxy(x), self.proxy(y)
+            top = self.proxy(x)
+            bottom = self.proxy(y)
             return x if math.isfinite(top) and abs(bottom) > 0 else math.nan
         if abs(x[1][2] - y[1][2]) > WIDEST_INTEGER:
             raise Undecided
@@ -236,7 +240,8 @@ class Arithmetic:
             left = (x[0][1] << x[0][2] - scale) % (y[0][1] << y[0][2] - scale)
             rest = exactly(libmp.from_man_exp(left, scale))
         else:
-            size, step = self.fabs(x), self.fabs(y)
+            size = self.fabs(x)
+            step = self.fabs(y)
             rest = self.sub(size, self.mul(self.floor(self.div(size, step)), step))
         return neg(rest) if x[1][0] else rest
 

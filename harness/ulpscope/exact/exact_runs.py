@@ -37,7 +37,7 @@ class ExactRun:
     `raced` marks, by stage and leaf, the elements that depend on the order of threads. It is None
     where that was not tested. `causes` says likewise why elements have no value. A run that
     `is_unable` has a problem that is its own, and no fault of the kernel's. `notes` speak of the
-    answers, and `sightings` of the kernel.
+    answers, and `stray_reads` of the kernel.
     """
 
     stages: list[dict[str, Reals]]
@@ -46,7 +46,7 @@ class ExactRun:
     problem: str = ""
     raced: dict[tuple[int, str], Mask] | None = None
     causes: dict[tuple[int, str], str] = field(default_factory=dict)
-    sightings: tuple[str, ...] = ()
+    stray_reads: tuple[str, ...] = ()
     is_unable: bool = False
 
 
@@ -69,7 +69,9 @@ def ties_note(count: int) -> tuple[str, ...]:
 
 
 def judged_values(handles: Handles, arithmetic: Arithmetic, pairs: Values) -> Reals:
-    high, low, exponent = pairs["high"], pairs["low"], np.zeros(pairs.shape, np.int32)
+    high = pairs["high"]
+    low = pairs["low"]
+    exponent = np.zeros(pairs.shape, np.int32)
     for place in zip(*np.nonzero(np.isnan(low)), strict=True):
         value = certain(arithmetic, handles.value(high[place], low[place]))
         number = value if isinstance(value, float) else mpmath.mp.make_mpf(value[1])
@@ -78,7 +80,7 @@ def judged_values(handles: Handles, arithmetic: Arithmetic, pairs: Values) -> Re
 
 
 def _ulp_exponents(high: Values, exponent: Values, fmt: Format) -> Values | int:
-    """For values of high * 2^exponent, with |high| in [1, 2)."""
+    """The exponent of half an ulp at high * 2^exponent, with |high| in [1, 2)."""
     if fmt.is_integer:
         return 0
     return np.maximum(np.where(high == 0, fmt.emin, exponent), fmt.emin) - fmt.precision
@@ -89,7 +91,8 @@ def ball_values(balls: Values, fmt: Format) -> Reals:
     exponent, radius_exponent = (
         balls[name].astype(np.int32) for name in ("exponent", "radius_exponent")
     )
-    high, radius = balls["high"], balls["radius"]
+    high = balls["high"]
+    radius = balls["radius"]
     overflowed = np.isinf(high) & (radius != 0)
     unit = _ulp_exponents(high, exponent, fmt)
     narrow = (radius == 0) | (np.isfinite(radius) & (radius_exponent < unit - SPARE_BITS))
@@ -122,8 +125,10 @@ def apart(one: Reals, other: Reals, fmt: Format, bits: int | None = SPARE_BITS -
 def differences(
     one: ExactRun, other: ExactRun, program: Program, start: Callable[[], State]
 ) -> dict[tuple[int, str], Mask]:
-    """By stage and leaf. A leaf that a run has not changed is as it was at the `start`."""
-    formats, found, start = program.formats(), {}, cache(start)
+    """Where two runs differ, by stage and leaf. An unchanged leaf is as it was at the `start`."""
+    formats = program.formats()
+    found = {}
+    start = cache(start)
     bits = None if one.method == other.method == MPMATH else SPARE_BITS - 2
     latest: tuple[dict[str, Reals], ...] = ({}, {})
     for n, both in enumerate(zip(one.stages, other.stages, strict=True)):

@@ -126,7 +126,8 @@ def _hankel(mp: Any, n: int, x: mpf) -> tuple[mpf, mpf]:
         sums[k % 4] += term
         term *= (4 * n * n - (2 * k + 1) ** 2) / (8 * (k + 1) * x)
         k += 1
-    p, q = sums[0] - sums[2], sums[1] - sums[3]
+    p = sums[0] - sums[2]
+    q = sums[1] - sums[3]
     cos, sin = mp.cos_sin(x)
     cos, sin = cos + sin, sin - cos
     for _ in range(n % 4):
@@ -151,7 +152,8 @@ def yn(mp: Any, n: int, x: mpf) -> mpf:
         return _hankel(mp, n, x)[1]
     if n < 2:
         return _neumann_series(mp, n, x)
-    lower, upper = yn(mp, 0, x), yn(mp, 1, x)
+    lower = yn(mp, 0, x)
+    upper = yn(mp, 1, x)
     for order in range(1, n):
         lower, upper = upper, 2 * order / x * upper - lower
     return upper

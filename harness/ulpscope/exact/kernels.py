@@ -36,14 +36,18 @@ from ulpscope.targets.interface import Launch, Packed
 
 
 def _pairs(values: Values) -> Values:
-    reals, pairs = Reals.of(values), np.empty(values.shape, PAIR)
-    pairs["high"], pairs["low"] = reals.doubles(), np.ldexp(reals.low, reals.exponent)
+    reals = Reals.of(values)
+    pairs = np.empty(values.shape, PAIR)
+    pairs["high"] = reals.doubles()
+    pairs["low"] = np.ldexp(reals.low, reals.exponent)
     return pairs
 
 
 def _balls(values: Values) -> Values:
-    reals, balls = Reals.of(values), np.zeros(values.shape, BALL)
-    balls["high"], balls["low"] = 2 * reals.high, 2 * reals.low
+    reals = Reals.of(values)
+    balls = np.zeros(values.shape, BALL)
+    balls["high"] = 2 * reals.high
+    balls["low"] = 2 * reals.low
     balls["exponent"] = np.where(np.isfinite(reals.high) & (reals.high != 0), reals.exponent - 1, 0)
     return balls
 

@@ -112,7 +112,8 @@ def _gamma(function: Function, a: Arithmetic, x: Value) -> Value:
 
 
 def _pow(function: Function, a: Arithmetic, x: Value, y: Value) -> Value:
-    x, y = a.settle(x), a.settle(y)
+    x = a.settle(x)
+    y = a.settle(y)
     if y == 0.0 or x == whole(1):
         return whole(1)
     if math.isnan(a.proxy(x)) or math.isnan(a.proxy(y)):
@@ -139,7 +140,8 @@ def _pow(function: Function, a: Arithmetic, x: Value, y: Value) -> Value:
 
 
 def _atan2(function: Function, a: Arithmetic, y: Value, x: Value) -> Value:
-    y, x = a.settle(y), a.settle(x)
+    y = a.settle(y)
+    x = a.settle(x)
     if not isinstance(y, float) and not isinstance(x, float):
         return _compute(a, function, y, x)
     angle = math.atan2(a.proxy(y), a.proxy(x))

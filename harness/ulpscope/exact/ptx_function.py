@@ -10,7 +10,7 @@ from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.exact.ptx_numbers import JudgeNumbers, image_of
 from ulpscope.machine.codes import Event, Type
 from ulpscope.machine.engine import Engine, Schedule
-from ulpscope.machine.remarks import cause_of, problem, remarks, sightings
+from ulpscope.machine.remarks import cause_of, problem, remarks, stray_reads
 from ulpscope.numbers.formats import Real
 
 _KERNEL = "ulpscope_run"
@@ -63,7 +63,7 @@ class PtxEvaluator:
                 values.append(whole(fmt.steps(int(operands["bits"][0]))))
             else:
                 values.append(self._handles.value(*numbers.read(operands).item()))
-        self.remarks.update(remarks(engine), sightings(engine))
+        self.remarks.update(remarks(engine), stray_reads(engine))
         return values
 
     def _no_value(self, engine: Engine, poison: int) -> Undecided:

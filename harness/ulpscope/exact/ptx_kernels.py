@@ -14,12 +14,12 @@ from ulpscope.exact.exact_runs import BOUNDED, MPMATH, PRECISIONS, ExactRun, Mas
 from ulpscope.exact.handles import Handles, OutOfOperations
 from ulpscope.exact.ptx_code import PtxKernels
 from ulpscope.exact.ptx_memory import OnMachine
-from ulpscope.exact.ptx_numbers import BallNumbers, JudgeNumbers, Numbers, image_of
+from ulpscope.exact.ptx_numbers import BallNumbers, JudgeNumbers, MachineNumbers, image_of
 from ulpscope.machine.codes import Event, Mark
 from ulpscope.machine.engine import NO_LIMIT, Engine, Schedule
 from ulpscope.machine.image import Image
 from ulpscope.machine.records import SITE_BITS, mark_and_site, marked
-from ulpscope.machine.remarks import cause_of, problem, remarks, sightings
+from ulpscope.machine.remarks import cause_of, problem, remarks, stray_reads
 from ulpscope.model.execute import execute
 from ulpscope.model.program import Program
 from ulpscope.numbers.reals import Reals
@@ -51,7 +51,7 @@ class _Pass:
     engine: Engine
 
 
-def _run(kernels: PtxKernels, part: Part, numbers: Numbers, how: Schedule) -> _Pass:
+def _run(kernels: PtxKernels, part: Part, numbers: MachineNumbers, how: Schedule) -> _Pass:
     engine = numbers.engine
     method = MPMATH if isinstance(numbers, JudgeNumbers) else BOUNDED
     formats = kernels.program.formats() | part.subject.formats()
@@ -78,7 +78,9 @@ def _run(kernels: PtxKernels, part: Part, numbers: Numbers, how: Schedule) -> _P
                 poisons[n, key] = poison
         stages.append(changed)
     ties = exact_runs.ties_note(numbers.ties) if isinstance(numbers, BallNumbers) else ()
-    run = ExactRun(stages, method, (*remarks(engine), *ties), sightings=tuple(sightings(engine)))
+    run = ExactRun(
+        stages, method, (*remarks(engine), *ties), stray_reads=tuple(stray_reads(engine))
+    )
     return _Pass(run, poisons, engine)
 
 
@@ -90,7 +92,8 @@ def _without_value(values: Reals, mask: Mask, is_integer: bool) -> Reals:
     """A real is then NaN, as it is wherever there is no real answer."""
     if is_integer:
         return values.where(~mask)
-    high, low = np.where(mask, np.nan, values.high), np.where(mask, 0, values.low)
+    high = np.where(mask, np.nan, values.high)
+    low = np.where(mask, 0, values.low)
     return Reals(
         high, low, np.where(mask, 0, values.exponent).astype(np.int32), values.known | mask
     )
@@ -103,7 +106,8 @@ def _garbage_branches(engine: Engine) -> list[int]:
 
 def _merged(kernels: PtxKernels, part: Part, passes: list[_Pass]) -> ExactRun:
     """An element that is poisoned in either order, or differs between them, has no value."""
-    first, formats = passes[0], kernels.program.formats()
+    first = passes[0]
+    formats = kernels.program.formats()
     stages = [dict(each) for each in first.run.stages]
     raced: dict[tuple[int, str], Mask] = {}
     causes: dict[tuple[int, str], str] = {}
@@ -130,7 +134,8 @@ def _merged(kernels: PtxKernels, part: Part, passes: list[_Pass]) -> ExactRun:
                     spoil(place, mask, kind, cause_of(each.engine, int(poisons[mask][0])))
     if len(passes) > 1:
         so_far = replace(first.run, stages=stages)
-        garbage, races = _garbage_branches(first.engine), first.engine.found(Event.RACE)
+        garbage = _garbage_branches(first.engine)
+        races = first.engine.found(Event.RACE)
         for place, mask in exact_runs.differences(
             so_far, passes[1].run, kernels.program, part.start
         ).items():
@@ -146,7 +151,7 @@ def _merged(kernels: PtxKernels, part: Part, passes: list[_Pass]) -> ExactRun:
 
 
 def _in_both_orders(
-    kernels: PtxKernels, part: Part, start: Callable[[], Numbers], how: Schedule
+    kernels: PtxKernels, part: Part, start: Callable[[], MachineNumbers], how: Schedule
 ) -> ExactRun:
     """The contrary order is run only where it could give something else."""
     first = _run(kernels, part, start(), how)
@@ -168,18 +173,19 @@ def _in_both_orders(
                 f"a branch rests on {cause_of(engine, each)}"
                 for each in _garbage_branches(engine)[:1]
             ]
-            return replace(found, sightings=(*found.sightings, *doubts))
+            return replace(found, stray_reads=(*found.stray_reads, *doubts))
     return _merged(kernels, part, passes)
 
 
 def by_mpmath(kernels: PtxKernels, part: Part, operations: int) -> ExactRun | None:
-    """None if mpmath would have more than so many operations to do, or one core as much work."""
-    image, how = _image(kernels), Schedule(most_steps=operations * _STEPS_AN_OPERATION)
+    """The exact run, or None if it would take as long as so many operations of mpmath."""
+    image = _image(kernels)
+    how = Schedule(most_steps=operations * _STEPS_AN_OPERATION)
     handles = Handles([], rounds=True)
     left = operations
     for precision in PRECISIONS:
 
-        def start(precision: int = precision, left: int = left) -> Numbers:
+        def start(precision: int = precision, left: int = left) -> MachineNumbers:
             handles.allowance = left
             return JudgeNumbers(kernels.code, image, handles, Arithmetic(precision))
 
@@ -224,11 +230,12 @@ def _agreed(
 
 
 def by_balls(kernels: PtxKernels, part: Part) -> ExactRun:
-    image, how = _image(kernels), Schedule(cores(), most_steps=NO_LIMIT)
+    image = _image(kernels)
+    how = Schedule(cores(), most_steps=NO_LIMIT)
     engines: list[Engine] = []
 
     def run(seed: int) -> ExactRun:
-        def start() -> Numbers:
+        def start() -> MachineNumbers:
             numbers = BallNumbers(kernels.code, image, seed)
             engines[:] = [numbers.engine]
             return numbers
@@ -239,7 +246,8 @@ def by_balls(kernels: PtxKernels, part: Part) -> ExactRun:
     is_fault = bounded.problem and not engines[0].found(Event.UNKNOWN_BRANCH)
     if is_fault or _unknown_share(bounded) <= _FEW:
         return bounded
-    one, other = run(1), run(2)
+    one = run(1)
+    other = run(2)
     if one.problem or other.problem:
         return bounded
     perturbed = replace(

@@ -6,11 +6,11 @@ from math import prod
 import numpy as np
 
 from ulpscope.exact.ptx_code import PtxKernels
-from ulpscope.exact.ptx_numbers import Numbers
+from ulpscope.exact.ptx_numbers import MachineNumbers
 from ulpscope.machine.codes import Edge, Mark, Type
 from ulpscope.machine.engine import Region, Schedule, Tags
 from ulpscope.machine.records import Sampler, marked
-from ulpscope.model.memory_image import Numbers as Storage
+from ulpscope.model.memory_image import Numbers
 from ulpscope.model.program import Memory, Stage, State
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values, rounded
@@ -20,27 +20,30 @@ Snapshot = dict[str, tuple[Values, Tags]]
 
 
 def _tags(region: Region, stride: int, leaf: Leaf, size: int) -> Tags:
-    """By element, then by byte of the leaf."""
+    """The leaf's tags, by element and then by byte."""
     shape = (len(region.data) // stride, prod(leaf.shape) * size)
     return np.ndarray(shape, np.uint32, region.tags, 4 * leaf.offset, (4 * stride, 4))
 
 
 def _sampler(memory: Memory) -> Sampler:
-    texture, ((_, leaf, fmt),) = memory.texture, memory.leaves()
+    texture = memory.texture
+    ((_, leaf, fmt),) = memory.leaves()
     assert texture is not None
     sampler = Sampler(
         channels=prod(leaf.shape), texel=Type.of(fmt), edge=Edge[texture.address.upper()]
     )
     sampler.extent[: len(memory.shape)] = memory.shape[::-1]
-    sampler.interpolates, sampler.normalized = texture.filter == "linear", texture.normalized
-    sampler.is_array, sampler.as_fractions = texture.is_array, texture.as_fractions
+    sampler.interpolates = texture.filter == "linear"
+    sampler.normalized = texture.normalized
+    sampler.is_array = texture.is_array
+    sampler.as_fractions = texture.as_fractions
     return sampler
 
 
 class OnMachine:
     """Owns the regions of one execution. A launch gives None if the kernel did not end."""
 
-    def __init__(self, numbers: Numbers, kernels: PtxKernels, schedule: Schedule) -> None:
+    def __init__(self, numbers: MachineNumbers, kernels: PtxKernels, schedule: Schedule) -> None:
         self._numbers = numbers
         self._engine = numbers.engine
         self._kernels = kernels
@@ -98,7 +101,7 @@ class OnMachine:
         values: Values,
     ) -> None:
         """Values that are too wide for the format become numbers, so nothing of them is lost."""
-        view = Storage().view(region.data[start : start + size], stride, leaf, fmt)
+        view = Numbers().view(region.data[start : start + size], stride, leaf, fmt)
         given = values.reshape(view.shape)
         if fmt.is_integer or given.dtype == view.dtype:
             view[:] = given
@@ -134,8 +137,10 @@ class OnMachine:
         integers, and their poisons.
         """
         for name in stage.writes:
-            memory, region = self._program.memory[name], self._regions[name]
-            stride, (data, tags) = layout_of(memory.stored).size, before.pop(name)
+            memory = self._program.memory[name]
+            region = self._regions[name]
+            stride = layout_of(memory.stored).size
+            data, tags = before.pop(name)
             changed = ((data != region.data) | (tags != region.tags)).reshape(-1, stride)
             del data, tags
             for key, leaf, fmt in memory.leaves():
@@ -150,7 +155,9 @@ class OnMachine:
                     yield key, values.reshape(shape), poisons.reshape(shape)
 
     def _read(self, region: Region, stride: int, leaf: Leaf, fmt: Format) -> tuple[Values, Tags]:
-        size, count, elements = dtype_of(fmt).itemsize, prod(leaf.shape), len(region.data) // stride
+        size = dtype_of(fmt).itemsize
+        count = prod(leaf.shape)
+        elements = len(region.data) // stride
         if size * count == stride or elements == 1:
             runs = [(leaf.offset, count * elements, size)]
         else:

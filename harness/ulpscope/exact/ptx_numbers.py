@@ -48,7 +48,7 @@ def _module(recipe: Recipe) -> Path:
 _cached_parts = lru_cache(maxsize=1 << 16)(in_parts)
 
 
-class Numbers:
+class MachineNumbers:
     """Owns an engine with an exact arithmetic. A number's type in NumPy is `dtype`."""
 
     def __init__(self, code: PtxCode, image: Image, recipe: Recipe, dtype: np.dtype[Any]) -> None:
@@ -98,7 +98,7 @@ class Numbers:
         return results
 
 
-class JudgeNumbers(Numbers):
+class JudgeNumbers(MachineNumbers):
     """Computes with mpmath. `handles` may serve one after another, and keeps its allowance."""
 
     def __init__(
@@ -118,7 +118,7 @@ class JudgeNumbers(Numbers):
             yield
 
 
-class BallNumbers(Numbers):
+class BallNumbers(MachineNumbers):
     """With a `seed`, results are moved at random within their bounds, which are then dropped."""
 
     def __init__(self, code: PtxCode, image: Image, seed: int = 0) -> None:

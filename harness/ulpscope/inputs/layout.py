@@ -15,7 +15,7 @@ from ulpscope.inputs.space import Axis, Draw, Space
 from ulpscope.model.experiment import Request
 from ulpscope.numbers.formats import Real
 from ulpscope.numbers.text import parse_number
-from ulpscope.source.signature import Input
+from ulpscope.source.signature import FunctionInput
 
 DEFAULT_SAMPLES = 1_000_000
 _EXHAUSTIVE_REGIONS = 256
@@ -79,7 +79,7 @@ class Layout:
 
 def lay_out(
     request: Request,
-    inputs: Sequence[Input],
+    inputs: Sequence[FunctionInput],
     columns: Mapping[str, Saved],
     on_gpu: bool,
     default_samples: int = DEFAULT_SAMPLES,
@@ -151,7 +151,7 @@ def point_at(layout: Layout, index: int, ordinals: Sequence[int]) -> Point:
     return layout.point(index, bits)
 
 
-def _range(request: Request, each: Input) -> Range:
+def _range(request: Request, each: FunctionInput) -> Range:
     try:
         return range_of(request.experiment.inputs[each.name], each.format)
     except BadInput as error:
@@ -159,7 +159,7 @@ def _range(request: Request, each: Input) -> Range:
 
 
 def _listed_axes(
-    request: Request, inputs: Sequence[Input], columns: Mapping[str, Saved]
+    request: Request, inputs: Sequence[FunctionInput], columns: Mapping[str, Saved]
 ) -> tuple[dict[str, Axis], int]:
     """Returns the axes of the listed inputs, and the number of their combinations."""
     axes = {}
@@ -236,7 +236,9 @@ def _sampled_axis(name: str, span: Range, starts: list[int], stride: int, seed: 
     )
 
 
-def _given_point(request: Request, inputs: Sequence[Input], point: Mapping[str, str]) -> Point:
+def _given_point(
+    request: Request, inputs: Sequence[FunctionInput], point: Mapping[str, str]
+) -> Point:
     """Reads a point that the user gave, which may leave out inputs that have only one value."""
     texts = {}
     for each in inputs:

@@ -93,7 +93,7 @@ def remarks(engine: Engine) -> Iterator[str]:
         yield f"{AS_COMPILED}, at {_places(engine, sites)}"
 
 
-def sightings(engine: Engine) -> Iterator[str]:
+def stray_reads(engine: Engine) -> Iterator[str]:
     """Yields faults of the code that may have changed no result."""
     outside = sorted(engine.found(Event.READ_OUTSIDE), key=lambda e: engine.image.sites[e.site])
     for each in outside[:_MOST_PLACES]:

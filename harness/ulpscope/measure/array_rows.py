@@ -63,7 +63,8 @@ class ArrayResult(Generic[R]):
 
 def digest(values: Values) -> str:
     """A hash that is equal for equal bits, all NaNs being alike."""
-    hashed, flat = hashlib.blake2b(digest_size=8), values.ravel()
+    hashed = hashlib.blake2b(digest_size=8)
+    flat = values.ravel()
     for first in range(0, flat.size, _HASHED_AT_ONCE):
         part = flat[first : first + _HASHED_AT_ONCE]
         if part.dtype.kind not in "iu":

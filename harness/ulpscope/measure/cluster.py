@@ -44,7 +44,7 @@ class Machine:
 
 @cache
 def _code() -> str:
-    """Alike only where the tasks, the headers and the harness's own flags are."""
+    """A hash of the tasks, the headers and the harness's own flags."""
     files = [*sorted(PACKAGE.rglob("*.py")), *sorted(TEMPLATES.rglob("*.h"))]
     return hashlib.sha256(
         b"".join(map(Path.read_bytes, files))
@@ -54,7 +54,8 @@ def _code() -> str:
 
 @cache
 def _opened() -> tuple[Pool, Machine]:
-    pool, cpu = Pool(), (processor(), " ".join(platform.libc_ver()))
+    pool = Pool()
+    cpu = (processor(), " ".join(platform.libc_ver()))
     return pool, Machine(_code(), cpu, pool.gpu())
 
 
@@ -71,7 +72,8 @@ def run_task(packed: bytes) -> bytes:
             f"{socket.gethostname()} joined with other hardware or code, and results of two kinds "
             "are never merged"
         )
-    pool, gpus = _opened()[0], set[str]()
+    pool = _opened()[0]
+    gpus: set[str] = set()
     (result,) = pool.in_order(
         [lambda: pool.submit(lane, function, *arguments, limit=limit, ran_on=gpus)]
     )
@@ -89,7 +91,8 @@ class Cluster(Pool):
         except BaseException:
             self._client.close()
             raise
-        machines, threads = self._machines.values(), self._client.nthreads()
+        machines = self._machines.values()
+        threads = self._client.nthreads()
         gpus = [each.gpu for each in machines if isinstance(each.gpu, Gpu)]
         self._gpus = of_one_model(gpus, self.warnings) if gpus else []
         self._host = next((e for e in machines if isinstance(e.gpu, Gpu)), next(iter(machines)))
@@ -158,10 +161,8 @@ class Cluster(Pool):
         # Where all are alike, so may be one that is restarted under another address.
         names = self._workers[lane] if len(self._workers[lane]) < len(self._machines) else None
         packed = pickle.dumps((lane, self._host.kind(lane), task, limit))
-        future, served = (
-            self._client.submit(run_task, packed, workers=names, pure=False),
-            time.monotonic(),
-        )
+        future = self._client.submit(run_task, packed, workers=names, pure=False)
+        served = time.monotonic()
         while time.monotonic() - served < _PATIENCE_SECONDS and not self._closed:
             try:
                 result: tuple[T, str] = pickle.loads(future.result(timeout=1))

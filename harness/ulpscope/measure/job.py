@@ -19,14 +19,17 @@ class Job:
     """Owns a run while it fills, and the builds that it has started."""
 
     def __init__(self, run: Run, pool: Pool, progress: Progress) -> None:
-        self.run, self.pool, self.progress = run, pool, progress
-        self.request, self.experiment = run.request, run.request.experiment
+        self.run = run
+        self.pool = pool
+        self.progress = progress
+        self.request = run.request
+        self.experiment = run.request.experiment
         self.start: Callable[[Recipe], Future[Build]] = cache(
             lambda recipe: pool.builders.submit(built, recipe)
         )
 
     def side_by_side(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """For work that mostly waits for the pool."""
+        """Calls the function on all items at once, for work that mostly waits for the pool."""
         if self.request.stays_here:
             # The caller's objects may count on its thread's settings, and mpmath's are global.
             return list(map(function, items))

@@ -202,7 +202,8 @@ class Pool:
         return self._gpus[0]
 
     def _seat_gpus(self, gpus: Sequence[Gpu]) -> None:
-        self._gpus, self._first.gpu = list(gpus), gpus[0]
+        self._gpus = list(gpus)
+        self._first.gpu = gpus[0]
         if len(gpus) > 1:
             warm = self._seats[Lane.GPU].get()
             for seat in (*map(_Seat, gpus[:0:-1]), warm):

@@ -78,8 +78,8 @@ class Process:
         code = self._process.wait()
         if code >= 0:
             return f"crashed: it exited with status {code}"
-        usual = _CAUSES.get(-code)
-        return f"crashed: {signal.strsignal(-code)}" + f". The usual cause is {usual}" * bool(usual)
+        crash = f"crashed: {signal.strsignal(-code)}"
+        return f"{crash}. The usual cause is {_CAUSES[-code]}" if -code in _CAUSES else crash
 
     def resident_bytes(self) -> int:
         with suppress(OSError, IndexError):
@@ -94,5 +94,5 @@ class Process:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     def wait(self) -> None:
-        """Until its memory, and its GPU, are free again."""
+        """Waits until its memory, and its GPU, are free again."""
         self._process.wait()

@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 from ulpscope.model.findings import Fault, Severity
 
 
-class Type(Enum):
+class ColumnType(Enum):
     """A missing number is NaN, for which no comparison holds. Missing text is empty.
 
     In a DataFrame, a missing WORD is NaN too, and a missing TEXT stays empty.
@@ -24,11 +24,11 @@ class Type(Enum):
 
 
 _BLANKS = {
-    Type.TEXT: "",
-    Type.WORD: "",
-    Type.REAL: math.nan,
-    Type.COUNT: math.nan,
-    Type.FLAG: None,
+    ColumnType.TEXT: "",
+    ColumnType.WORD: "",
+    ColumnType.REAL: math.nan,
+    ColumnType.COUNT: math.nan,
+    ColumnType.FLAG: None,
 }
 
 
@@ -38,7 +38,7 @@ class Column:
     columns of the first release, which so keep their places.
     """
 
-    type: Type
+    type: ColumnType
     meaning: str
     fault: Fault | None = None
     added: bool = False
@@ -49,11 +49,11 @@ class Column:
         if not cell:
             return _BLANKS[self.type]
         match self.type:
-            case Type.REAL:
+            case ColumnType.REAL:
                 return float(cell)
-            case Type.COUNT:
+            case ColumnType.COUNT:
                 return int(cell) if cell.isdigit() else int(float(cell))
-            case Type.FLAG:
+            case ColumnType.FLAG:
                 return cell == "True"
             case _:
                 return cell
@@ -66,23 +66,23 @@ def declare(column: Column, added: bool = False) -> Any:
 
 
 def text(meaning: str, added: bool = False) -> Any:
-    return declare(Column(Type.TEXT, meaning), added)
+    return declare(Column(ColumnType.TEXT, meaning), added)
 
 
 def word(meaning: str, added: bool = False) -> Any:
-    return declare(Column(Type.WORD, meaning), added)
+    return declare(Column(ColumnType.WORD, meaning), added)
 
 
 def real(meaning: str, added: bool = False) -> Any:
-    return declare(Column(Type.REAL, meaning), added)
+    return declare(Column(ColumnType.REAL, meaning), added)
 
 
 def count(meaning: str, fault: Fault | None = None, added: bool = False) -> Any:
-    return declare(Column(Type.COUNT, meaning, fault), added)
+    return declare(Column(ColumnType.COUNT, meaning, fault), added)
 
 
 def flag(meaning: str, added: bool = False) -> Any:
-    return declare(Column(Type.FLAG, meaning), added)
+    return declare(Column(ColumnType.FLAG, meaning), added)
 
 
 def counted_fault(

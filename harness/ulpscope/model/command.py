@@ -10,17 +10,12 @@ from typing import Any
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.model.experiment import FILE_AND_FUNCTION, Keys, Request
 from ulpscope.model.experiment_file import as_toml, validated
+from ulpscope.model.options import SETTINGS
 from ulpscope.paths import shown
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*(?:\.\w+|\[\d+\])*)=(?!=)(.*)", re.DOTALL)
 _SOURCE_FILE = re.compile(r".+\.(cu|cuh|cpp|cc|c|h|hpp|j2|toml)", re.IGNORECASE)
-_SHORT_OPTIONS = {
-    "include": "-I",
-    "define": "-D",
-    "rel_l2": "--max-rel-l2",
-    "seconds": "--search",
-    "evaluations": "--search-evaluations",
-}
+_OPTIONS = {each.key.rpartition(".")[2]: each.option for each in SETTINGS}
 
 
 def without_blanks(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,13 +76,9 @@ def _option(keys: Keys) -> str:
         return names[1] if len(names) > 1 else "inputs"
     if names[-1:] in (["expr"], ["source"], ["entry"], ["subject"]):
         return "expression" if names[-1] == "expr" else "subject"
-    if not names:
+    if names[-1:] in ([], ["variants"]):
         return "options"
-    return (
-        _SHORT_OPTIONS.get(names[-1], "--" + names[-1].replace("_", "-"))
-        if names[-1] != "variants"
-        else "options"
-    )
+    return _OPTIONS.get(names[-1], "--" + names[-1].replace("_", "-"))
 
 
 def check_request(data: Mapping[str, Any], title: str) -> Request:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from ulpscope.model.columns import Record, Type
+from ulpscope.model.columns import ColumnType, Record
 
 R = TypeVar("R", bound=Record)
 
@@ -47,7 +47,7 @@ def frame(record: type[R], rows: Sequence[R]) -> pd.DataFrame:
     data: dict[str, Any] = {}
     for column in record.columns():
         values = [getattr(row, column.name) for row in rows]
-        data[column.name] = pd.array(values, "Int64") if column.type is Type.COUNT else values
+        data[column.name] = pd.array(values, "Int64") if column.type is ColumnType.COUNT else values
     return pd.DataFrame(data)
 
 

@@ -92,7 +92,7 @@ class Launched(Table):
     arguments: dict[str, str | int] = {}
 
 
-class Stage(Launched):
+class StageTable(Launched):
     entry: str
     name: str = ""
 
@@ -269,7 +269,7 @@ class Experiment(Table):
     repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
     judge_seconds: Annotated[float, Field(ge=0, le=86_400)] = 5
     subject: Subject
-    stages: list[Stage] = []
+    stages: list[StageTable] = []
     inputs: dict[str, Input] = {}
     variants: Variants = Variants()
     budget: Budget = Budget()
@@ -300,11 +300,11 @@ class Experiment(Table):
         )
 
     @property
-    def launches(self) -> list[tuple[Keys, Stage]]:
+    def launches(self) -> list[tuple[Keys, StageTable]]:
         """Each stage, with where it was written."""
         given = self.subject.model_dump(include={*Launched.model_fields, "entry"})
         return [(("stages", n), each) for n, each in enumerate(self.stages)] or [
-            (("subject",), Stage(**given))
+            (("subject",), StageTable(**given))
         ]
 
 
@@ -332,7 +332,7 @@ class Request:
         return bool(self.callables or self.reference)
 
     def changed(self, **keys: object) -> "Request":
-        """With these top-level keys, unchecked."""
+        """The request with these top-level keys, which are not checked."""
         return replace(self, experiment=self.experiment.model_copy(update=keys))
 
     def with_axes(self, **axes: object) -> "Request":

@@ -35,7 +35,7 @@ class Numbers:
         return self.dtype.itemsize if self.dtype else 0
 
     def view(self, data: Bytes, stride: int, leaf: Leaf, fmt: Format) -> Values:
-        """By element, then by place in the leaf."""
+        """The leaf's values in `data`, by element and then by place in the leaf."""
         dtype = self.dtype if self.dtype and not fmt.is_integer else dtype_of(fmt)
         shape = (len(data) // stride, prod(leaf.shape))
         return np.ndarray(shape, dtype, data, leaf.offset, (stride, dtype.itemsize))
@@ -51,7 +51,8 @@ class Numbers:
             pattern = np.full(view.itemsize, byte, np.uint8)
             # A CPU passes a NaN's bits on, so what is computed from a guard must not look
             # unwritten.
-            pattern[0] -= not (is_guard or fmt.is_integer)
+            if not (is_guard or fmt.is_integer):
+                pattern[0] -= 1
             view[:] = pattern.view(view.dtype)
 
 
@@ -67,7 +68,8 @@ def image_of(
     integer_poison: int = INTEGER_POISONS[0],
 ) -> Bytes:
     """A buffer between its guards, or a variable that starts from what was `compiled` into it."""
-    stride, guard = layout_of(memory.stored, numbers.size).size, GUARD * (compiled is None)
+    stride = layout_of(memory.stored, numbers.size).size
+    guard = GUARD if compiled is None else 0
     if compiled is None:
         data = np.zeros((prod(memory.shape) + 2 * guard) * stride, np.uint8)
     else:
@@ -78,14 +80,16 @@ def image_of(
             numbers.store(view[guard : len(view) - guard], state[key], fmt)
         elif guard:
             numbers.poison(view, fmt, integer_poison, is_guard=False)
-        for part in (view[:guard], view[-guard:]) if guard else ():
-            numbers.poison(part, fmt, integer_poison, is_guard=True)
+        if guard:
+            numbers.poison(view[:guard], fmt, integer_poison, is_guard=True)
+            numbers.poison(view[-guard:], fmt, integer_poison, is_guard=True)
     return data
 
 
 def leaves_of(memory: Memory, data: Bytes, numbers: Numbers) -> dict[str, Values]:
-    """Of an image, without its guards."""
-    stride, guard = layout_of(memory.stored, numbers.size).size, guard_bytes(memory, numbers)
+    """The values in an image, by leaf, without its guards."""
+    stride = layout_of(memory.stored, numbers.size).size
+    guard = guard_bytes(memory, numbers)
     inner = data[guard : len(data) - guard]
     return {
         key: np.array(numbers.view(inner, stride, leaf, fmt)).reshape(

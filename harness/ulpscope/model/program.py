@@ -30,7 +30,9 @@ class Drawn:
     second: float = 0
 
     def values(self, shape: tuple[int, ...], fmt: Format) -> Values:
-        random, a, b = np.random.default_rng(self.seed), self.first, self.second
+        random = np.random.default_rng(self.seed)
+        a = self.first
+        b = self.second
         if self.kind == "uniform" and fmt.is_integer:
             return random.integers(int(a), int(b), shape, dtype_of(fmt), endpoint=True)
         if self.kind == "uniform":
@@ -169,7 +171,7 @@ class Program:
         return replace(self, stages=tuple(stages))
 
     def fingerprint(self) -> str:
-        """Equal only for programs that start from the same values, and launch alike."""
+        """A hash that is equal only for programs with the same values and launches."""
         hashed = hashlib.sha256()
         for memory in self.memory.values():
             hashed.update(repr((memory.name, memory.stored, memory.shape, memory.texture)).encode())

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from ulpscope.model.columns import (
     Column,
+    ColumnType,
     Record,
-    Type,
     count,
     counted_fault,
     declare,
@@ -27,27 +27,27 @@ NOTE_SEPARATOR = "; "
 # A variant, an output and a stage. Two stages of a pipeline may write the same output.
 Channel = tuple[str, str, str]
 
-VARIANT = Column(Type.TEXT, "The variant's name")
-OUTPUT = Column(Type.TEXT, "The output's name. A returned value is called `result`")
-STAGE = Column(Type.TEXT, "The kernel that wrote the output")
-SAMPLES = Column(Type.COUNT, "The points or elements tried")
-MAX_ULP = Column(Type.REAL, "The largest error, in ulps at the exact answer")
-MAX_ULP_ROUNDED = Column(Type.REAL, "The most steps from the correctly rounded result")
+VARIANT = Column(ColumnType.TEXT, "The variant's name")
+OUTPUT = Column(ColumnType.TEXT, "The output's name. A returned value is called `result`")
+STAGE = Column(ColumnType.TEXT, "The kernel that wrote the output")
+SAMPLES = Column(ColumnType.COUNT, "The points or elements tried")
+MAX_ULP = Column(ColumnType.REAL, "The largest error, in ulps at the exact answer")
+MAX_ULP_ROUNDED = Column(ColumnType.REAL, "The most steps from the correctly rounded result")
 MEAN_ULP = Column(
-    Type.REAL,
+    ColumnType.REAL,
     "The mean over the drawn points. Hard values and a search's finds would bias it, and are left "
     "out",
 )
-MAX_ABS = Column(Type.REAL, "The largest absolute error")
-MAX_REL = Column(Type.REAL, "The largest relative error")
-MISROUNDED = Column(Type.COUNT, "Results that are not the correctly rounded one")
+MAX_ABS = Column(ColumnType.REAL, "The largest absolute error")
+MAX_REL = Column(ColumnType.REAL, "The largest relative error")
+MISROUNDED = Column(ColumnType.COUNT, "Results that are not the correctly rounded one")
 SPECIAL_MISMATCHES = Column(
-    Type.COUNT,
+    ColumnType.COUNT,
     "Results that are NaN or infinite on one side only",
     counted_fault("special_mismatches", "NaN or ∞", Severity.FAULT, "special_mismatch"),
 )
 FALSE_NONZEROS = Column(
-    Type.COUNT,
+    ColumnType.COUNT,
     "Results that are not zero where the exact answer is",
     # A norm and an absolute error cover them.
     counted_fault(
@@ -59,30 +59,30 @@ FALSE_NONZEROS = Column(
     ),
 )
 UNRESOLVED = Column(
-    Type.COUNT,
+    ColumnType.COUNT,
     "Points with no score. The maxima may then be too low",
     counted_fault("unresolved", "unresolved", Severity.FAULT, "unresolved"),
 )
-WORST_INPUT = Column(Type.TEXT, "Where `max_ulp` is. A function's input pastes into `check`")
+WORST_INPUT = Column(ColumnType.TEXT, "Where `max_ulp` is. A function's input pastes into `check`")
 
 # Some kinds of subject have these.
 REL_L2 = Column(
-    Type.REAL, "‖got \N{MINUS SIGN} exact‖ / ‖exact‖, over the elements where both are finite"
+    ColumnType.REAL, "‖got \N{MINUS SIGN} exact‖ / ‖exact‖, over the elements where both are finite"
 )
-REL_LINF = Column(Type.REAL, "The largest error over the largest exact element")
+REL_LINF = Column(ColumnType.REAL, "The largest error over the largest exact element")
 MISMATCHES = Column(
-    Type.COUNT,
+    ColumnType.COUNT,
     "Wrong elements of an integer output",
     counted_fault("mismatches", "", Severity.NOTE),
 )
 UNDEFINED = Column(
-    Type.COUNT,
+    ColumnType.COUNT,
     "Results that are NaN in exact arithmetic too",
     counted_fault("undefined", "undefined", Severity.DOUBT),
 )
-SECONDS = Column(Type.REAL, "The median time of the launch or the call")
-DIFFERING = Column(Type.COUNT, "Elements that differ from the other side's")
-MAX_DIFFERENCE = Column(Type.REAL, "The largest of those differences")
+SECONDS = Column(ColumnType.REAL, "The median time of the launch or the call")
+DIFFERING = Column(ColumnType.COUNT, "Elements that differ from the other side's")
+MAX_DIFFERENCE = Column(ColumnType.REAL, "The largest of those differences")
 
 
 @dataclass(kw_only=True)

@@ -49,7 +49,8 @@ def showing_progress(name: str) -> Iterator[Listener]:
     """Bars on a terminal. A log gets a line for each phase where --format keeps it from the
     table.
     """
-    console, in_lines = plain_console(stderr=True), sys.stdout is sys.stderr
+    console = plain_console(stderr=True)
+    in_lines = sys.stdout is sys.stderr
     tasks: dict[str, progress.TaskID] = {}
     columns = (
         progress.TextColumn("{task.description}", markup=False),

@@ -2,18 +2,21 @@
 
 import ctypes
 import fcntl
+import gzip
 import json
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ulpscope.errors import BadInput
-from ulpscope.paths import shown
+from ulpscope.paths import read_bytes, shown
 
+COMPRESSED_BINS = "bins.csv.gz"
 _USUAL_FILES = ("summary.csv", "points.csv", "bins.csv", "run.json")
 _SCRATCH = ".ulpscope-unfinished-"
 # From fcntl.h and stdio.h.
@@ -26,6 +29,19 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return manifest if isinstance(manifest, dict) and "ulpscope" in manifest else {}
+
+
+def plain_name(path: str) -> str:
+    """The name that a stored file goes by, whether or not it is compressed."""
+    return "bins.csv" if path == COMPRESSED_BINS else path
+
+
+def read_stored(folder: Path, path: str) -> bytes:
+    data = read_bytes(folder / path)
+    try:
+        return gzip.decompress(data) if path == COMPRESSED_BINS else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"{shown(folder / path)} is damaged: {error}") from None
 
 
 def result_folders(out: Path) -> list[Path]:
@@ -51,11 +67,13 @@ def _ours(folder: Path) -> set[str]:
 
 def check_destination(out: Path, name: str, files: Iterable[str] = _USUAL_FILES) -> None:
     """Refuses before the run what would otherwise be refused after it."""
-    folder, paths = out / name, [PurePosixPath(each) for each in files]
+    folder = out / name
+    paths = [PurePosixPath(each) for each in files]
     if name.startswith(".") or name.lower() in ("", "summary.csv", "index.html") or "/" in name:
         raise BadInput(f'"{name}" cannot name a folder of results. Rename the experiment')
-    for path in (each for each in paths if each.is_absolute() or ".." in each.parts):
-        raise BadInput(f'"{path}" would be written outside {shown(folder)}')
+    for path in paths:
+        if path.is_absolute() or ".." in path.parts:
+            raise BadInput(f'"{path}" would be written outside {shown(folder)}')
     blocker = next((each for each in (folder, *folder.parents) if each.exists()), folder)
     if not blocker.is_dir():
         raise BadInput(
@@ -65,7 +83,8 @@ def check_destination(out: Path, name: str, files: Iterable[str] = _USUAL_FILES)
         raise BadInput(
             f"{shown(out)} holds one experiment's results. Give --out the folder above it"
         )
-    summary, ours = out / "summary.csv", _ours(folder)
+    summary = out / "summary.csv"
+    ours = _ours(folder)
     foreign = [
         folder / each for each in paths if str(each) not in ours and os.path.lexists(folder / each)
     ]
@@ -152,7 +171,7 @@ def _keep_others(folder: Path, fresh: Path) -> None:
 
 
 def _swap(fresh: Path, folder: Path, aside: Path) -> None:
-    """In one step where the system can. Otherwise the next writer undoes half a swap."""
+    """Swaps them in one step where the system can. Otherwise the next writer undoes half a swap."""
     exchange = getattr(ctypes.CDLL(None), "renameat2", None)
     if exchange and not exchange(
         _AT_FDCWD, bytes(fresh), _AT_FDCWD, bytes(folder), _RENAME_EXCHANGE

@@ -17,9 +17,9 @@ from ulpscope.measure.run import Run
 from ulpscope.measure.tables import tables
 from ulpscope.model.findings import Finding
 from ulpscope.model.kind import cells_of
-from ulpscope.paths import read_bytes, shown
+from ulpscope.paths import shown
 from ulpscope.report.console import PlainConsole
-from ulpscope.report.folders import folders_to_read, manifest_of
+from ulpscope.report.folders import folders_to_read, manifest_of, plain_name, read_stored
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
 from ulpscope.report.terminal import notes_of, print_table
 
@@ -149,14 +149,15 @@ class _FilesOnDisk(Mapping[str, bytes]):
     """The files that a folder's run.json lists, read when they are asked for."""
 
     def __init__(self, folder: Path, paths: Sequence[str]) -> None:
-        self._folder, self._paths = folder.resolve(), paths
+        self._folder = folder.resolve()
+        self._paths = {plain_name(each): each for each in paths}
         # The tables are read at once, since another run may replace the folder.
-        self._tables = {each: read_bytes(folder / each) for each in _TABLES if each in paths}
+        self._tables = {
+            each: read_stored(folder, self._paths[each]) for each in _TABLES if each in self._paths
+        }
 
     def __getitem__(self, path: str) -> bytes:
-        if path not in self._paths:
-            raise KeyError(path)
-        return self._tables.get(path) or read_bytes(self._folder / path)
+        return self._tables.get(path) or read_stored(self._folder, self._paths[path])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._paths)

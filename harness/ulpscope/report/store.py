@@ -100,7 +100,7 @@ def write_results(
     """Writes a folder of results with its page, and the index above it."""
     page = out / name / writing.REPORT
     pages = {}
-    about = _stamp() | dict(about)
+    about = _stamp() | {key: value for key, value in about.items() if key != "slim"}
     with _sparing_the_tables(page):
         if writing.is_foreign(page) and writing.REPORT in manifest_of(page.parent).get("files", []):
             # It has taken the place of ours, and would otherwise be removed as ours.

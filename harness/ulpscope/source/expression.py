@@ -7,7 +7,7 @@ from tree_sitter import Node
 from ulpscope.errors import BadInput, suggestion
 from ulpscope.numbers.formats import DOUBLE, FLOAT, HALF, INT, Format, IntegerFormat
 from ulpscope.numbers.functions.constants import CONSTANTS
-from ulpscope.numbers.functions.names import NAMES, Kind
+from ulpscope.numbers.functions.names import NAMES, NameKind
 from ulpscope.source.declarations import callee, format_of
 from ulpscope.source.literals import real_literal
 from ulpscope.source.parsable import check_nesting, unambiguous
@@ -116,7 +116,7 @@ def _check_call(call: Node, place: str) -> None:
         raise BadInput(f"{place}: {name} takes {len(wanted)} argument(s), not {count}")
     # Other built-in names, such as __float_as_int, are left for the compiler to know.
     known = name in NAMES or name in _GENERIC or _cast_of(call) or "_as_" in name
-    near = suggestion(name, (s for s, each in NAMES.items() if each.kind is not Kind.STAND_IN))
+    near = suggestion(name, (s for s, each in NAMES.items() if each.kind is not NameKind.STAND_IN))
     if not known and (near or not name.startswith("__")):
         raise BadInput(f'{place}: unknown function "{name}".{near}')
 

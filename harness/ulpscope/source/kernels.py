@@ -62,7 +62,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSignature:
     """A plain function is `wrapped` in a kernel of one thread."""
 
     entry: Entry
@@ -79,7 +79,7 @@ class KernelForm:
     """
 
     source: Source
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[KernelSignature, ...]
     variables: tuple[Variable, ...]
     types: tuple[tuple[str, Stored], ...]
     has_dynamic_shared: bool
@@ -191,7 +191,9 @@ def read_form(
             listed = _read_parameters(source, entry, given) if known is None else known
             address = addresses[n] if addresses else Address(f"&::{entry}")
             kernels.append(
-                Kernel(entry, address, _checked(source, entry, listed), _WRAPPER in entry.name)
+                KernelSignature(
+                    entry, address, _checked(source, entry, listed), _WRAPPER in entry.name
+                )
             )
     problems.report()
     if described and types:

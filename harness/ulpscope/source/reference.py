@@ -16,7 +16,7 @@ from ulpscope.numbers.functions.constants import (
     digits_of_pi,
     in_parts,
 )
-from ulpscope.numbers.functions.names import Kind, Name, library_name
+from ulpscope.numbers.functions.names import Name, NameKind, library_name
 from ulpscope.source.declarations import (
     REAL_TYPES,
     RECORDS,
@@ -283,7 +283,7 @@ class Deriver:
             self._calls[name.spelling] = name
             return name.spelling
         # An intrinsic means what its library twin does, and so both share one screen pass.
-        if name.kind is Kind.APPROXIMATE and name.format:
+        if name.kind is NameKind.APPROXIMATE and name.format:
             name = library_name(name.function, name.format)
         self._calls[name.spelling] = name
         return f"ulp::exact_{name.spelling}"

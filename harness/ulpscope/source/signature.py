@@ -29,7 +29,7 @@ class NeedsMemory(Exception):
 
 
 @dataclass(frozen=True)
-class Input:
+class FunctionInput:
     """`whole` names the parameter, if this is a member of one."""
 
     name: str
@@ -73,7 +73,7 @@ class FunctionParameter:
 @dataclass(frozen=True)
 class Signature:
     parameters: tuple[FunctionParameter, ...]
-    inputs: tuple[Input, ...]
+    inputs: tuple[FunctionInput, ...]
     outputs: tuple[Output, ...]
     returns: Format | None
 
@@ -129,7 +129,7 @@ class _SignatureReader:
         self._aliases = aliases_in(source.root) | arguments
         self._types = TypeReader(source, arguments)
         self._parameters: list[FunctionParameter] = []
-        self._inputs: list[Input] = []
+        self._inputs: list[FunctionInput] = []
         self._outputs: list[Output] = []
 
     def signature(self, types: Sequence[Stored | None] | None) -> Signature:
@@ -188,7 +188,7 @@ class _SignatureReader:
             )
         stored = _as_spelled(stored, node, self._aliases)
         if isinstance(stored, Format):
-            place = self._input(Input(name, stored), written)
+            place = self._input(FunctionInput(name, stored), written)
             self._parameters.append(FunctionParameter(stored, passing, place, extent))
             if written:
                 self._outputs += [
@@ -198,7 +198,9 @@ class _SignatureReader:
         members = []
         for each in _members(stored, extent):
             full = _element_name(name, each.element, extent) + each.path
-            place = self._input(Input(full, each.format, name if each.path else ""), written)
+            place = self._input(
+                FunctionInput(full, each.format, name if each.path else ""), written
+            )
             members.append(Member(each.path, each.offset, each.format, each.element, place))
             if written:
                 self._outputs.append(Output(full, each.format, n, each.element, each))
@@ -206,7 +208,7 @@ class _SignatureReader:
             raise NeedsMemory
         self._parameters.append(FunctionParameter(None, passing, None, extent, tuple(members)))
 
-    def _input(self, wanted: Input, written: bool) -> int | None:
+    def _input(self, wanted: FunctionInput, written: bool) -> int | None:
         if written and not {wanted.name, wanted.whole} & set(self._given):
             return None
         self._inputs.append(wanted)

@@ -50,7 +50,8 @@ class Runs(Protocol):
 def run_experiment(
     request: Request, pool: Pool, progress: Progress | None = None, build_only: bool = False
 ) -> Run:
-    progress, started = progress or Progress(), time.perf_counter()
+    progress = progress or Progress()
+    started = time.perf_counter()
     with progress.phase("plan") as done:
         run = _planned(request, pool, build_only)
         run.warnings = [*pool.warnings, *run.warnings]
@@ -79,7 +80,8 @@ def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = Fal
 
 def check_budget(run: Run) -> None:
     """A limit or a requirement that applies to nothing could never fail."""
-    budget, place = run.request.experiment.budget, run.request.place
+    budget = run.request.experiment.budget
+    place = run.request.place
     names = [each.variant.name for each in run.planned]
     limited = {column for each in (budget, *budget.where) for column in each.limits}
     if lacking := limited - {column.name for column in run.kind.row.columns()}:
@@ -156,7 +158,8 @@ def _is_for_gpu_alone(experiment: Experiment) -> bool:
 
 
 def _build_subjects(job: Job, planned: list[Planned]) -> None:
-    run, errors = job.run, []
+    run = job.run
+    errors = []
     futures = {each: job.start(each.recipe) for each in planned if each.recipe}
     with job.progress.phase("build", len(futures)) as done:
         for each, future in futures.items():

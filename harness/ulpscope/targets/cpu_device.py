@@ -17,7 +17,9 @@ from ulpscope.targets.interface import Kernel, Launch, Launcher, Packed, Texture
 
 class HostBuffer:
     def __init__(self, array: NDArray[np.uint8], owner: object = None) -> None:
-        self.array, self.address, self.size = array, array.ctypes.data, len(array)
+        self.array = array
+        self.address = array.ctypes.data
+        self.size = len(array)
         self._owner = owner
 
     def write(self, data: bytes | memoryview) -> None:
@@ -36,7 +38,8 @@ class HostBuffer:
 @cache
 def _library(module: Path) -> ctypes.CDLL:
     # Before GCC 13, loading a library linked with -ffast-math turns on flush-to-zero for good.
-    libm, environment = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    libm = ctypes.CDLL(None)
+    environment = ctypes.create_string_buffer(256)
     libm.fegetenv(environment)
     library = ctypes.CDLL(str(module))
     libm.fesetenv(environment)

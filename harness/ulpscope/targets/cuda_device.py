@@ -15,7 +15,10 @@ from ulpscope.targets.interface import BLOCK, Kernel, Launch, Launcher, Packed, 
 
 class DeviceBuffer:
     def __init__(self, driver: Any, owner: Any, address: int, size: int) -> None:
-        self._driver, self._owner, self.address, self.size = driver, owner, address, size
+        self._driver = driver
+        self._owner = owner
+        self.address = address
+        self.size = size
 
     def write(self, data: bytes | memoryview) -> None:
         if data:

@@ -47,7 +47,9 @@ def _sampling(cuda: Any, texture: Texture, axes: int, is_integer: bool) -> Any:
     sampling = cuda.CUDA_TEXTURE_DESC()
     # The hardware reads one axis as a row of two, and would blend in a border beside that row.
     modes = [texture.address if n < axes else "clamp" for n in range(3)]
-    sampling.addressMode = [getattr(cuda.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{e.upper()}") for e in modes]
+    sampling.addressMode = [
+        getattr(cuda.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{e.upper()}") for e in modes
+    ]
     sampling.filterMode = getattr(cuda.CUfilter_mode, f"CU_TR_FILTER_MODE_{texture.filter.upper()}")
     if texture.normalized:
         sampling.flags |= cuda.CU_TRSF_NORMALIZED_COORDINATES

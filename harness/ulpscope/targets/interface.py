@@ -89,7 +89,7 @@ class Device(Protocol):
     def kernel(self, module: Path, name: str) -> Kernel: ...
 
     def launcher(self, build: Build, number: int) -> Launcher:
-        """For the user's kernel that templates/kernels/subject.cu.j2 gives this number."""
+        """The launcher of the kernel that templates/kernels/subject.cu.j2 gives this number."""
 
     def variable(self, build: Build, number: int, size: int) -> Buffer: ...
 

@@ -107,7 +107,7 @@ class Planned:
 
 
 class Planner(Protocol):
-    """For one kind of subject."""
+    """Plans the variants of one kind of subject."""
 
     @property
     def default_precisions(self) -> Sequence[str]: ...

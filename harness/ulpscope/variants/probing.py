@@ -51,7 +51,7 @@ def _attempts(code: Code) -> Iterator[Surroundings]:
 def _described(
     recipe: Recipe, files: tuple[str, ...], variables: Collection[str]
 ) -> Described | str:
-    """Or the compiler's first error. Both are kept, so that the next run compiles nothing."""
+    """What the PTX says, or the compiler's first error. Either is kept for the next run."""
     key = ("described", identity_of(recipe), files, sorted(variables))
     found: Described | str | None = recall(key)
     if found is not None:
@@ -73,7 +73,8 @@ def _described(
 
 def probe(code: Code, tools: Tools, variables: Collection[str] = ()) -> Probed:
     """The whole file is tried before its cut. `variables` are those to describe, if they exist."""
-    cut_only, failures = replace(code.surroundings, whole=""), dict[str, str]()
+    cut_only = replace(code.surroundings, whole="")
+    failures: dict[str, str] = {}
     if tools.nvcc is None:
         return Probed(cut_only, failure=tools.no_nvcc)
     for around in _attempts(code):
@@ -83,11 +84,8 @@ def probe(code: Code, tools: Tools, variables: Collection[str] = ()) -> Probed:
         except OverLimit as error:
             raise BadInput(f"{around.files[0]}: {error}") from None
         if isinstance(found, Described):
-            failure = (
-                ""
-                if around.whole
-                else failures.get(code.surroundings.whole, "") * bool(code.surroundings.whole)
-            )
+            was_cut = code.surroundings.whole and not around.whole
+            failure = failures[code.surroundings.whole] if was_cut else ""
             return Probed(around, found, recipe, failure)
         failures.setdefault(around.whole, found)
     causes = "; with only what the entry reaches, ".join(dict.fromkeys(failures.values()))
@@ -117,7 +115,7 @@ def _machine(cxx: Compiler) -> tuple[Recipe, Recipe, Recipe]:
 
 
 def machine_recipes(tools: Tools) -> tuple[Recipe, ...]:
-    """Those that every check needs."""
+    """The parts of the machine that every check needs."""
     return _machine(tools.cxx)[:2] if tools.nvcc else ()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ulpscope.numbers.formats import HALF, SHORT_FORMATS, Format, Rounding
 from ulpscope.numbers.functions.constants import CONSTANTS, approximate
-from ulpscope.numbers.functions.names import Kind, Name
+from ulpscope.numbers.functions.names import Name, NameKind
 from ulpscope.numbers.functions.table import Function
 from ulpscope.numbers.text import hex_float
 from ulpscope.source.declarations import REAL_TYPES, Words, library_opened
@@ -85,9 +85,9 @@ class Support:
 
 def _is_native(name: Name, on_device: bool) -> bool:
     if on_device:
-        return name.kind is not Kind.STAND_IN
+        return name.kind is not NameKind.STAND_IN
     in_c_library = name.function.library == "c" or name.function.name == "exp10"
-    return name.kind is Kind.LIBRARY and in_c_library
+    return name.kind is NameKind.LIBRARY and in_c_library
 
 
 def _namespace(function: Function, on_device: bool) -> str:
@@ -129,7 +129,7 @@ def _notes(stand_ins: list[StandIn]) -> list[str]:
         for each in others
         if each.callee.startswith("ulp::host") and each.name.function.name != "sincos"
     ]
-    approximate_ones = [each for each in others if each.name.kind is Kind.APPROXIMATE]
+    approximate_ones = [each for each in others if each.name.kind is NameKind.APPROXIMATE]
     return [
         f"{listed(chosen)}: {reason}"
         for chosen, reason in (
@@ -182,7 +182,7 @@ def _own_headers(
     has_shorts: bool,
     uses_toolkit: bool,
 ) -> list[str]:
-    """Those of templates/ that the source needs, in the order that they build in."""
+    """The headers of templates/ that the source needs, in the order that they build in."""
     on_host = not use.on_device
     groups = "groups" if "cooperative_groups" in source.text else "collectives"
     needed = {

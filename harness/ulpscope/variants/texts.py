@@ -47,7 +47,9 @@ class Texts:
     """Owns the work that an experiment's variants share: its template, and each preprocessing."""
 
     def __init__(self, request: Request, tools: Tools) -> None:
-        self._request, self._tools, self._subject = request, tools, request.experiment.subject
+        self._request = request
+        self._tools = tools
+        self._subject = request.experiment.subject
         path = self._path = request.folder / self._subject.source if self._subject.source else None
         if path and not path.is_file():
             near = suggestion(path.name, (each.name for each in path.parent.glob("*")))
@@ -79,7 +81,8 @@ class Texts:
 
     def _text(self, text: str, path: Path | None, compiler: str, flags: tuple[str, ...]) -> Text:
         """Variants whose compilers preprocess alike share one."""
-        tools, folder = self._tools, path.parent if path else self._request.folder
+        tools = self._tools
+        folder = path.parent if path else self._request.folder
         own = flags if bear_on_preprocessing(flags) or "-G" in flags else ()
         how = None
         if self._subject.define or bear_on_preprocessing(flags) or needs_preprocessor(text):
@@ -136,7 +139,8 @@ class Texts:
         if absent := [each for each in folders if not each.is_dir()]:
             place = self._request.place("subject", "include")
             raise BadInput(f'{place}: there is no folder "{shown(absent[0])}"')
-        defines, names = tuple(self._subject.define), tuple(map(shown, folders))
+        defines = tuple(self._subject.define)
+        names = tuple(map(shown, folders))
         found = (
             preprocess(text, folder, how, defines, names)
             if how

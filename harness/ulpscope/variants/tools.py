@@ -64,7 +64,8 @@ def find_tools(choice: Toolchain, gpu: Gpu | str) -> Tools:
             raise BadInput(problem)
         return Tools(cxx, None, device, arch, f"{problem}. Run ulpscope doctor", no_nvcc=problem)
     if device:
-        built, present = _generation(arch), _generation(device.arch)
+        built = _generation(arch)
+        present = _generation(device.arch)
         if built[0] != present[0] or built[1] > present[1]:
             reason = f"code for {arch} does not run on the {device.name}, which is {device.arch}"
     listings = ("ptx", "sass") if choice.sass else ("ptx",)

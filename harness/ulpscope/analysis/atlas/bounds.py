@@ -18,7 +18,8 @@ _STANDINGS = ("yes", "specials", "flushed", "unsure", "no")
 
 
 def _is_subnormal(output: FunctionOutput, found: Inspected) -> bool:
-    axes, exact = output.measurement.layout.space.axes, found.judged.exact[output.output]
+    axes = output.measurement.layout.space.axes
+    exact = found.judged.exact[output.output]
     values: list[tuple[Format, Real]] = [
         *(
             (axis.format, axis.format.value(bits))
@@ -34,9 +35,12 @@ def _is_subnormal(output: FunctionOutput, found: Inspected) -> bool:
 
 def _check(output: FunctionOutput, bound: Bound) -> tuple[float, str, str]:
     """The largest error in the bound's domain, how it stands, and an input that broke it."""
-    layout, tally = output.measurement.layout, output.measurement.tally
-    span, largest = layout.ranges[bound.domain.on], 0.0
-    standing, example = "yes", (0.0, "")
+    layout = output.measurement.layout
+    tally = output.measurement.tally
+    span = layout.ranges[bound.domain.on]
+    largest = 0.0
+    standing = "yes"
+    example = (0.0, "")
     for n, region in enumerate(layout.regions()):
         ends = [span.value(each) for each in region.get(bound.domain.on, (span.first, span.last))]
         value = next((end for end in ends if not math.isnan(end)), math.inf)
@@ -59,7 +63,8 @@ def _check(output: FunctionOutput, bound: Bound) -> tuple[float, str, str]:
         ]
         for state, place in states:
             if (_STANDINGS.index(state), error) > (_STANDINGS.index(standing), example[0]):
-                standing, example = state, (error, place)
+                standing = state
+                example = (error, place)
     return largest, standing, example[1]
 
 

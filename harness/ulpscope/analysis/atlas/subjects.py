@@ -10,7 +10,7 @@ from ulpscope.model.experiment import Request
 from ulpscope.model.experiment_file import validated
 from ulpscope.numbers.formats import DOUBLE, FLOAT, SHORT_FORMATS, Format, Rounding
 from ulpscope.numbers.functions.bounds import ORDERS, Bound, documented
-from ulpscope.numbers.functions.names import NAMES, Kind, Name
+from ulpscope.numbers.functions.names import NAMES, Name, NameKind
 from ulpscope.numbers.text import hex_float
 from ulpscope.targets.interface import Target
 from ulpscope.targets.registry import TARGETS
@@ -42,7 +42,7 @@ class Charted:
 
     @property
     def is_operator(self) -> bool:
-        return self.name.kind is Kind.STAND_IN
+        return self.name.kind is NameKind.STAND_IN
 
     @property
     def function(self) -> str:
@@ -80,11 +80,11 @@ class Charted:
 def _formats(name: Name) -> tuple[Format, ...]:
     """Conversions and classifications have no error to chart."""
     function = name.function
-    converts = name.operand or (name.kind is Kind.ROUNDED and name.result)
+    converts = name.operand or (name.kind is NameKind.ROUNDED and name.result)
     if converts or function.result == "bool" or function.name == "nan":
         return ()
     # What stands in for __hadd in a wider type is only x + y again.
-    if name.kind is Kind.STAND_IN and (function.name not in _OPERATORS or name.halves_integers):
+    if name.kind is NameKind.STAND_IN and (function.name not in _OPERATORS or name.halves_integers):
         return ()
     if name.short:
         return SHORT_FORMATS
@@ -93,7 +93,7 @@ def _formats(name: Name) -> tuple[Format, ...]:
 
 def charted_functions() -> Iterator[Charted]:
     for name in NAMES.values():
-        is_in_c = name.kind is Kind.LIBRARY and name.function.library == "c"
+        is_in_c = name.kind is NameKind.LIBRARY and name.function.library == "c"
         for fmt in _formats(name):
             for target in TARGETS.values():
                 if target.is_device_code or is_in_c:
@@ -125,7 +125,8 @@ def _edges(charted: Charted, name: str) -> list[str]:
 
 
 def _input(charted: Charted, name: str) -> dict[str, object]:
-    fmt, function = charted.format, charted.name.function
+    fmt = charted.format
+    function = charted.name.function
     if name == "n":
         reach = 2 * (fmt.emax + fmt.precision)
         return (
@@ -151,7 +152,9 @@ def _input(charted: Charted, name: str) -> dict[str, object]:
 
 
 def request_for(charted: Charted, search_seconds: float) -> Request:
-    name, fmt, on_gpu = charted.name, charted.format, charted.target.is_device_code
+    name = charted.name
+    fmt = charted.format
+    on_gpu = charted.target.is_device_code
     code = render(
         "charted.cu.j2",
         name=name,

@@ -11,7 +11,7 @@ from ulpscope.analysis.explain.operations import Meanings
 from ulpscope.analysis.explain.record import Log, Operation
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Real
 from ulpscope.numbers.functions.bounds import documented
-from ulpscope.numbers.functions.names import Kind, Name
+from ulpscope.numbers.functions.names import Name, NameKind
 from ulpscope.numbers.measures import STEPS, ULP, score, to_real
 from ulpscope.numbers.text import shortest, significant
 
@@ -81,8 +81,10 @@ class LogContext:
         name = self.name(node)
         if name is None or not self.on_gpu:
             return False
-        swapped = self.fast_calls and name.kind is Kind.LIBRARY and bool(name.function.intrinsic)
-        return name.kind is Kind.APPROXIMATE or (swapped and node.format == FLOAT)
+        swapped = (
+            self.fast_calls and name.kind is NameKind.LIBRARY and bool(name.function.intrinsic)
+        )
+        return name.kind is NameKind.APPROXIMATE or (swapped and node.format == FLOAT)
 
 
 def _ulps(node: Node, exact: Any, measure: int = ULP) -> float:
@@ -91,13 +93,16 @@ def _ulps(node: Node, exact: Any, measure: int = ULP) -> float:
 
 
 def _events(graph: Graph, node: Node, context: LogContext) -> dict[str, float]:
-    mp, fmt, operands = graph.mp, node.format, node.operands
+    mp = graph.mp
+    fmt = node.format
+    operands = node.operands
     if node.decides:
         is_comparison = Operation.LT <= node.operation <= Operation.NE
         return {"branch" if is_comparison else "truncation": 1.0} if node.got != node.exact else {}
     if fmt.is_integer:
         return {}
-    events, least = {}, mp.ldexp(1, fmt.emin)
+    events = {}
+    least = mp.ldexp(1, fmt.emin)
     if mp.isnan(node.got) and operands and not any(mp.isnan(each.got) for each in operands):
         events["nan"] = 1.0
     if mp.isinf(node.got) and mp.isfinite(node.local) and all(mp.isfinite(e.got) for e in operands):
@@ -114,10 +119,8 @@ def _events(graph: Graph, node: Node, context: LogContext) -> dict[str, float]:
     elif node.got != node.local and 0 < abs(node.local) < least:
         events["underflow"] = 1.0
     if node.operation in _SUMS and mp.isfinite(node.got):
-        largest, inherits = (
-            max(abs(e.exact) for e in operands),
-            any(e.got != e.exact for e in operands),
-        )
+        largest = max(abs(e.exact) for e in operands)
+        inherits = any(e.got != e.exact for e in operands)
         if inherits and largest > _CANCELLATION * abs(node.exact):
             events["cancellation"] = float(largest / abs(node.exact)) if node.exact else math.inf
         elif (
@@ -145,7 +148,8 @@ def _events(graph: Graph, node: Node, context: LogContext) -> dict[str, float]:
 
 def _shares(graph: Graph, got: Real, exact: Real | None) -> tuple[dict[Node, Any], Any]:
     """What each node contributes, and what is left of the error."""
-    mp, root = graph.mp, graph.root
+    mp = graph.mp
+    root = graph.root
     live = [e for e in graph.nodes if e is root or e.weight or e.tangent]
     origin = next((e for e in live if {"nan", "overflow"} & set(e.events)), None)
     if (
@@ -171,7 +175,8 @@ def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, context: LogCon
     def weight(node: Node) -> tuple[Any, ...]:
         return abs(parts.get(node, 0)), bool(node.events), node.events.get("cancellation", 0)
 
-    node, events = max(reversed(nodes), key=weight), dict[str, float]()
+    node = max(reversed(nodes), key=weight)
+    events: dict[str, float] = {}
     for event, size in (
         pair
         for each in nodes
@@ -179,7 +184,8 @@ def _step(nodes: list[Node], parts: dict[Node, Any], total: Any, context: LogCon
         for pair in each.events.items()
     ):
         events[event] = max(size, events.get(event, 0))
-    name, site = context.name(node), node.where
+    name = context.name(node)
+    site = node.where
     bounds = (
         documented(name, node.format, False, 0)
         if name and context.on_gpu and not context.is_approximate(node)

@@ -109,7 +109,7 @@ def _described(step: Step) -> str:
 
 
 def _magnification(step: Step) -> float:
-    """That of its cancellation. One in a loop counts only if it has a share of the error."""
+    """How much its cancellation magnifies. One in a loop counts only if it has a share."""
     return step.events.get("cancellation", 0) if step.count == 1 or step.share > 0 else 0
 
 

@@ -12,7 +12,7 @@ from ulpscope.analysis.explain.blame import Step
 from ulpscope.analysis.explain.identities import IDENTITIES, call, grouped, sides
 from ulpscope.analysis.explain.record import Operation
 from ulpscope.numbers.formats import DOUBLE, FORMATS
-from ulpscope.numbers.functions.names import NAMES, Kind, library_name
+from ulpscope.numbers.functions.names import NAMES, NameKind, library_name
 from ulpscope.source.declarations import REAL_TYPES, callee, declarators, function_name, name_of
 from ulpscope.source.literals import real_literal
 from ulpscope.source.swap import swap_precision
@@ -64,7 +64,7 @@ def has_fast_calls(variant: Variant) -> bool:
 
 
 def _nodes(source: Source, steps: Sequence[Step]) -> dict[int, Step]:
-    """By the id of each node that is one of these steps."""
+    """The steps, by the id of the node that each is."""
     wanted = {
         (each.site.row, each.site.expression): each for each in steps if each.format in FORMATS
     }
@@ -88,7 +88,7 @@ def suspects(source: Source, steps: Sequence[Step]) -> Iterator[Edit]:
     """The parts of fast math, each on top of the default flags, the smallest first."""
     for node, step in _found(source, steps):
         name = NAMES.get(step.call)
-        if step.approximate and name and name.kind is Kind.LIBRARY:
+        if step.approximate and name and name.kind is NameKind.LIBRARY:
             new = name.function.intrinsic + text(field(node, "arguments"))
             yield Edit(
                 f"{name.function.intrinsic} in place of {step.call}",
@@ -148,7 +148,8 @@ def remedies(code: Code, variant: Variant, steps: Sequence[Step]) -> Iterator[Ed
 
 
 def _other_flags(variant: Variant) -> Iterator[tuple[str, str]]:
-    flags, target = flags_for(variant.flags, variant.target) or (), variant.target
+    flags = flags_for(variant.flags, variant.target) or ()
+    target = variant.target
     extra = [
         *(flags_for("fmad-off", target) or ()),
         *(each for flag in flags for each in _UNDOING.get(flag, ())),
@@ -161,7 +162,8 @@ def _other_flags(variant: Variant) -> Iterator[tuple[str, str]]:
 
 
 def _precise(node: Node, step: Step, variant: Variant) -> str | None:
-    name, on_gpu = NAMES.get(step.call), variant.target.is_device_code and step.format == "float"
+    name = NAMES.get(step.call)
+    on_gpu = variant.target.is_device_code and step.format == "float"
     arguments = operands(field(node, "arguments")) or sides(node, "/")
     if (
         on_gpu
@@ -181,11 +183,13 @@ def _precise(node: Node, step: Step, variant: Variant) -> str | None:
 
 
 def _fused(node: Node, step: Step) -> str | None:
-    minus, fmt = bool(sides(node, "-")), FORMATS[step.format]
+    minus = bool(sides(node, "-"))
+    fmt = FORMATS[step.format]
     terms = sides(node, "-" if minus else "+")
     if not terms:
         return None
-    (left, right), sign = ([grouped(e) for e in sides(term, "*")] for term in terms), "-" * minus
+    left, right = ([grouped(e) for e in sides(term, "*")] for term in terms)
+    sign = "-" if minus else ""
     if left and right:
         # Kahan's way: the second fma recovers what the rounded product lost.
         product = f"{sign}({' * '.join(right)})"
@@ -197,7 +201,7 @@ def _fused(node: Node, step: Step) -> str | None:
 
 
 def _double_inside(code: Code) -> Source:
-    """All but what the entries take and return."""
+    """The source in double, but for what the entries take and return."""
     names = {each.name.rpartition(":")[2] for each in code.entries}
 
     def heads(source: Source) -> list[Node | None]:
@@ -221,7 +225,8 @@ def _in_double(source: Source, steps: Sequence[Step]) -> Source:
         and e.format in FORMATS
         and FORMATS[e.format].precision < DOUBLE.precision
     ]
-    inside, statements = _nodes(source, narrow), ("assignment_expression", "init_declarator")
+    inside = _nodes(source, narrow)
+    statements = ("assignment_expression", "init_declarator")
     holders = (
         e
         for node, _ in _found(source, narrow)
@@ -247,7 +252,8 @@ def _in_double(source: Source, steps: Sequence[Step]) -> Source:
         if node.id not in inside:
             return "double" if node.id in types else None
         if node.type == "call_expression":
-            name, given = NAMES.get(callee(node)), operands(field(node, "arguments"))
+            name = NAMES.get(callee(node))
+            given = operands(field(node, "arguments"))
             if name is None or not name.function.library:
                 return None
             letters = zip(name.function.arguments, given, strict=True)

@@ -19,6 +19,13 @@ from ulpscope.numbers.functions.constants import approximate
 from ulpscope.numbers.measures import to_real
 
 _FORMATS = {fmt.precision: fmt for fmt in FORMATS.values()} | {0: integer("integer", 64, True)}
+# The slopes of the linear operations, by operand.
+_SIGNS: dict[int, tuple[int, ...]] = {
+    Operation.ADD: (1, 1),
+    Operation.SUB: (1, -1),
+    Operation.NEG: (-1,),
+    Operation.CONVERT: (1,),
+}
 _UNKNOWN = Site("", 0, 0, "an atomic or a library's sum")
 
 
@@ -58,9 +65,12 @@ class Graph:
     """Owns the nodes of one log, in the order in which they were computed."""
 
     def __init__(self, log: Log, sites: tuple[Site, ...], meanings: Meanings) -> None:
-        self.mp, self._meanings, nodes = mpmath.MPContext(), meanings, dict[int, Node]()
+        self.mp = mpmath.MPContext()
+        self._meanings = meanings
+        nodes: dict[int, Node] = {}
         for n, (operation, precision, site, _, _, operands, bits) in log.steps.items():
-            is_input, given = operation == Operation.INPUT, operands.tolist()
+            is_input = operation == Operation.INPUT
+            given = operands.tolist()
             nodes[n] = Node(
                 operation,
                 _FORMATS[precision],
@@ -69,7 +79,8 @@ class Graph:
                 sites[site - 1] if site and not is_input else None,
                 given[0] - INPUT_MARK if is_input and given[0] > INPUT_MARK else 0,
             )
-        self.nodes, self.root = list(nodes.values()), nodes.get(log.root)
+        self.nodes = list(nodes.values())
+        self.root = nodes.get(log.root)
         # A cancellation to fourth order in the smallest value must still leave digits.
         values = [each.format.value(each.bits) for each in self.nodes]
         sizes = [abs(math.frexp(each)[1]) for each in map(float, values) if math.isfinite(each)]
@@ -93,10 +104,8 @@ class Graph:
             node.local = node.exact = self.number(approximate(node.site.meaning, self.mp.prec))
         if not node.operands:
             return
-        computed, exact = (
-            [each.got for each in node.operands],
-            [each.exact for each in node.operands],
-        )
+        computed = [each.got for each in node.operands]
+        exact = [each.exact for each in node.operands]
         node.local = self._apply(node, computed)
         node.exact = node.local if computed == exact else self._apply(node, exact)
         if (
@@ -118,7 +127,8 @@ class Graph:
                 values = [each.got for each in node.operands]
                 values[k] = -product.local if negated else product.local
                 if self.rounds_to(node, whole := self._apply(node, values)) == node.bits:
-                    node.local, node.fused = whole, product
+                    node.local = whole
+                    node.fused = product
                     return
 
     def _place_unnamed(self) -> None:
@@ -131,20 +141,20 @@ class Graph:
 
     def _slopes(self, node: Node) -> list[tuple[Any, Any]]:
         """For each operand, the secant slope and the derivative."""
-        operands, operation = node.operands, node.operation
-        if operation in (Operation.ADD, Operation.SUB, Operation.NEG, Operation.CONVERT):
-            signs = [1, -1][operation == Operation.NEG], [1, -1][operation == Operation.SUB]
-            return [(sign, sign) for sign in signs[: len(operands)]]
+        operands = node.operands
+        operation = node.operation
+        if operation in _SIGNS:
+            return [(sign, sign) for sign in _SIGNS[operation]]
         if operation == Operation.MUL:
             return [(operands[1].got, operands[1].exact), (operands[0].exact, operands[0].exact)]
-        values, exact, before, slopes = (
-            [e.got for e in operands],
-            [e.exact for e in operands],
-            node.local,
-            [],
-        )
+        values = [e.got for e in operands]
+        exact = [e.exact for e in operands]
+        before = node.local
+        slopes = []
         for k, each in enumerate(operands):
-            step, derivative, secant = self.mp.ldexp(each.exact, -self.mp.prec // 3), 0, 0
+            step = self.mp.ldexp(each.exact, -self.mp.prec // 3)
+            derivative = 0
+            secant = 0
             if step and not each.format.is_integer:
                 derivative = (
                     self._apply(node, [*exact[:k], each.exact + step, *exact[k + 1 :]]) - node.exact
@@ -152,7 +162,8 @@ class Graph:
             if each.got != each.exact:
                 values[k] = each.exact
                 after = self._apply(node, values)
-                secant, before = (before - after) / (each.got - each.exact), after
+                secant = (before - after) / (each.got - each.exact)
+                before = after
             slopes.append((secant, derivative))
         return slopes
 
@@ -191,4 +202,6 @@ class Graph:
 
     def _relative(self, size: Any) -> float:
         exact = self.root.exact if self.root else 0
-        return float(size / abs(exact)) if exact else math.inf if size else math.nan
+        if exact:
+            return float(size / abs(exact))
+        return math.inf if size else math.nan

@@ -68,10 +68,12 @@ def _expm1(node: Node, fmt: Format) -> str | None:
 
 def _log1p(node: Node, fmt: Format) -> str | None:
     inner = argument(node, "log") if node.type == "call_expression" else None
-    for one, x in _either_way(sides(inner, "+")) if inner else ():
+    if inner is None:
+        return None
+    for one, x in _either_way(sides(inner, "+")):
         if _is_one(one):
             return call("log1p", fmt, text(x))
-    pair = sides(inner, "-") if inner else []
+    pair = sides(inner, "-")
     return call("log1p", fmt, f"-{grouped(pair[1])}") if pair and _is_one(pair[0]) else None
 
 
@@ -99,7 +101,8 @@ def _logistic(node: Node, fmt: Format) -> str | None:
 def _conjugate(node: Node, fmt: Format) -> str | None:
     """sqrt(a) - b is (a - b^2) / (sqrt(a) + b), and helps where b^2 is a term of a."""
     for sign, (first, second) in zip(("", "-"), _either_way(sides(node, "-")), strict=False):
-        under, other = argument(first, "sqrt"), argument(second, "sqrt")
+        under = argument(first, "sqrt")
+        other = argument(second, "sqrt")
         if under is None:
             continue
 
@@ -118,13 +121,14 @@ def _conjugate(node: Node, fmt: Format) -> str | None:
 
 
 def _factors(node: Node, above: bool = True) -> Iterator[tuple[Node, bool]]:
-    """Each with whether it is above the line."""
+    """The factors of a product, each with whether it is above the line."""
     node = (
         unwrapped(field(node, "value") or node)
         if node.type == "cast_expression"
         else unwrapped(node)
     )
-    product, quotient = sides(node, "*"), sides(node, "/")
+    product = sides(node, "*")
+    quotient = sides(node, "/")
     if not (product or quotient):
         yield node, above
     for n, each in enumerate(product or quotient):
@@ -132,14 +136,17 @@ def _factors(node: Node, above: bool = True) -> Iterator[tuple[Node, bool]]:
 
 
 def _is_pi(node: Node) -> bool:
-    literal, constant = real_literal(node), CONSTANTS.get(text(node))
+    literal = real_literal(node)
+    constant = CONSTANTS.get(text(node))
     return bool(constant and constant.meaning == "pi") or bool(
         literal and not literal.sign and digits_of_pi(literal.digits.lower()) >= DIGITS_THAT_MEAN_PI
     )
 
 
 def _half_turns(node: Node, fmt: Format) -> str | None:
-    for function in ("sin", "cos") if node.type == "call_expression" else ():
+    if node.type != "call_expression":
+        return None
+    for function in ("sin", "cos"):
         factors = list(_factors(x)) if (x := argument(node, function)) else []
         if pi := next((each for each in factors if each[1] and _is_pi(each[0])), None):
             factors.remove(pi)

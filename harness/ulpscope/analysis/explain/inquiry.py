@@ -77,7 +77,8 @@ def is_fine(seen: Observation) -> bool:
 
 
 def _helps(before: Observation, after: Observation) -> bool:
-    (wrong, error), (still_wrong, left) = before.overall, after.overall
+    wrong, error = before.overall
+    still_wrong, left = after.overall
     better = still_wrong < wrong or (still_wrong == wrong and left <= _HELPS * error and error > 0)
     return better and after.row.unresolved <= before.row.unresolved
 
@@ -181,7 +182,9 @@ def _edits(inquiry: Inquiry) -> Iterator[tuple[Observation, Edit, bool]]:
     """Each edit to try, after the variant that it changes, and whether it is a remedy."""
     plain = {e.variant.target: e for e in inquiry.observations if e.variant.flags == "default"}
     for seen in inquiry.observations:
-        variant, code, account = seen.planned.variant, seen.planned.code, inquiry.account(seen)
+        variant = seen.planned.variant
+        code = seen.planned.code
+        account = inquiry.account(seen)
         assert code is not None
         steps = account.steps if account else []
         if (
@@ -196,7 +199,9 @@ def _edits(inquiry: Inquiry) -> Iterator[tuple[Observation, Edit, bool]]:
 
 def _try_edits(inquiry: Inquiry, pool: Pool, progress: Progress) -> None:
     """Every edit is measured against the original's reference."""
-    run, edits, planned = inquiry.run, list(_edits(inquiry)), []
+    run = inquiry.run
+    edits = list(_edits(inquiry))
+    planned = []
     for n, (original, edit, _) in enumerate(edits):
         old = original.planned
         assert old.code is not None

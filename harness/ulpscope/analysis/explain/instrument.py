@@ -60,9 +60,11 @@ class _Instrumenter(Deriver):
         return self.sites.setdefault(node.id, (len(self.sites) + 1, site))[0]
 
     def _rule(self, node: Node) -> str | None:
-        literal, constant = real_literal(node), CONSTANTS.get(self._words.builtin(node))
+        literal = real_literal(node)
+        constant = CONSTANTS.get(self._words.builtin(node))
         if literal:
-            site, digits = self._site(node, self._meaning(literal, node)), text(node).lstrip("+-")
+            site = self._site(node, self._meaning(literal, node))
+            digits = text(node).lstrip("+-")
             return f"{literal.sign}ulp::literal<ulp::Real{literal.format.traits}>({site}, {digits})"
         if constant:
             site = self._site(node, constant.meaning)

@@ -87,7 +87,8 @@ class _Logging(Compiled):
 
 
 def _behind(steps: NDArray[Any], roots: list[int], found: set[int]) -> None:
-    operands, operations = steps["operands"], steps["operation"]
+    operands = steps["operands"]
+    operations = steps["operation"]
     while roots:
         if (node := roots.pop()) and node not in found:
             found.add(node)

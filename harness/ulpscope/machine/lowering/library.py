@@ -10,7 +10,7 @@ from ulpscope.machine.listing import names_of
 from ulpscope.machine.lowering.emitter import GREATER, ZERO, Value
 from ulpscope.machine.lowering.names import Names, Slot
 from ulpscope.numbers.formats import DOUBLE, SHORT_FORMATS
-from ulpscope.numbers.functions.names import NAMES, Kind, Name
+from ulpscope.numbers.functions.names import NAMES, Name, NameKind
 
 # Takes the slots of the result, which may be empty, and of the parameters.
 Body = Callable[[Names, Slot, Sequence[Slot]], None]
@@ -147,7 +147,7 @@ def replacement(symbol: str) -> Body | None:
     if word in _BODIES:
         return _BODIES[word]
     if word == symbol:
-        is_math = name and name.kind in (Kind.LIBRARY, Kind.APPROXIMATE)
+        is_math = name and name.kind in (NameKind.LIBRARY, NameKind.APPROXIMATE)
         return partial(_math, name) if name and is_math else None
     if short := _SHORT.fullmatch(word):
         kind = Type.BF16 if "bfloat16" in symbol else Type.F16

@@ -52,7 +52,7 @@ def _access(code: Names, instruction: Instruction, base: Value) -> Access:
     return Access.VOLATILE
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     """Where a load or a store goes. An offset in the frame needs no base."""
 
     in_frame: bool
@@ -61,12 +61,12 @@ class _Place(NamedTuple):
     access: Access
 
 
-def _place(code: Names, instruction: Instruction, address: Operand, size: int) -> _Place:
+def _place(code: Names, instruction: Instruction, address: Operand, size: int) -> _Location:
     offset = code.in_frame(address, size)
     if offset is not None:
-        return _Place(True, ZERO, offset, Access.PLAIN)
+        return _Location(True, ZERO, offset, Access.PLAIN)
     base, offset = code.address(address)
-    return _Place(False, base, offset, _access(code, instruction, base))
+    return _Location(False, base, offset, _access(code, instruction, base))
 
 
 def _load(code: Names, instruction: Instruction) -> None:

@@ -20,7 +20,7 @@ def same_errors(screened: NDArray[np.float64], judged: NDArray[np.float64]) -> N
 
 
 def disagreements(screened: Rows, judged: Rows) -> NDArray[np.bool_]:
-    """By point and channel, for rows of single points."""
+    """Where the rows of single points differ, by point and channel."""
     # A screen gives no place to a step count of zero, and calls it 0 even where it means nothing.
     expected = judged["worst"].copy()
     expected[..., STEPS] = np.maximum(expected[..., STEPS], 0)

@@ -132,7 +132,9 @@ class Buffers:
 
     def draw(self, space: Space, first: int, count: int) -> None:
         """Makes the points numbered from `first`."""
-        self.count, self._columns, self._points = count, [], (space, 0, first)
+        self.count = count
+        self._columns = []
+        self._points = (space, 0, first)
         for n, axis in enumerate(space.axes):
             consecutive = axis.draw is Draw.SEQUENCE and axis.size == space.total
             self._columns += [0, axis.origin + first] if consecutive else [self._fill(n).address, 0]
@@ -144,7 +146,8 @@ class Buffers:
 
     def load(self, points: Sequence[Sequence[int]]) -> None:
         """Takes points given by their bits."""
-        self.count, self._points = len(points), list(points)
+        self.count = len(points)
+        self._points = list(points)
         self._fill_all()
 
     def _fill_all(self) -> None:
@@ -198,7 +201,7 @@ class Buffers:
                 self.seconds += seconds
 
     def call(self, variant: int, called: ArrayFunction) -> float:
-        """Its results are screened where it left them. Gives the seconds that it took."""
+        """Calls it, and gives the seconds that it took. Its results are screened where they lie."""
         inputs = [self._fill(n, variant) for n in range(len(self.batch.inputs))]
         elapsed = self.device.stopwatch()
         results = called(inputs, self.count)
@@ -224,14 +227,17 @@ class Buffers:
         whatever is left if its error is plainly larger than the doubt about it.
         """
         self._filled("bounds", bounds.astype(np.uint32).tobytes())
-        words, tiles, screens = -(-self.count // 32), len(bounds) - 1, self.batch.screens
+        words = -(-self.count // 32)
+        tiles = len(bounds) - 1
+        screens = self.batch.screens
         self._buffer("pending", 4 * words).clear(4 * words)
         rows, pending, ties = self._screen(screens[0], tiles, first, retry=False)
         passes = [rows]
         if len(screens) > 1 and pending.sum() > spare:
             rows, pending, ties = self._screen(screens[1], tiles, first, retry=True)
             passes.append(rows)
-        used, settled = len(passes), int(ties.sum())
+        used = len(passes)
+        settled = int(ties.sum())
         roughly = roughly and used == len(screens) and bool(pending.any())
         if settled <= max(spare_ties, 0) and not roughly:
             return Screened(np.stack(passes), pending, used, 0)
@@ -243,7 +249,8 @@ class Buffers:
     ) -> tuple[Rows, NDArray[np.int64], NDArray[np.int64]]:
         channels = len(self.batch.channels)
         sizes = (tiles * TILE_RECORD.itemsize, tiles * channels * RECORD.itemsize)
-        counts, records = self._buffer("counts", sizes[0]), self._buffer("records", sizes[1])
+        counts = self._buffer("counts", sizes[0])
+        records = self._buffer("records", sizes[1])
         places = [self._buffers["bounds"].address, first, retry, leniency]
         places += [self._buffers["pending"].address]
         places += [counts.address, records.address, self._histogram().address, *self._columns]
@@ -270,10 +277,12 @@ class Buffers:
         """The places of the points that the last screen left: all, or about `most` from all
         over.
         """
-        found, share = [np.empty(0, np.int64)], min(1.0, most / max(int(counts.sum()), 1))
+        found = [np.empty(0, np.int64)]
+        share = min(1.0, most / max(int(counts.sum()), 1))
         quotas = np.diff(np.ceil(np.cumsum(counts) * share), prepend=0).astype(np.int64)
         for tile in np.flatnonzero(quotas):
-            low, high = int(bounds[tile]), int(bounds[tile + 1])
+            low = int(bounds[tile])
+            high = int(bounds[tile + 1])
             data = self._buffers["pending"].read(-(-high // 8) - low // 8, low // 8)
             places = (
                 np.flatnonzero(np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little"))

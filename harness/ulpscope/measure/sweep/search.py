@@ -74,7 +74,8 @@ class _Hunt:
         seed: int,
         evaluations: int | None,
     ) -> None:
-        self._space, self._ranges = space, ranges
+        self._space = space
+        self._ranges = ranges
         self._boxes = batch.target.pace.search_boxes
         each = batch.target.pace.search_points
         self._buffers = Buffers(
@@ -174,7 +175,8 @@ class _Hunt:
         return np.uint64(0x9E3779B97F4A7C15) ** np.arange(len(self._ranges), dtype=np.uint64)
 
     def _next_boxes(self, exploring: bool) -> tuple[NDArray[np.intp], Space]:
-        random, count = self._random, self._boxes
+        random = self._random
+        count = self._boxes
         centres, bits = self._unexplored()
         zone = np.array(
             [
@@ -188,7 +190,8 @@ class _Hunt:
             for boxes, (z, points) in zip(shares, parents, strict=True):
                 # A rank r is chosen with a chance near 1/r.
                 ranks = ((len(points) + 1) ** random.random(len(boxes))).astype(int) - 1
-                centres[boxes], zone[boxes] = points[ranks], z
+                centres[boxes] = points[ranks]
+                zone[boxes] = z
                 bits[boxes] = self._precision + 1 - self._narrowing(len(boxes))
 
         reach = (2.0 ** np.clip(bits, 0, 63.9)).astype(np.uint64)
@@ -207,7 +210,8 @@ class _Hunt:
         """How many bits narrower than a binade: mostly a few, for the envelope; else any,
         for a spike.
         """
-        random, shape = self._random, (count, len(self._ranges))
+        random = self._random
+        shape = (count, len(self._ranges))
         spike = random.random((count, 1)) < 0.25
         common = np.where(
             spike, random.random((count, 1)) * self._precision, random.random((count, 1)) * 14
@@ -216,7 +220,8 @@ class _Hunt:
 
     def _unexplored(self) -> tuple[Ordinals, NDArray[np.float64]]:
         """Each input is anywhere, of moderate size, or hard. Some boxes have all inputs alike."""
-        random, count = self._random, self._boxes
+        random = self._random
+        count = self._boxes
         centres = np.empty((count, len(self._ranges)), np.uint64)
         bits = np.empty(centres.shape)
         for k, span in enumerate(self._ranges):

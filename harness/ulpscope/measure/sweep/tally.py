@@ -96,7 +96,8 @@ def combined(rows: Rows, regions: NDArray[np.intp], count: int) -> Rows:
     """A row for each of `count` regions. Of two equal errors the earlier point is kept."""
     regions = np.concatenate([np.arange(count), regions])
     order = np.argsort(regions, kind="stable")
-    rows, regions = np.concatenate([empty_rows(count, rows.shape[1]), rows])[order], regions[order]
+    rows = np.concatenate([empty_rows(count, rows.shape[1]), rows])[order]
+    regions = regions[order]
     starts = np.searchsorted(regions, np.arange(count))
     result = np.zeros((count, rows.shape[1]), ROW)
     with np.errstate(over="ignore"):
@@ -128,7 +129,7 @@ def bucket_ends(bucket: int) -> tuple[float, float]:
 
 
 def histogram_of(rows: Rows) -> NDArray[np.uint64]:
-    """For rows of single points. Bucket 0 is left empty."""
+    """The histogram of rows of single points. Bucket 0 is left empty."""
     buckets = buckets_of(rows["worst"][..., ULP].T)
     counts = np.array([np.bincount(each, minlength=BUCKETS) for each in buckets], np.uint64)
     counts[:, 0] = 0

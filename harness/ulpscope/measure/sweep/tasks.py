@@ -68,8 +68,10 @@ def sweep(batch: Batch, space: Space, first: int, end: int, judge_budget: int) -
         regions += [region] * len(screened.rows)
         if start + count == end or sum(map(len, rows)) > _ROWS_BETWEEN_MERGES:
             tally.add_rows(np.concatenate(rows), np.concatenate(regions))
-            rows, regions = [], []
-    tally.histogram, tally.seconds = buffers.read_histogram(), buffers.seconds
+            rows = []
+            regions = []
+    tally.histogram = buffers.read_histogram()
+    tally.seconds = buffers.seconds
     return tally
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ulpscope.numbers.formats import DOUBLE, FLOAT, Format
-from ulpscope.numbers.functions.names import Kind, Name
+from ulpscope.numbers.functions.names import Name, NameKind
 from ulpscope.numbers.measures import ABS, REL, STEPS
 
 INF = math.inf
@@ -124,12 +124,12 @@ def documented(name: Name, fmt: Format, fast_math: bool, output: int) -> list[Bo
     function = name.function
     if fmt not in (FLOAT, DOUBLE):
         return []
-    if name.kind is Kind.ROUNDED:
+    if name.kind is NameKind.ROUNDED:
         return [Bound(0)]
-    fast = fast_math and fmt == FLOAT and name.kind is not Kind.APPROXIMATE
+    fast = fast_math and fmt == FLOAT and name.kind is not NameKind.APPROXIMATE
     if fast and function.name in _APPROXIMATE_BASICS:
         return _APPROXIMATE_BASICS[function.name]
-    if name.kind is Kind.APPROXIMATE or (fast and function.intrinsic):
+    if name.kind is NameKind.APPROXIMATE or (fast and function.intrinsic):
         if function.name == "sincos":
             return _INTRINSICS["cos" if output else "sin"]
         return _INTRINSICS.get(function.name, [])

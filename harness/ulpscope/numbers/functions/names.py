@@ -16,7 +16,7 @@ from ulpscope.numbers.formats import (
 from ulpscope.numbers.functions.table import FUNCTIONS, Function
 
 
-class Kind(Enum):
+class NameKind(Enum):
     LIBRARY = "library"
     APPROXIMATE = "approximate"  # __expf
     ROUNDED = "rounded"  # __fadd_rz, __float2int_rn: one rounding, never fused
@@ -30,7 +30,7 @@ class Name:
 
     spelling: str
     function: Function
-    kind: Kind
+    kind: NameKind
     format: Format | None
     result: str = ""
     rounding: Rounding | None = None
@@ -38,12 +38,12 @@ class Name:
 
     @property
     def short(self) -> bool:
-        return self.kind is Kind.SHORT
+        return self.kind is NameKind.SHORT
 
     @property
     def saturates(self) -> bool:
         """Whether it converts to an integer, and gives the nearest one where none is right."""
-        return self.kind is Kind.ROUNDED and bool(self.result)
+        return self.kind is NameKind.ROUNDED and bool(self.result)
 
     @property
     def halves_integers(self) -> bool:
@@ -61,21 +61,21 @@ _INTEGERS = {"int": "int", "uint": "unsigned", "ll": "long long", "ull": "unsign
 
 
 def _plain_names(function: Function) -> Iterator[Name]:
-    def name(spelling: str, kind: Kind, fmt: Format | None) -> Name:
+    def name(spelling: str, kind: NameKind, fmt: Format | None) -> Name:
         return Name(spelling, function, kind, fmt, function.result)
 
     if function.library:
-        yield name(function.name, Kind.LIBRARY, DOUBLE if function.name == "nan" else None)
+        yield name(function.name, NameKind.LIBRARY, DOUBLE if function.name == "nan" else None)
     if function.library and function.result != "bool":
         for fmt, suffix in _SUFFIX.items():
             if suffix:
-                yield name(function.name + suffix, Kind.LIBRARY, fmt)
+                yield name(function.name + suffix, NameKind.LIBRARY, fmt)
     if function.intrinsic:
-        yield name(function.intrinsic, Kind.APPROXIMATE, FLOAT)
+        yield name(function.intrinsic, NameKind.APPROXIMATE, FLOAT)
     if function.short:
-        yield name(function.short, Kind.SHORT, None)
+        yield name(function.short, NameKind.SHORT, None)
     for fmt in FORMATS.values():
-        yield name(_stand_in(function, fmt), Kind.STAND_IN, fmt)
+        yield name(_stand_in(function, fmt), NameKind.STAND_IN, fmt)
 
 
 def _stand_in(function: Function, fmt: Format) -> str:
@@ -85,7 +85,7 @@ def _stand_in(function: Function, fmt: Format) -> str:
 def _rounded_names(mode: str) -> Iterator[Name]:
     def name(stem: str, function: str, fmt: Format, result: str = "", operand: str = "") -> Name:
         row = FUNCTIONS[function]
-        return Name(f"__{stem}_{mode}", row, Kind.ROUNDED, fmt, result, _MODES[mode], operand)
+        return Name(f"__{stem}_{mode}", row, NameKind.ROUNDED, fmt, result, _MODES[mode], operand)
 
     for operation in ("add", "sub", "mul", "div", "rcp", "sqrt"):
         yield name(f"f{operation}", operation, FLOAT)
@@ -114,21 +114,21 @@ def _all_names() -> Iterator[Name]:
     for fmt in SHORT_FORMATS:
         for source, to in ((FLOAT, fmt), (DOUBLE, fmt), (fmt, FLOAT)):
             spelling = f"__{source.name}2{to.name}"
-            yield Name(spelling, identity, Kind.ROUNDED, to, "", nearest, "double")
+            yield Name(spelling, identity, NameKind.ROUNDED, to, "", nearest, "double")
     for operation in ("add", "sub", "mul"):
-        yield Name(f"__h{operation}_rn", FUNCTIONS[operation], Kind.SHORT, None)
+        yield Name(f"__h{operation}_rn", FUNCTIONS[operation], NameKind.SHORT, None)
     for fmt in FORMATS.values():
-        yield Name(f"h{_stand_in(FUNCTIONS['add'], fmt)}", FUNCTIONS["add"], Kind.STAND_IN, fmt)
-    yield Name("htanh_approx", FUNCTIONS["tanh"], Kind.SHORT, None)
-    yield Name("__frsqrt_rn", FUNCTIONS["rsqrt"], Kind.ROUNDED, FLOAT, "", nearest)
-    yield Name("fdividef", FUNCTIONS["div"], Kind.APPROXIMATE, FLOAT)
+        yield Name(f"h{_stand_in(FUNCTIONS['add'], fmt)}", FUNCTIONS["add"], NameKind.STAND_IN, fmt)
+    yield Name("htanh_approx", FUNCTIONS["tanh"], NameKind.SHORT, None)
+    yield Name("__frsqrt_rn", FUNCTIONS["rsqrt"], NameKind.ROUNDED, FLOAT, "", nearest)
+    yield Name("fdividef", FUNCTIONS["div"], NameKind.APPROXIMATE, FLOAT)
 
 
 NAMES = {name.spelling: name for name in _all_names()}
 _ROUNDED = {
     replace(name, spelling=""): name
     for name in reversed(NAMES.values())
-    if name.kind is Kind.ROUNDED
+    if name.kind is NameKind.ROUNDED
 }
 
 
@@ -153,8 +153,8 @@ def in_format(name: Name, fmt: Format) -> Name:
 
 def with_calls(name: Name, calls: str, fmt: Format | None) -> Name:
     """Returns `name` as a library call or as an intrinsic, if both exist where it computes."""
-    if calls == "library" and name.kind is Kind.APPROXIMATE:
+    if calls == "library" and name.kind is NameKind.APPROXIMATE:
         return library_name(name.function, FLOAT)
-    if calls == "intrinsic" and name.kind is Kind.LIBRARY and (name.format or fmt) == FLOAT:
+    if calls == "intrinsic" and name.kind is NameKind.LIBRARY and (name.format or fmt) == FLOAT:
         return NAMES.get(name.function.intrinsic, name)
     return name

@@ -87,7 +87,8 @@ def _heading(results: Stored) -> Heading:
 
 def _provenance(results: Stored) -> list[tuple[str, str]]:
     about = results.about
-    gpu, cpu = about.get("gpu") or {}, about.get("cpu") or {}
+    gpu = about.get("gpu") or {}
+    cpu = about.get("cpu") or {}
     driver = f"driver for CUDA {gpu['driver_cuda']}" if gpu.get("driver_cuda") else ""
     found = {
         "GPU": joined(gpu.get("name", ""), gpu.get("arch", ""), driver),

@@ -89,7 +89,9 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def height_of(error: float) -> Height:
-    return "no score" if math.isnan(error) else "∞" if math.isinf(error) else error
+    if math.isnan(error):
+        return "no score"
+    return "∞" if math.isinf(error) else error
 
 
 def _frame(title: str, x: Scale, y: Scale, strips: Sequence[str]) -> Plot:
@@ -158,11 +160,14 @@ def line_plot(
 
     plot.strips = [(y, name) for name, y in middles.items()]
     plot.y_ticks = [(round(floor - share * _FRAME_HEIGHT, 1), text) for share, text in scale.ticks]
-    inks, coloured = [], sum(each.style != "guide" for each in series)
+    inks = []
+    coloured = sum(each.style != "guide" for each in series)
     for n, each in enumerate(sorted(series, key=lambda each: each.style == "guide")):
         # Series share a strip in lanes, so that none hides another.
         lane = round(((n + 0.5) / max(coloured, 1) - 0.5) * 12, 1) if each.steps else 0
-        path, bars, last = [], [], math.nan
+        path = []
+        bars = []
+        last = math.nan
         for low, high, y in each.steps:
             start, end = map(plot.across, x.span(low, high))
             if y in above:
@@ -225,7 +230,8 @@ def map_plot(
     paths: dict[str, list[str]] = {name: [] for name in names}
     crosses = []
     for across, up, error, is_faulty in cells:
-        (x0, x1), (y0, y1) = map(plot.across, x.span(*across)), map(down, y.span(*up))
+        x0, x1 = map(plot.across, x.span(*across))
+        y0, y1 = map(down, y.span(*up))
         shade = next(
             (name for name, limit in zip(names, limits, strict=True) if error <= limit), ""
         )

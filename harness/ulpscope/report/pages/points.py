@@ -15,7 +15,7 @@ from ulpscope.model.wording import (
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.text import bit_fields, bit_pattern
 from ulpscope.report.pages.rows import output_name
-from ulpscope.report.pages.sections import Bits, Cell, Section, Table
+from ulpscope.report.pages.sections import Bits, Cell, PageTable, Section
 
 _MOST_ROWS = 200
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d{1,4})?")
@@ -27,7 +27,8 @@ def bits_of(point: PointRow, format_name: str) -> list[Bits]:
     """The second pattern is rounded from 30 digits, so it is shown only if the judge's count of
     steps confirms it. That rules out ties and other rounding modes.
     """
-    fmt, written = FORMATS.get(format_name), point.got_bits
+    fmt = FORMATS.get(format_name)
+    written = point.got_bits
     # A long double is written with its leading bit, which a Format leaves implicit.
     if fmt is None or fmt.is_integer or fmt.storage_bytes > 8 or not written:
         return [Bits(written, "", "")]
@@ -50,7 +51,9 @@ def _input(point: PointRow) -> str:
     return point.typed_input if point.why == "listed" and point.typed_input else point.input
 
 
-def _table(results: Stored, pairs: Sequence[tuple[Summary, PointRow]], caption: str) -> list[Table]:
+def _table(
+    results: Stored, pairs: Sequence[tuple[Summary, PointRow]], caption: str
+) -> list[PageTable]:
     if len(pairs) > _MOST_ROWS:
         caption += f" (the first {_MOST_ROWS} of {len(pairs):,}; points.csv has all)"
     rows = [
@@ -70,7 +73,7 @@ def _table(results: Stored, pairs: Sequence[tuple[Summary, PointRow]], caption: 
         (f"bits of got / of {other}, rounded", "digits"),
     ]
     flagged = [point.outcome in FAULTS for _, point in pairs]
-    return [Table(headings, rows, flagged, caption)] if rows else []
+    return [PageTable(headings, rows, flagged, caption)] if rows else []
 
 
 def _worst(points: Sequence[PointRow]) -> Iterator[PointRow]:

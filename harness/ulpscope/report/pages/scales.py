@@ -69,14 +69,17 @@ def _round_values(low: float, high: float) -> list[float]:
     rough = (high - low) / _MOST_TICKS
     unit = 10.0 ** math.floor(math.log10(rough))
     step = next(unit * n for n in (1, 2, 5, 10, 20) if unit * n >= rough)
-    first, last = math.ceil(low / step - 0.01), math.floor(high / step + 0.01)
+    first = math.ceil(low / step - 0.01)
+    last = math.floor(high / step + 0.01)
     return [n * step for n in range(first, last + 1)]
 
 
 def logarithmic(label: str, low: float, high: float, margin: float = 0.06) -> Scale:
-    start, end = math.log10(low), math.log10(high)
-    pad = max((end - start) * margin, (0.4 - (end - start)) / 2 * (margin > 0))
-    start, end = start - pad, end + pad
+    start = math.log10(low)
+    end = math.log10(high)
+    pad = max((end - start) * margin, (0.4 - (end - start)) / 2) if margin else 0
+    start = start - pad
+    end = end + pad
 
     def place(value: float) -> float:
         return (math.log10(value) - start) / (end - start)
@@ -113,7 +116,7 @@ def ranked(label: str, spans: Sequence[Span]) -> Scale:
 
     values = starts[:: math.ceil(len(starts) / 8)]
     # Where each region is one value, its label belongs under its middle.
-    shift = 0.5 / len(starts) * all(low == high for low, high in spans)
+    shift = 0.5 / len(starts) if all(low == high for low, high in spans) else 0
     ticks = _ticks(values, _labels(values), lambda value: place(value) + shift)
     return Scale(f"{label}, in order, not to scale", ticks, place, place_end)
 
@@ -126,7 +129,8 @@ def _gapless(scale: Scale, spans: Sequence[Span]) -> Scale:
 
 def for_regions(label: str, spans: Sequence[Span]) -> Scale:
     """The first of the three on which no region dwarfs or hides the others."""
-    low, high = min(a for a, _ in spans), max(b for _, b in spans)
+    low = min(a for a, _ in spans)
+    high = max(b for _, b in spans)
 
     def are_even(widths: Sequence[float]) -> bool:
         return min(widths) > 0 and max(widths) <= 4 * median(widths)

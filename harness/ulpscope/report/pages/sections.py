@@ -26,7 +26,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """A heading is a title and a style: number, word, code or prose. `flagged` rows stand out."""
 
     headings: Sequence[tuple[str, str]]
@@ -51,7 +51,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Code:
+class SourceView:
     title: str
     lines: Sequence[Line]
 
@@ -81,8 +81,8 @@ class Section:
     note: str = ""
     plots: Sequence[Plot] = ()
     shown: int = 4
-    codes: Sequence[Code] = ()
-    tables: Sequence[Table] = ()
+    codes: Sequence[SourceView] = ()
+    tables: Sequence[PageTable] = ()
     pictures: Sequence[Picture] = ()
     listings: str = ""
     link: str = ""

@@ -12,7 +12,7 @@ from ulpscope.analysis.rows import RemedyRow, StepRow
 from ulpscope.analysis.stored import Stored
 from ulpscope.model.kind import Shown, Style, shown_text
 from ulpscope.model.wording import brief, figure, grouped, joined, names
-from ulpscope.report.pages.sections import Code, Line, Section
+from ulpscope.report.pages.sections import Line, Section, SourceView
 from ulpscope.report.pages.tables import table_of
 from ulpscope.source.syntax import Source
 
@@ -64,11 +64,13 @@ def _percent(share: float) -> str:
 
 def _lines(subject: Sequence[tuple[str, int, str]], steps: Sequence[StepRow]) -> Iterator[Line]:
     by_line = grouped(steps, lambda step: (step.file, int(step.line)))
-    several, previous = len({file for file, _, _ in subject}) > 1, None
+    several = len({file for file, _, _ in subject}) > 1
+    previous = None
     # A line with blame is kept however long the source is.
     kept = [each for n, each in enumerate(subject) if n < _MOST_LINES or each[:2] in by_line]
     for file, number, text in kept:
-        share, blame = None, ""
+        share = None
+        blame = ""
         if own := by_line.get((file, number)):
             share = sum(step.share for step in own)
             events = dict.fromkeys(word for step in own for word in step.event.split())
@@ -90,7 +92,7 @@ def source(results: Stored) -> Section:
         title = f"{names(file for file, _, _ in subject)}, in {names(own)}"
         if len(subject) > _MOST_LINES:
             title += f" (cut at {_MOST_LINES} lines)"
-        codes.append(Code(title, list(_lines(subject, steps.get(own[0], [])))))
+        codes.append(SourceView(title, list(_lines(subject, steps.get(own[0], [])))))
     note = "What the entry reaches of the source, as each variant has it. "
     if len(alike) > _MOST_SOURCES:
         note += f"These are {_MOST_SOURCES} of {len(alike)} versions; variants/ has all. "
@@ -134,7 +136,9 @@ def _diff_line(line: str) -> Line:
 
 def remedies(results: Stored) -> Section:
     codes = [
-        Code(row.title, [_diff_line(e) for e in (row.diff or f"flags: {row.flags}").split("\n")])
+        SourceView(
+            row.title, [_diff_line(e) for e in (row.diff or f"flags: {row.flags}").split("\n")]
+        )
         for row in results.read(RemedyRow, "remedies.csv")
     ]
     note = "Each was built and run over the same inputs."

@@ -7,7 +7,7 @@ from ulpscope.analysis.stored import Stored
 from ulpscope.model.kind import Shown, Style, cells_of, shown_text
 from ulpscope.model.rows import FAILED, Summary
 from ulpscope.model.wording import counted, grouped, names
-from ulpscope.report.pages.sections import Cell, Section, Table
+from ulpscope.report.pages.sections import Cell, PageTable, Section
 from ulpscope.report.pages.tradeoffs import best_of, contests
 
 
@@ -16,7 +16,7 @@ def table_of(
     columns: Sequence[Shown[Any]],
     flagged: Callable[[Any], bool] = lambda row: False,
     caption: str = "",
-) -> list[Table]:
+) -> list[PageTable]:
     """One table, or none for no rows."""
     if not rows:
         return []
@@ -26,14 +26,14 @@ def table_of(
             texts[:] = ["-" if text == "nan" else text for text in texts]
     body = [list(map(Cell, texts)) for texts in zip(*cells.values(), strict=True)]
     headings = [(column.title, column.style.value) for column in cells]
-    return [Table(headings, body, list(map(flagged, rows)), caption)]
+    return [PageTable(headings, body, list(map(flagged, rows)), caption)]
 
 
 def _variants_of(rows: Sequence[Summary]) -> str:
     return ", ".join(dict.fromkeys(f"{row.function} {row.variant}".strip() for row in rows))
 
 
-def unmeasured(results: Stored) -> list[Table]:
+def unmeasured(results: Stored) -> list[PageTable]:
     """A line for each reason that variants were not measured."""
     missing = [row for row in results.rows if not row.is_ok]
     groups = list(grouped(missing, lambda row: (row.status, row.note)).values())

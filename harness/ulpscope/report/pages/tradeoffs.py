@@ -62,7 +62,7 @@ def contests(results: Stored) -> dict[str, list[Entrant]]:
 
 
 def best_of(entrants: Sequence[Entrant]) -> list[Entrant]:
-    """Those that no other matches in both time and error while beating it in one."""
+    """The entrants that no other matches in both time and error while beating it in one."""
 
     def beats(a: Entrant, b: Entrant) -> bool:
         if a.error == b.error:

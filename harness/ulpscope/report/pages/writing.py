@@ -10,12 +10,19 @@ from typing import Any
 from ulpscope.analysis.stored import Files, Stored
 from ulpscope.errors import BadInput
 from ulpscope.paths import read_bytes, shown
-from ulpscope.report.folders import manifest_of, replace_file, result_folders
+from ulpscope.report.folders import (
+    COMPRESSED_BINS,
+    manifest_of,
+    plain_name,
+    read_stored,
+    replace_file,
+    result_folders,
+)
 from ulpscope.report.pages.page import Heading, Page, page_of
 from ulpscope.report.pages.rendering import MARK, heading_in, html_page, index_page, markdown_files
 
 REPORT, INDEX, README = "report.html", "index.html", "README.md"
-_SOURCES = ("*.csv", "*.png", "variants/*/kernel.*", "variants/*/*.png")
+_SOURCES = ("*.csv", COMPRESSED_BINS, "*.png", "variants/*/kernel.*", "variants/*/*.png")
 
 
 def is_ours(path: Path) -> bool:
@@ -51,13 +58,11 @@ def refuse_foreign(path: Path) -> None:
 def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
     """Writes a folder's pages from its files. run.json lists them, so a later run removes them."""
     about = manifest_of(folder)
-    files = {
-        path.relative_to(folder).as_posix(): read_bytes(path)
-        for pattern in _SOURCES
-        for path in folder.glob(pattern)
-        if "files" not in about or path.relative_to(folder).as_posix() in about["files"]
-    }
-    lost = [each for each in about.get("files", []) if each.endswith(".csv") and each not in files]
+    found = (path.relative_to(folder).as_posix() for e in _SOURCES for path in folder.glob(e))
+    own = [path for path in found if "files" not in about or path in about["files"]]
+    files = {plain_name(path): read_stored(folder, path) for path in own}
+    tables = (each for each in about.get("files", []) if plain_name(each).endswith(".csv"))
+    lost = [each for each in tables if each not in own]
     if lost or not files.keys() & {"summary.csv", "scan.csv"}:
         raise BadInput(f"{shown(folder)} has no {(lost or ['summary.csv'])[0]}. Run it again")
     try:
@@ -75,8 +80,8 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
     for name, data in pages.items():
         replace_file(folder / name, data)
     listed = {*about.get("files", files), *pages}
-    for path in folder.glob("plots/*.svg") if markdown else ():
-        if (name := f"plots/{path.name}") not in pages and is_ours(path):
+    for path in folder.glob("plots/*.svg"):
+        if markdown and (name := f"plots/{path.name}") not in pages and is_ours(path):
             path.unlink()
             listed.discard(name)
     if sorted(listed) != about.get("files"):

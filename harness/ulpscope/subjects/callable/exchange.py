@@ -29,7 +29,8 @@ LIBRARIES = {
 
 def lend(library: str, lane: Lane, address: int, count: int, fmt: Format) -> Any:
     """The library's array over our memory."""
-    module, dtype = importlib.import_module(library), np.dtype(dtype_of(fmt))
+    module = importlib.import_module(library)
+    dtype = np.dtype(dtype_of(fmt))
     # Neither interface has a name for bfloat16, so it travels as integers.
     typestr = "<i2" if fmt is BFLOAT16 else dtype.str
     described = {

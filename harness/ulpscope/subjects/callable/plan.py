@@ -9,7 +9,7 @@ from ulpscope.measure.pool import Pool
 from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.entry import Entry
-from ulpscope.source.signature import Input, Output, Signature
+from ulpscope.source.signature import FunctionInput, Output, Signature
 from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
 from ulpscope.subjects.callable import exchange
@@ -37,8 +37,10 @@ class Callables:
         self._references = Functions(request, tools)
 
     def plan(self, variant: Variant) -> Planned:
-        request, name = self._request, str(variant.params[0][1])
-        function, fmt = request.callables[name], FORMATS.get(variant.precision)
+        request = self._request
+        name = str(variant.params[0][1])
+        function = request.callables[name]
+        fmt = FORMATS.get(variant.precision)
         library = library_of(function, request.arrays)
         if fmt not in exchange.FORMATS or fmt is None:
             raise BadInput(
@@ -65,7 +67,9 @@ class Callables:
         outputs = [
             Output(f"result{n + 1 if len(formats) > 1 else ''}", e) for n, e in enumerate(formats)
         ]
-        signature = Signature((), tuple(Input(each, fmt) for each in names), tuple(outputs), None)
+        signature = Signature(
+            (), tuple(FunctionInput(each, fmt) for each in names), tuple(outputs), None
+        )
         form = Form(Source.from_directives(""), Entry(name), signature)
         exact = self._references.reference(form)
         if isinstance(exact, PythonFunction) and not called.takes_names():
@@ -111,7 +115,8 @@ def _check_inputs(request: Request, called: Called) -> None:
 def plan_callables(
     request: Request, tools: Tools, targets: Sequence[Target], pool: Pool
 ) -> list[Planned]:
-    experiment, axes = request.experiment, request.experiment.variants
+    experiment = request.experiment
+    axes = request.experiment.variants
     if not request.callables:
         raise BadInput(
             f"{request.place('subject', 'python')}: a callable is given in Python, to "

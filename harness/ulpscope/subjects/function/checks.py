@@ -39,7 +39,7 @@ class Check:
 
 
 def _telling_points(found: Measurement, most: int) -> list[Inspected]:
-    """Those that the maxima come from, those that were asked for, and a spread of the rest."""
+    """The points of the maxima, those that were asked for, and a spread of the rest."""
     total = overall(found.tally.rows)
     places = [*total["worst_at"].ravel(), *total["special_at"], *total["nonzero_at"]]
     first = dict.fromkeys(int(each) for each in places if each != NOWHERE)
@@ -93,7 +93,7 @@ class FunctionChecks:
         return recipes
 
     def _judge(self, exact: ExactFunction, planned: PlannedFunction) -> Judge:
-        """Once it is built."""
+        """The judge, once it is built."""
         job = self._job
         judge = judge_for(
             exact, planned.form.signature, job.experiment.subject.rounding, job.run.tools
@@ -105,7 +105,8 @@ class FunctionChecks:
         return judge
 
     def _exact(self, judge: Judge, points: Sequence[Inspected]) -> list[Judged]:
-        pool, bits = self._job.pool, [each.point.bits for each in points]
+        pool = self._job.pool
+        bits = [each.point.bits for each in points]
         parts = (bits[first : first + _TASK_POINTS] for first in range(0, len(bits), _TASK_POINTS))
         limit = self._job.experiment.time_limit
         tasks = (

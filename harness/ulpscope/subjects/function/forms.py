@@ -52,7 +52,7 @@ class Form:
 
 
 def plain_form(source: Source, entry: Entry, given: Collection[str], around: Surroundings) -> Form:
-    """For a function of ulpscope's own making, whose types need no asking."""
+    """The form of a function of ulpscope's own making, whose types nvcc need not be asked for."""
     entry, function, _ = find_entry(source, entry, "", given)
     return Form(source, entry, read_signature(source, function, entry, given), around)
 
@@ -75,7 +75,9 @@ def _probed_form(
         types = found.described.types[0] if found.described else None
         signature = read_signature(source, function, entry, given, types)
     except BadInput as error:
-        raise BadInput("\n".join([str(error), *[found.failure] * (not found.described)])) from None
+        if found.described:
+            raise
+        raise BadInput(f"{error}\n{found.failure}") from None
     return Form(
         source, entry, signature, found.surroundings, address, (), found.described, found.failure
     )
@@ -90,7 +92,7 @@ def written_form(
     tools: Tools,
     on_device: Form | None = None,
 ) -> Form:
-    """That `on_device` serves the host too, if the two reach the same code."""
+    """The form as written. That `on_device` serves the host too, if both reach the same code."""
     entry, function, rivals = find_entry(whole, named, file, given)
     if is_kernel(function) or needs_object(function):
         raise NeedsMemory
@@ -116,7 +118,8 @@ def written_form(
 def swapped_form(
     written: Form, precision: str, calls: str, given: Collection[str], tools: Tools
 ) -> Form:
-    source, fmt = swapped(written.source, [written.entry], precision, calls), FORMATS.get(precision)
+    source = swapped(written.source, [written.entry], precision, calls)
+    fmt = FORMATS.get(precision)
     entry = swap_entry(written.entry, fmt) if fmt else written.entry
     if entry == written.entry and source.words == written.source.words:
         return written
@@ -145,7 +148,8 @@ def _ptx_function(form: Form, given: Collection[str], tools: Tools) -> PtxFuncti
         if any(word.startswith("LDBL_") or word == "numeric_limits" for word in form.source.words):
             raise Unavailable("device code has no long double")
         form = swapped_form(form, DOUBLE.name, "source", given, tools)
-    recipe, signature = debug_recipe(form.code, tools), form.signature
+    recipe = debug_recipe(form.code, tools)
+    signature = form.signature
     code = ptx_code(recipe, form.source, [form.entry], form.surroundings.files, tools)
     return PtxFunction(
         code, *(tuple(e.format for e in side) for side in (signature.inputs, signature.outputs))
@@ -153,10 +157,12 @@ def _ptx_function(form: Form, given: Collection[str], tools: Tools) -> PtxFuncti
 
 
 def exact_function(form: Form, given: Collection[str], tools: Tools) -> ExactFunction:
-    ptx, doubt = None, tools.no_nvcc
+    ptx = None
+    doubt = tools.no_nvcc
     if tools.nvcc:
         try:
-            ptx, doubt = _ptx_function(form, given, tools), ""
+            ptx = _ptx_function(form, given, tools)
+            doubt = ""
         except Unavailable as error:
             doubt = str(error)
     try:

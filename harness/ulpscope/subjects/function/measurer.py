@@ -70,10 +70,13 @@ class Measurer:
         self._tally = Tally.empty(len(self._space.starts), len(self._batch.channels))
         self._others: list[Point] = [*self._layout.given, *self._layout.probes]
         self._notes = list(group.notes)
-        self._searched, self.ran_on = 0, set[str]()
+        self._searched = 0
+        self.ran_on: set[str] = set()
 
     def measure(self) -> Measurement:
-        space, tally, layout = self._space, self._tally, self._layout
+        space = self._space
+        tally = self._tally
+        layout = self._layout
         swept = bool(self._batch.screens) and space.total > SMALL_RUN
         audit = space.spread(_AUDIT_POINTS)
         if swept:
@@ -124,7 +127,8 @@ class Measurer:
     def _task(
         self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
     ) -> Callable[[], Future[T]]:
-        limit, batch = self._experiment.time_limit + extra_seconds, self._batch
+        limit = self._experiment.time_limit + extra_seconds
+        batch = self._batch
         return lambda: self._pool.submit(
             batch.target.lane,
             task,
@@ -160,7 +164,9 @@ class Measurer:
         return np.arange(last, total, dtype=np.uint64)
 
     def _search(self) -> None:
-        budget, batch, layout = self._experiment.search, self._batch, self._layout
+        budget = self._experiment.search
+        batch = self._batch
+        layout = self._layout
         if budget is None or not layout.is_sampled or not batch.screens:
             if layout.is_sampled:
                 self._notes.append("not searched: a search needs a screen")
@@ -169,7 +175,8 @@ class Measurer:
         hunts = 1 if batch.target.on_gpu or batch.is_called else on_cpus
         seconds = budget.seconds and budget.seconds * self._group.share
         evaluations = budget.evaluations and -(-budget.evaluations // hunts)
-        ranges, seed = list(layout.ranges.values()), self._experiment.seed
+        ranges = list(layout.ranges.values())
+        seed = self._experiment.seed
         extra = seconds or _LONGEST_COUNTED_HUNT
         with self._progress.phase("search", hunts) as done:
             tasks = (
@@ -256,11 +263,9 @@ class Measurer:
         averaged: bool,
     ) -> None:
         """Adds points to the tally. Chosen points stay out of the mean, which they would bias."""
-        tally, rows, regions = (
-            self._tally,
-            self._rows(points, numbers),
-            self._regions(points, numbers),
-        )
+        tally = self._tally
+        rows = self._rows(points, numbers)
+        regions = self._regions(points, numbers)
         undecided = np.array([not points[number].judged.is_decided for number in numbers], np.int64)
         np.add.at(tally.unresolved, regions, undecided - was_pending)
         if not was_pending:
@@ -285,7 +290,8 @@ class Measurer:
 
     def _take_maxima_from_judge(self, points: dict[int, Inspected], claims: Rows) -> None:
         """A sweep's worst error that mpmath does not find at that point is a disagreement."""
-        places, errors = claims["worst_at"][..., ULP], claims["worst"][..., ULP]
+        places = claims["worst_at"][..., ULP]
+        errors = claims["worst"][..., ULP]
         unjudged = False
         for region, channel in np.argwhere(places != NOWHERE).tolist():
             found = points[number := int(places[region, channel])]

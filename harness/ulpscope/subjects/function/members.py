@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ulpscope.errors import BadInput
 from ulpscope.model.experiment import Input, Request
-from ulpscope.source.signature import Input as Taken
+from ulpscope.source.signature import FunctionInput
 
 
 def _parts(request: Request, name: str, members: Sequence[str]) -> list[Input]:
@@ -21,8 +21,8 @@ def _parts(request: Request, name: str, members: Sequence[str]) -> list[Input]:
     return [given.model_copy(update={"values": [each]}) for each in given.values]
 
 
-def with_members(request: Request, taken: Sequence[Taken]) -> Request:
-    """With an input for each member of a parameter that was given as a whole, unless it has one."""
+def with_members(request: Request, taken: Sequence[FunctionInput]) -> Request:
+    """The request with an input for each member of a parameter that was given as a whole."""
     experiment = request.experiment
     wholes = {
         name: tuple(dict.fromkeys(each.name for each in taken if each.whole == name))

@@ -53,15 +53,19 @@ class Functions:
     default_precisions = ("source", "float", "double")
 
     def __init__(self, request: Request, tools: Tools) -> None:
-        self._request, self._tools, self._subject = request, tools, request.experiment.subject
-        self._texts, given = Texts(request, tools), request.given
+        self._request = request
+        self._tools = tools
+        self._subject = request.experiment.subject
+        self._texts = Texts(request, tools)
+        given = request.given
         self._written = cache(self._as_written)
         self._swapped = cache(partial(swapped_form, given=given, tools=tools))
         self._exact = cache(lambda form: exact_function(form, given, tools))
         self.reference = cache(self._reference)
 
     def plan(self, variant: Variant) -> Planned:
-        text, written = self._texts.text(variant), self._form(variant)
+        text = self._texts.text(variant)
+        written = self._form(variant)
         form = self._swapped(written, *self._texts.swaps(variant))
         self._check_inputs(form)
         check_formats(form.signature.formats, variant.target)
@@ -86,7 +90,7 @@ class Functions:
         return with_recipe(planned, self._tools)
 
     def _form(self, variant: Variant) -> Form:
-        """As written."""
+        """The variant's form as it is written."""
         if variant.target.is_device_code or self._subject.expr:
             return self._written(self._texts.text(variant), None)
         device = self._device_form(variant)
@@ -110,7 +114,8 @@ class Functions:
             return plain_form(
                 source, Entry(expression.ENTRY), given, replace(text.surroundings, whole="")
             )
-        named, around = Entry.parse(self._subject.entry or ""), text.surroundings
+        named = Entry.parse(self._subject.entry or "")
+        around = text.surroundings
         with text.with_warnings():
             return written_form(
                 text.source, named, self._texts.file, around, given, self._tools, device
@@ -136,7 +141,8 @@ class Functions:
                 yield Twin(self._exact(form), self._exact(other), is_device=True)
 
     def _reference(self, form: Form) -> ExactFunction | PythonFunction:
-        given, place = self._subject.reference, self._request.place("subject", "reference")
+        given = self._subject.reference
+        place = self._request.place("subject", "reference")
         if isinstance(given, dict):
             raise BadInput(f"{place}: a table of expected arrays is for a kernel")
         names = tuple(each.name for each in form.signature.inputs)
@@ -145,7 +151,8 @@ class Functions:
         if given is None:
             return self._exact(form)
         if (named := FILE_AND_FUNCTION.fullmatch(given.strip())) is None:
-            text, origin = self._texts.reference_code(given), self._texts.origin("reference")
+            text = self._texts.reference_code(given)
+            origin = self._texts.origin("reference")
             source = expression.reference_function(text.source.text, origin, form.signature)
             return self._exact(
                 plain_form(
@@ -154,7 +161,8 @@ class Functions:
             )
         if (path := self._request.folder / named[1]).suffix == ".py":
             return replace(PythonFunction.read(path, named[2]), inputs=names)
-        text, entry = self._texts.reference_file(path), Entry.parse(named[2])
+        text = self._texts.reference_file(path)
+        entry = Entry.parse(named[2])
         try:
             exact = written_form(
                 text.source, entry, shown(path), text.surroundings, self._request.given, self._tools
@@ -177,10 +185,13 @@ class Functions:
         return self._exact(exact)
 
     def _check_inputs(self, form: Form) -> None:
-        request, problems, inputs = self._request, Problems(), form.signature.inputs
+        request = self._request
+        problems = Problems()
+        inputs = form.signature.inputs
         with problems.noted():
             self._texts.check_params(set())
-        experiment, taken = request.experiment, [each.name for each in inputs]
+        experiment = request.experiment
+        taken = [each.name for each in inputs]
         subject = "the expression" if experiment.subject.expr else f"{form.entry.name}()"
         for name in request.given:
             if name not in taken and name not in (each.whole for each in inputs):
@@ -188,7 +199,8 @@ class Functions:
                 hint = suggestion(name, taken) or f" It takes {', '.join(taken) or 'nothing'}."
                 problems.add(f'{request.place(*keys)}: {subject} takes no "{name}".{hint}')
         for each in inputs:
-            names, name = {each.name, each.whole}, each.name
+            names = {each.name, each.whole}
+            name = each.name
             in_points = experiment.points and all(names & set(point) for point in experiment.points)
             if names & set(experiment.inputs) or (in_points and not experiment.inputs):
                 continue

@@ -18,7 +18,7 @@ from ulpscope.measure.sweep.tasks import SMALL_RUN
 from ulpscope.model.rows import joined_notes
 from ulpscope.model.wording import reference_source
 from ulpscope.source.reference import GIVE_A_REFERENCE
-from ulpscope.source.signature import Input
+from ulpscope.source.signature import FunctionInput
 from ulpscope.subjects.function.checks import FunctionChecks
 from ulpscope.subjects.function.meanings import meaning_labels
 from ulpscope.subjects.function.measurement import Measurement
@@ -50,18 +50,21 @@ class FunctionRuns:
     """Owns the layouts of a run's inputs."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._run, self._experiment = job, job.run, job.experiment
+        self._job = job
+        self._run = job.run
+        self._experiment = job.experiment
         self._checks = FunctionChecks(job)
         self._measurements: list[Measurement] = []
         self._notes: dict[str, list[str]] = defaultdict(list)
-        self._columns, self._layout = read_columns(job.request), cache(self._lay_out)
+        self._columns = read_columns(job.request)
+        self._layout = cache(self._lay_out)
         for each in job.run.planned:
             if isinstance(each, PlannedFunction):
                 self._layout(
                     each.form.signature.inputs, each.variant.target.on_gpu, DEFAULT_SAMPLES
                 )
 
-    def _lay_out(self, inputs: tuple[Input, ...], on_gpu: bool, samples: int) -> Layout:
+    def _lay_out(self, inputs: tuple[FunctionInput, ...], on_gpu: bool, samples: int) -> Layout:
         return lay_out(self._job.request, inputs, self._columns, on_gpu, samples)
 
     def prepare(self, planned: Sequence[Planned]) -> None:
@@ -127,9 +130,11 @@ class FunctionRuns:
         return groups
 
     def _group(self, variants: list[PlannedFunction], no_screen: str = "") -> Group:
-        """Also starts the builds that the group needs."""
-        first, tools = variants[0], self._run.tools
-        target, signature = first.variant.target, first.form.signature
+        """Makes the variants a group, and starts the builds that it needs."""
+        first = variants[0]
+        tools = self._run.tools
+        target = first.variant.target
+        signature = first.form.signature
         judge = judge_for(first.exact, signature, self._experiment.subject.rounding, tools)
         layout = self._layout(signature.inputs, target.on_gpu, DEFAULT_SAMPLES)
         screens: dict[str, Recipe] = {}
@@ -184,7 +189,8 @@ class FunctionRuns:
         return group
 
     def _build_judge(self, group: Group) -> None:
-        program, exact = group.judge.program, group.variants[0].exact
+        program = group.judge.program
+        exact = group.variants[0].exact
         try:
             for each in (
                 self._checks.start(program) if isinstance(program, PtxFunction) else [program]

@@ -45,7 +45,8 @@ class Found:
 def _is_near(one: Reals | None, other: Reals | None) -> bool:
     if one is None or other is None:
         return False
-    a, b = one.doubles().ravel(), other.doubles().ravel()
+    a = one.doubles().ravel()
+    b = other.doubles().ravel()
     largest = np.abs(a[np.isfinite(a)]).max(initial=0)
     both = (one.known & other.known.reshape(one.known.shape)).ravel()
     return bool(np.isclose(a, b, rtol=0, atol=ROUGHLY * largest, equal_nan=True)[both].all())
@@ -71,13 +72,15 @@ class KernelAnswers:
     """Owns each exact run that has been asked for."""
 
     def __init__(self, job: Job) -> None:
-        self._job, experiment = job, job.experiment
+        self._job = job
+        experiment = job.experiment
         self._operations = int(experiment.judge_seconds * _OPERATIONS_A_SECOND)
         self._limit = experiment.time_limit + 4 * experiment.judge_seconds
         self.find = cache(self._find)
 
     def prepare(self, derived: Derived, subject: Program) -> None:
-        rewrite, code = derived.rewrite, derived.ptx and derived.ptx.code
+        rewrite = derived.rewrite
+        code = derived.ptx and derived.ptx.code
         recipes = [
             *([code.engine, code.handles] if code else []),
             *([rewrite.judge] if rewrite else []),
@@ -105,14 +108,15 @@ class KernelAnswers:
         from ulpscope.exact import ptx_kernels as by_machine
 
         assert derived.ptx is not None
-        code, ptx = derived.ptx.code, derived.ptx
+        code = derived.ptx.code
+        ptx = derived.ptx
         exact = self._task(
             by_machine.by_mpmath, [code.engine, code.handles], ptx, part, self._operations
         )
         return exact or self._task(by_machine.by_balls, [code.balls], ptx, part)  # type: ignore[no-any-return]
 
     def run(self, derived: Derived, part: Part) -> ExactRun:
-        """By the rewrite if it has one. If that is all it has, it must compile."""
+        """The exact run, by any rewrite. If that is all there is, it must compile."""
         with self._job.progress.phase("judge") as done:
             try:
                 return self._judged(derived, part)
@@ -140,7 +144,8 @@ class KernelAnswers:
     def _find(self, derived: Derived, subject: Program) -> Found:
         """The whole of a program, started from the values of `subject`."""
         part = Part(subject, {}, range(len(derived.program.stages)))
-        rewrite, machine = replace(derived, ptx=None), replace(derived, rewrite=None)
+        rewrite = replace(derived, ptx=None)
+        machine = replace(derived, rewrite=None)
         if derived.ptx is None:
             return self._unchecked(derived, part, derived.doubt)
         if derived.rewrite is None:
@@ -164,9 +169,9 @@ class KernelAnswers:
                 return self._unchecked(derived, part, theirs.problem)
             if (notes := _agreement(own, theirs, subject)) is None:
                 return Found(theirs, machine)
-            remember(key, checked := (notes, theirs.sightings))
-        notes, sightings = checked
-        own = replace(own, raced={}, notes=(*own.notes, *notes), sightings=sightings)
+            remember(key, checked := (notes, theirs.stray_reads))
+        notes, stray_reads = checked
+        own = replace(own, raced={}, notes=(*own.notes, *notes), stray_reads=stray_reads)
         return Found(own, rewrite)
 
     def difference(self, twin: Twin[Derived], subject: Program) -> str:

@@ -29,7 +29,7 @@ from ulpscope.numbers.storage import (
     scalars_of,
     whole_of,
 )
-from ulpscope.source.kernels import Kernel, Parameter
+from ulpscope.source.kernels import KernelSignature, Parameter
 from ulpscope.source.signature import RETURNED
 from ulpscope.source.variables import Variable
 from ulpscope.subjects.kernel.given import BUFFER_LIMIT, Given
@@ -54,15 +54,19 @@ class Binder:
         types: Mapping[str, Stored],
         problems: Problems,
     ) -> None:
-        self._request, self._params, self._types, self._problems = request, params, types, problems
-        self._inputs, self._given = request.experiment.inputs, Given(request, files, params)
+        self._request = request
+        self._params = params
+        self._types = types
+        self._problems = problems
+        self._inputs = request.experiment.inputs
+        self._given = Given(request, files, params)
         self._memory: dict[str, Memory] = {}
         self.used = self._given.used
 
     def program(
         self,
-        stages: Sequence[tuple[Keys, model.Stage]],
-        kernels: Sequence[Kernel],
+        stages: Sequence[tuple[Keys, model.StageTable]],
+        kernels: Sequence[KernelSignature],
         variables: Sequence[Variable],
     ) -> Program:
         for n, each in enumerate(variables):
@@ -90,10 +94,13 @@ class Binder:
 
     def _variable(self, n: int, variable: Variable, outputs: Sequence[str]) -> None:
         """An array of structs goes member by member, unless its elements are named one by one."""
-        name, stored, shape = variable.name, variable.stored, tuple[int, ...]()
+        name = variable.name
+        stored = variable.stored
+        shape = tuple[int, ...]()
         by_element = any(each.startswith(f"{name}[") for each in (*self._inputs, *outputs))
         if isinstance(stored, Array) and isinstance(stored.item, Struct) and not by_element:
-            shape, stored = (stored.length,), stored.item
+            shape = (stored.length,)
+            stored = stored.item
         self._memory[name] = Memory(
             name, stored, shape, self._fills(name, stored, shape, variable.required), n
         )
@@ -102,22 +109,26 @@ class Binder:
         """A formula may ask for a buffer's size before the buffer is bound."""
         for leaf in layout_of(parameter.stored).leaves:
             if isinstance(leaf.kind, Pointer):
-                given, target = self._inputs.get(name + leaf.path), leaf.kind.target
+                given = self._inputs.get(name + leaf.path)
+                target = leaf.kind.target
                 if given and given.type and (leaf.kind.texture or isinstance(target, Opaque)):
                     target = self._types[given.type]
                 is_empty = not layout_of(target).leaves
                 self._given.elements.setdefault(name + leaf.path, BYTE if is_empty else target)
 
     def _stage(
-        self, keys: Keys, given: model.Stage, kernel: Kernel, shared: tuple[str, ...]
+        self, keys: Keys, given: model.StageTable, kernel: KernelSignature, shared: tuple[str, ...]
     ) -> Stage:
-        taken, writes, arguments = [each.name for each in kernel.parameters], list(shared), []
+        taken = [each.name for each in kernel.parameters]
+        writes = list(shared)
+        arguments = []
         problems = self._problems
         for name in (each for each in given.arguments if each not in taken):
             place = self._request.place(*keys, "arguments")
             problems.add(f'{place}: {given.entry} takes no "{name}".{suggestion(name, taken)}')
         for each in kernel.parameters:
-            name, leaves = str(given.arguments.get(each.name, each.name)), list[Values | str]()
+            name = str(given.arguments.get(each.name, each.name))
+            leaves: list[Values | str] = []
             is_left_out = name == each.name and not self._is_given(name)
             default = each.default if is_left_out else ()
             for leaf in layout_of(each.stored).leaves:
@@ -129,7 +140,8 @@ class Binder:
                     elif default or name in _NULL:
                         leaves.append(np.zeros(1, np.uint64))
                     else:
-                        writes += [name + leaf.path] * leaf.kind.writable
+                        if leaf.kind.writable:
+                            writes.append(name + leaf.path)
                         leaves.append(self._buffer(name + leaf.path, leaf.kind, kernel))
             arguments.append(Argument(name, each.stored, tuple(leaves)))
         bound = (self._memory[name] for name in writes if name in self._memory)
@@ -153,7 +165,7 @@ class Binder:
         return Stage(name, launch, tuple(arguments), tuple(dict.fromkeys(writes)), outputs)
 
     def _is_given(self, name: str) -> bool:
-        """As a whole, or any member of it."""
+        """Whether it is given as a whole, or any member of it is."""
         return name in map(whole_of, (*self._inputs, *self._params))
 
     def _extent(
@@ -173,8 +185,9 @@ class Binder:
             )
         return (*size, 1, 1)[:3]
 
-    def _launch(self, keys: Keys, given: model.Stage) -> Launch:
-        launch, problems = _ONE_THREAD, self._problems
+    def _launch(self, keys: Keys, given: model.StageTable) -> Launch:
+        launch = _ONE_THREAD
+        problems = self._problems
         with problems.noted():
             launch = replace(launch, grid=self._extent(keys, "grid", given.grid))
         with problems.noted():
@@ -212,8 +225,9 @@ class Binder:
             )
         return np.broadcast_to(fill.in_format(fmt).ravel(), (prod(leaf.shape),))
 
-    def _buffer(self, name: str, pointer: Pointer, kernel: Kernel) -> str:
-        place, given = self._request.place("inputs", name), self._inputs.get(name)
+    def _buffer(self, name: str, pointer: Pointer, kernel: KernelSignature) -> str:
+        place = self._request.place("inputs", name)
+        given = self._inputs.get(name)
         stored = self._given.elements[name]
         if name not in self._memory:
             self.used.update([name, *(name + leaf.path for leaf in layout_of(stored).leaves)])
@@ -284,7 +298,8 @@ def _texture(
     place: str, given: model.Input, pointer: Pointer, texel: Stored, shape: tuple[int, ...]
 ) -> Texture:
     leaves = layout_of(texel).leaves
-    fmt, channels = leaves[0].kind, prod(leaves[0].shape)
+    fmt = leaves[0].kind
+    channels = prod(leaves[0].shape)
     if (
         len(leaves) > 1
         or not isinstance(fmt, Format)
@@ -296,10 +311,8 @@ def _texture(
             f"{place}: a texel is 1, 2 or 4 floats, halves, or integers of up to 32 bits"
         )
     gives_reals = not any(each.is_integer for each in scalars_of(pointer.target))
-    is_array, is_plain = (
-        pointer.texture != "indexed",
-        given.filter == "point" and not given.normalized,
-    )
+    is_array = pointer.texture != "indexed"
+    is_plain = given.filter == "point" and not given.normalized
     problems = {
         "a texture has one to three axes": len(shape) > 3,
         "tex1Dfetch reads one axis, with no filter and no normalized coordinates": not is_array
@@ -312,8 +325,9 @@ def _texture(
         and dtype_of(fmt).itemsize == 4,
         "floats cannot be fetched as integers": not (gives_reals or fmt.is_integer),
     }
-    for problem in filter(problems.get, problems):
-        raise BadInput(f"{place}: {problem}")
+    for problem, applies in problems.items():
+        if applies:
+            raise BadInput(f"{place}: {problem}")
     return Texture(
         given.filter, given.address, given.normalized, is_array, gives_reals and fmt.is_integer
     )

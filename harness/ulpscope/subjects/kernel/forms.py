@@ -109,7 +109,9 @@ def _read(
         variables = read_variables(source, asked.given, described, bool(probed.surroundings.whole))
         return read_form(source, entries, asked.given, variables, asked.types, described, addresses)
     except BadInput as error:
-        raise BadInput("\n".join([str(error), *[probed.failure] * (not described)])) from None
+        if described:
+            raise
+        raise BadInput(f"{error}\n{probed.failure}") from None
 
 
 def written_kernels(
@@ -120,7 +122,7 @@ def written_kernels(
     tools: Tools,
     on_device: ReadKernels | None = None,
 ) -> ReadKernels:
-    """Those `on_device` serve the host too, if the two reach the same code."""
+    """The kernels as written. Those `on_device` serve the host too, if both reach the same code."""
     own = cut_kernels(text.source, named, file, asked.given, asked.types)
     source = own.source
     if on_device and on_device.probed.described:
@@ -130,7 +132,8 @@ def written_kernels(
     if on_device and (found := gpu_only(source)):
         raise Unavailable(f"{found} has no form on a CPU")
     whole = text.surroundings.whole and f"{text.surroundings.whole}\n{own.wrappers}"
-    around, paths = replace(text.surroundings, whole=whole), variable_paths(text.source)
+    around = replace(text.surroundings, whole=whole)
+    paths = variable_paths(text.source)
     probed = _probe(source, own.entries, own.addresses, around, asked.types, paths, tools)
     variables = probed.described.variables if probed.described else {}
     if missed := {path for path, e in variables.items() if e.is_reached} - set(
@@ -145,20 +148,16 @@ def written_kernels(
 def swapped_kernels(
     written: ReadKernels, precision: str, calls: str, asked: Asked, tools: Tools
 ) -> ReadKernels:
-    source, fmt = (
-        swapped(written.form.source, written.entries, precision, calls),
-        FORMATS.get(precision),
-    )
+    source = swapped(written.form.source, written.entries, precision, calls)
+    fmt = FORMATS.get(precision)
     entries = tuple(swap_entry(each, fmt) if fmt else each for each in written.entries)
     if entries == written.entries and source.words == written.form.source.words:
         return written
     if fmt and (found := gpu_only(written.form.source)):
         raise Unavailable(f"{found} has no meaning once all is {precision}")
     types = swap_types(asked.types, fmt) if fmt else asked.types
-    addresses, around = (
-        [Address(f"&::{each}") for each in entries],
-        replace(written.probed.surroundings, whole=""),
-    )
+    addresses = [Address(f"&::{each}") for each in entries]
+    around = replace(written.probed.surroundings, whole="")
     probed = Probed(around, failure=written.probed.failure)
     if fmt == LONG_DOUBLE:
         probed = Probed(around, failure="device code has no long double")
@@ -200,20 +199,21 @@ def _rewrite(
 
 
 def derived(read: ReadKernels, tools: Tools) -> Derived:
-    """It has no program yet: see Derived.on."""
-    probed, form, nothing = read.probed, read.form, Program({}, ())
-    ptx, doubt = None, probed.failure
+    """The ways to the kernels' exact answers. They have no program yet: see Derived.on."""
+    probed = read.probed
+    form = read.form
+    nothing = Program({}, ())
+    ptx = None
+    doubt = probed.failure
     if probed.ptx and probed.described:
         code: PtxCode = ptx_code(
             probed.ptx, form.source, read.entries, probed.surroundings.files, tools
         )
         symbols = tuple(each.symbol for each in probed.described.entries)
-        ptx, doubt = (
-            PtxKernels(
-                code, symbols, {e.name: e.symbol for e in form.variables if e.symbol}, nothing
-            ),
-            "",
+        ptx = PtxKernels(
+            code, symbols, {e.name: e.symbol for e in form.variables if e.symbol}, nothing
         )
+        doubt = ""
     try:
         judge, balls, literals, notes = _rewrite(form, tools)
     except NoRewrite as error:

@@ -33,7 +33,9 @@ class Given:
     """Owns which inputs have been `used`. `elements` has the type of each buffer's, once known."""
 
     def __init__(self, request: Request, files: Files, params: Mapping[str, object]) -> None:
-        self._request, self._files, self._params = request, files, params
+        self._request = request
+        self._files = files
+        self._params = params
         self._inputs = request.experiment.inputs
         self._resolving: list[str] = []
         self.elements: dict[str, Stored] = {}
@@ -100,7 +102,7 @@ class Given:
         )
 
     def _members(self, name: str, stored: Stored) -> list[Saved] | None:
-        """From a file that tells apart the numbers of each element."""
+        """The values of each member, from a file that tells apart the numbers of each element."""
         leaves = layout_of(stored).leaves
         count = sum(prod(each.shape) for each in leaves)
         if (
@@ -113,12 +115,10 @@ class Given:
         return self._files.members(name, name, paths, are_named=bool(leaves[0].path))
 
     def shape(self, name: str) -> tuple[int, ...]:
-        """In elements. Listed values, and those of a file, give their own shape."""
-        given, place, stored = (
-            self._inputs[name],
-            self._request.input_place(name),
-            self.elements.get(name),
-        )
+        """The shape in elements. Listed values, and those of a file, give their own."""
+        given = self._inputs[name]
+        place = self._request.input_place(name)
+        stored = self.elements.get(name)
         first = layout_of(stored).leaves[0] if stored else None
         element = first.shape if first and not first.path else ()
         self.used.add(name)
@@ -145,15 +145,17 @@ class Given:
     def fill(
         self, whole: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]
     ) -> Drawn | Saved | None:
-        """From the input named for this member, or else that for the whole struct."""
+        """The values of the input named for this member, or else of that for the whole struct."""
         key = whole + leaf.path
         if len(leaf.shape) == 1 and any(f"{key}.{each}" in self._inputs for each in leaf.names):
             return self._by_parts(whole, stored, leaf, shape)
         return self._fill(whole, stored, leaf, shape)
 
     def _by_parts(self, whole: str, stored: Stored, leaf: Leaf, shape: tuple[int, ...]) -> Saved:
-        """For a vector or a complex number, some part of which has an input of its own."""
-        fmt, key, parts = leaf.kind, whole + leaf.path, []
+        """The values of a vector or a complex number whose parts have inputs of their own."""
+        fmt = leaf.kind
+        key = whole + leaf.path
+        parts = []
         assert isinstance(fmt, Format)
         rest = self._fill(whole, stored, leaf, shape)
         for n, name in enumerate(f"{key}.{each}" for each in leaf.names):
@@ -177,7 +179,8 @@ class Given:
         if not (name in self._files or given.values or given.formula):
             return self._drawn(key, name, given, leaf, shape + leaf.shape)
         fill = self._member_of(whole, stored, leaf, shape) if name == whole else None
-        fill, wanted = fill or self._values(name), prod(shape + leaf.shape)
+        fill = fill or self._values(name)
+        wanted = prod(shape + leaf.shape)
         if fill.values.size not in (1, wanted):
             raise BadInput(
                 f'{fill.place} has {fill.values.size:,} values, and "{key}" takes {wanted:,}'
@@ -231,6 +234,7 @@ class Given:
             and kind == "uniform"
             and not fmt.least <= a <= b <= fmt.most,
         }
-        for problem in filter(problems.get, problems):
-            raise BadInput(f"{self._request.input_place(name)}: {problem}")
+        for problem, applies in problems.items():
+            if applies:
+                raise BadInput(f"{self._request.input_place(name)}: {problem}")
         return Drawn(kind, int.from_bytes(digest[:8]), a, b)

@@ -22,7 +22,8 @@ def _rounded(own: Program, written: Program) -> Iterator[str]:
     """The scalars that changed, with their values, and then the buffers that did."""
     before = written.scalars()
     for name, (values, _) in own.scalars().items():
-        old, new = _doubles(before.get(name, (values,))[0]), _doubles(values)
+        old = _doubles(before.get(name, (values,))[0])
+        new = _doubles(values)
         if not np.array_equal(old, new, equal_nan=True):
             yield f"{name} from {old[0]:.7g} to {new[0]:.7g}" if old.size == 1 else name
     state = written.initial()
@@ -39,8 +40,10 @@ def add_input_shift(
 ) -> None:
     """Each run has started from the inputs of its own form."""
     assert planned.unrounded is not None
-    programs, runs = [each.program for each in planned.unrounded], (own, written)
-    rounded, names = "; ".join(_rounded(*programs)), [each.name for each in planned.program.stages]
+    programs = [each.program for each in planned.unrounded]
+    runs = (own, written)
+    rounded = "; ".join(_rounded(*programs))
+    names = [each.name for each in planned.program.stages]
     for result in results:
         row = result.summary
         after, before = (

@@ -32,7 +32,8 @@ class Written:
     """A leaf after a stage: the first run's values, and how far the other runs stray from them."""
 
     def __init__(self, values: Values, unwritten: NDArray[np.bool_] | None = None) -> None:
-        self.values, self.varying = values, np.zeros(values.shape, np.bool_)
+        self.values = values
+        self.varying = np.zeros(values.shape, np.bool_)
         self.unwritten = self.varying if unwritten is None else unwritten
         self._extremes: tuple[Values, Values] | None = None
 
@@ -55,7 +56,7 @@ class Written:
 
 
 @dataclass
-class Launched:
+class StageRuns:
     """`changed` holds the leaves that the stage changed in any run, or was the first to be
     given.
     """
@@ -65,7 +66,7 @@ class Launched:
 
 
 @dataclass(frozen=True)
-class Step:
+class StageRun:
     """One launch of a stage, and all that it may write."""
 
     before: State
@@ -73,7 +74,7 @@ class Step:
     seconds: float
 
 
-class _Subject(Compiled):
+class _Repeated(Compiled):
     """Executes a variant again and again, with other poisons and guards."""
 
     def __init__(self, target: Target, recipe: Recipe, program: Program) -> None:
@@ -93,7 +94,7 @@ class _Subject(Compiled):
     def is_in_place(self, name: str) -> bool:
         return name in self.buffers and name not in self._rebaited
 
-    def run(self, order: int, poison: int, baited: Collection[str] = ()) -> list[Step]:
+    def run(self, order: int, poison: int, baited: Collection[str] = ()) -> list[StageRun]:
         """The guards of the `baited` buffers hold other values than usual."""
         self.order = order
         self._poison = poison
@@ -104,7 +105,9 @@ class _Subject(Compiled):
         for stage, wrote in zip(program.stages, execute(program, self, self._initial), strict=True):
             for name, after in wrote.after.items():
                 _check_guards(program.memory[name], wrote.before[name], after, stage.name)
-            steps.append(Step(self.leaves(wrote.before), self.leaves(wrote.after), wrote.seconds))
+            steps.append(
+                StageRun(self.leaves(wrote.before), self.leaves(wrote.after), wrote.seconds)
+            )
         return steps
 
     def poisoned(self, poison: int) -> State:
@@ -141,14 +144,15 @@ def _bait(memory: Memory) -> int:
 
 
 def _check_reads(
-    subject: _Subject, program: Program, first: list[Step], results: list[Launched]
+    subject: _Repeated, program: Program, first: list[StageRun], results: list[StageRuns]
 ) -> None:
     """A result that follows the contents of a buffer's guards was read from them."""
 
     def moved(baited: Collection[str]) -> tuple[int, str, int] | None:
         for n, step in enumerate(subject.run(0, INTEGER_POISONS[0], baited)):
             for key, written in results[n].changed.items():
-                before, after = first[n].after[key], step.after[key]
+                before = first[n].after[key]
+                after = step.after[key]
                 # Of results that vary anyway, only a NaN that goes away is a sign.
                 signs = (
                     (before != before) & (after == after)
@@ -171,11 +175,12 @@ def _check_reads(
             )
 
 
-def _unwritten(subject: _Subject, first: list[Step]) -> list[State]:
+def _unwritten(subject: _Repeated, first: list[StageRun]) -> list[State]:
     """By stage, which elements of the leaves with no values still hold their poison."""
     masks: list[State] = []
     for poison in INTEGER_POISONS:
-        poisoned, steps = subject.poisoned(poison), subject.run(0, poison) if masks else first
+        poisoned = subject.poisoned(poison)
+        steps = subject.run(0, poison) if masks else first
         found = [
             {k: same_bits(v, poisoned[k]) for k, v in e.after.items() if k in poisoned}
             for e in steps
@@ -188,11 +193,12 @@ def _unwritten(subject: _Subject, first: list[Step]) -> list[State]:
 
 def launch_variant(
     target: Target, recipe: Recipe, program: Program, repeats: int
-) -> list[Launched]:
+) -> list[StageRuns]:
     """On the CPU each repeat takes blocks and threads in another order."""
-    subject = _Subject(target, recipe, program)
+    subject = _Repeated(target, recipe, program)
     first = subject.run(0, INTEGER_POISONS[0])
-    unwritten, results = _unwritten(subject, first), [Launched() for _ in first]
+    unwritten = _unwritten(subject, first)
+    results = [StageRuns() for _ in first]
     for order in range(repeats):
         for n, step in enumerate(subject.run(order, INTEGER_POISONS[0]) if order else first):
             changed = results[n].changed

@@ -63,12 +63,16 @@ class Kernels:
     default_precisions = ("source",)
 
     def __init__(self, request: Request, tools: Tools) -> None:
-        self._request, self._tools, self._experiment = request, tools, request.experiment
-        self._texts, self._files = Texts(request, tools), Files(request)
+        self._request = request
+        self._tools = tools
+        self._experiment = request.experiment
+        self._texts = Texts(request, tools)
+        self._files = Files(request)
         types = (each.type for each in self._experiment.inputs.values() if each.type)
         asked = self._asked = Asked(tuple(request.given), tuple(dict.fromkeys(types)))
         self._references = KernelReferences(request, tools, self._texts, self._files, asked)
-        self._written, self._bound = cache(self._as_written), cache(self._bind)
+        self._written = cache(self._as_written)
+        self._bound = cache(self._bind)
         self._swapped = cache(partial(swapped_kernels, asked=asked, tools=tools))
         if self._experiment.points or self._experiment.search or self._experiment.samples:
             raise BadInput(
@@ -110,16 +114,15 @@ class Kernels:
             )
 
     def _read(self, variant: Variant) -> tuple[ReadKernels, Program]:
-        written, (precision, calls) = self.written(variant), self._texts.swaps(variant)
+        written = self.written(variant)
+        precision, calls = self._texts.swaps(variant)
         read = self._swapped(written, precision, calls)
         return read, self._bound(read.form, variant.params, _widening(written.form, precision))
 
     def plan(self, variant: Variant) -> Planned:
         read, program = self._read(variant)
-        form, taken = (
-            read.form,
-            [each for kernel in read.form.kernels for each in kernel.parameters],
-        )
+        form = read.form
+        taken = [each for kernel in read.form.kernels for each in kernel.parameters]
         check_formats({fmt for each in taken for fmt in scalars_of(each.stored)}, variant.target)
         reference = self._references.reference(read, program, variant.params)
         types = (*(each.stored for each in taken), *(each.stored for each in form.variables))
@@ -150,7 +153,8 @@ class Kernels:
         self, variant: Variant, read: ReadKernels, program: Program
     ) -> Iterator[Twin[Derived]]:
         """The forms that should have the same exact answers as this one."""
-        written, others = self.written(variant), {}
+        written = self.written(variant)
+        others = {}
         if (
             read is not written
             and self._texts.swaps(variant)[0] != "source"
@@ -186,7 +190,8 @@ class Kernels:
         return None
 
     def _bind(self, form: KernelForm, params: Params, widening: int) -> Program:
-        problems, request = Problems(), self._request
+        problems = Problems()
+        request = self._request
         binder = Binder(request, self._files, dict(params), dict(form.types), problems)
         given = [
             (keys, stage.model_copy(update={"entry": with_params(stage.entry, dict(params), "")}))

@@ -51,19 +51,23 @@ class KernelReferences:
         self, request: Request, tools: Tools, texts: Texts, files: Files, asked: Asked
     ) -> None:
         self._asked = asked
-        self._request, self._tools, self._texts, self._files = request, tools, texts, files
-        self._given, self._place = (
-            request.experiment.subject.reference,
-            request.place("subject", "reference"),
-        )
+        self._request = request
+        self._tools = tools
+        self._texts = texts
+        self._files = files
+        self._given = request.experiment.subject.reference
+        self._place = request.place("subject", "reference")
         self.reference = cache(self._reference)
-        unbound, self._saved = cache(lambda read: derived(read, tools)), cache(read_saved)
+        unbound = cache(lambda read: derived(read, tools))
+        self._saved = cache(read_saved)
         self.derived: Callable[[ReadKernels, Program], Derived] = cache(
             lambda read, program: unbound(read).on(program)
         )
 
     def _reference(self, read: ReadKernels, program: Program, params: Params) -> KernelReference:
-        given, folder, form = self._given, self._request.folder, read.form
+        given = self._given
+        folder = self._request.folder
+        form = read.form
         if given is None:
             return replace(self._exact(read, program), derived=True)
         if self._request.reference:
@@ -77,21 +81,18 @@ class KernelReferences:
             )
         named = FILE_AND_FUNCTION.fullmatch(given.strip())
         if named is None:
-            source, entry, file = (
-                self._elementwise(given, form, program),
-                Entry("elementwise"),
-                self._place,
-            )
+            source = self._elementwise(given, form, program)
+            entry = Entry("elementwise")
+            file = self._place
         elif (path := folder / named[1]).suffix == ".py":
             return _by_python(PythonFunction.read(path, named[2]), form, program)
         else:
-            source, entry, file = (
-                self._texts.reference_file(path),
-                Entry.parse(named[2]),
-                shown(path),
-            )
+            source = self._texts.reference_file(path)
+            entry = Entry.parse(named[2])
+            file = shown(path)
         exact = written_kernels(source, [entry], file, replace(self._asked, types=()), self._tools)
-        own, problems = exact.form, Problems()
+        own = exact.form
+        problems = Problems()
         keys, last = self._request.experiment.launches[-1]
         arguments = self._matched(own, form, program)
         stage = last.model_copy(
@@ -104,7 +105,8 @@ class KernelReferences:
 
     def _exact(self, read: ReadKernels, program: Program) -> KernelReference:
         own = self.derived(read, program)
-        rewrite, ptx = own.rewrite and own.rewrite.judge.source, own.ptx and own.ptx.code.ptx.source
+        rewrite = own.rewrite and own.rewrite.judge.source
+        ptx = own.ptx and own.ptx.code.ptx.source
         return KernelReference(own, (rewrite, ptx), notes=own.notes)
 
     def _only_output(self, program: Program) -> str:
@@ -131,7 +133,9 @@ class KernelReferences:
 
     def _elementwise(self, code: str, form: KernelForm, program: Program) -> Text:
         """A function that applies a C expression to each element of the buffers that it names."""
-        output, formats, shapes = self._only_output(program), program.formats(), program.shapes()
+        output = self._only_output(program)
+        formats = program.formats()
+        shapes = program.shapes()
         scalars = {
             e.name: e.stored
             for k in form.kernels
@@ -201,7 +205,7 @@ def _kind(parameter: Parameter) -> tuple[bool, bool]:
 
 
 def _likely_outputs(program: Program) -> list[str]:
-    """Those named; else those that start with no values; else all that the last stage may write."""
+    """The outputs named; else those that start with no values; else all of the last stage's."""
     last = program.stages[-1]
     blank = [name for name in last.writes if not program.memory[name].fills]
     return list(last.outputs or blank or last.writes)

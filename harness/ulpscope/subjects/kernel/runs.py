@@ -13,7 +13,7 @@ from ulpscope.model.wording import reference_source
 from ulpscope.subjects.kernel.answers import Found, KernelAnswers
 from ulpscope.subjects.kernel.forms import Derived
 from ulpscope.subjects.kernel.input_shift import add_input_shift
-from ulpscope.subjects.kernel.launches import Launched, launch_variant
+from ulpscope.subjects.kernel.launches import StageRuns, launch_variant
 from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.kernel.references import PythonArrays
 from ulpscope.subjects.kernel.stages import (
@@ -31,7 +31,9 @@ class KernelRuns:
     """Launches each variant, finds the exact answers, and scores the one against the other."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._experiment, self._exact = job, job.experiment, KernelAnswers(job)
+        self._job = job
+        self._experiment = job.experiment
+        self._exact = KernelAnswers(job)
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         for each in (each for each in planned if isinstance(each, PlannedKernels)):
@@ -45,7 +47,8 @@ class KernelRuns:
         self._job.side_by_side(self._measure, groups.values())
 
     def _measure(self, variants: list[PlannedKernels]) -> None:
-        job, initial = self._job, cache(variants[0].program.initial)
+        job = self._job
+        initial = cache(variants[0].program.initial)
         distinct = {each.reference.identity: each for each in variants}
         meanwhile = ThreadPoolExecutor(1)
         found = meanwhile.submit(job.side_by_side, self._answers, distinct.values())
@@ -57,13 +60,16 @@ class KernelRuns:
                 e.variant.name: ("failed", str(error)) for e, error in launched.items()
             }
             return
-        answers, ran, notes = dict(zip(distinct, found.result(), strict=True)), {}, {}
+        answers = dict(zip(distinct, found.result(), strict=True))
+        ran = {}
+        notes = {}
         for each, stages in launched.items():
             if isinstance(stages, Failed):
                 causes = [str(stages), *answers[each.reference.identity].faults(each)]
                 job.run.missing[each.variant.name] = ("failed", "; ".join(causes))
             elif (own := self._twin_notes(each)) is not None:
-                ran[each], notes[each] = Outputs(stages, initial), own
+                ran[each] = Outputs(stages, initial)
+                notes[each] = own
                 if (by := answers[each.reference.identity].by) and by.rewrite is None:
                     job.run.from_ptx.add(each.variant.name)
         alone = self._stages_alone(ran, answers)
@@ -88,7 +94,7 @@ class KernelRuns:
             job.side_by_side(results, ran)
 
     def _twin_notes(self, planned: PlannedKernels) -> list[str] | None:
-        """None if the variant is skipped, for computing something else than was written."""
+        """The notes on its twins, or None if it is skipped for computing what was not written."""
         notes = []
         for twin in planned.twins:
             if difference := self._exact.difference(twin, planned.program):
@@ -98,8 +104,9 @@ class KernelRuns:
                 notes.append(difference)
         return notes
 
-    def _launch(self, planned: PlannedKernels) -> list[Launched] | Failed:
-        target, limit = planned.variant.target, self._experiment.time_limit
+    def _launch(self, planned: PlannedKernels) -> list[StageRuns] | Failed:
+        target = planned.variant.target
+        limit = self._experiment.time_limit
         arguments = (
             target,
             planned.recipe,
@@ -121,7 +128,8 @@ class KernelRuns:
                 done()
 
     def _answers(self, planned: PlannedKernels) -> Answers:
-        reference, program = planned.reference.answers, planned.program
+        reference = planned.reference.answers
+        program = planned.program
         if isinstance(reference, Mapping):
             shapes = program.shapes()
             arrays = {key: saved.exact().reshape(shapes[key]) for key, saved in reference.items()}
@@ -135,7 +143,8 @@ class KernelRuns:
                 reference.scalars,
                 reference.outputs,
             )
-            here, limit = self._job.request.stays_here, self._experiment.time_limit
+            here = self._job.request.stays_here
+            limit = self._experiment.time_limit
             try:
                 exact = self._job.pool.submit(
                     Lane.HOST, by_python, *arguments, limit=limit, here=here
@@ -153,9 +162,11 @@ class KernelRuns:
         wanted: dict[object, tuple[Derived, Part]] = {}
         keys: dict[PlannedKernels, dict[int, object]] = defaultdict(dict)
         for each, own in outputs.items():
-            reference, by = each.reference, answers[each.reference.identity].by
-            for n in range(1, len(each.program.stages)) if reference.derived and by else ():
-                assert by is not None
+            reference = each.reference
+            by = answers[each.reference.identity].by
+            if by is None or not reference.derived:
+                continue
+            for n in range(1, len(each.program.stages)):
                 keys[each][n] = key = (reference.identity, n, own.digest_before(n))
                 wanted.setdefault(key, (by, Part(each.program, own.before(n), range(n, n + 1))))
         found = self._job.side_by_side(lambda pair: self._exact.run(*pair), wanted.values())

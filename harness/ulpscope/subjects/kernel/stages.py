@@ -19,7 +19,7 @@ from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.reals import Reals, Values
 from ulpscope.subjects.kernel.forms import Derived
-from ulpscope.subjects.kernel.launches import Launched, Written
+from ulpscope.subjects.kernel.launches import StageRuns, Written
 from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.kernel.rows import EXACT, PEER, RACE, REPEATS, ROUNDING, KernelRow
 
@@ -39,14 +39,14 @@ class Answers:
         """What the exact run has seen that may be why the variant failed."""
         run = self.run
         problems = [run.problem] if run.problem and not run.is_unable else []
-        return [*problems, *run.sightings] if planned.reference.derived else []
+        return [*problems, *run.stray_reads] if planned.reference.derived else []
 
 
 @dataclass(frozen=True)
 class Outputs:
     """What each stage of a variant did, and the values that it started from."""
 
-    launched: Sequence[Launched]
+    launched: Sequence[StageRuns]
     initial: Callable[[], State]
 
     def before(self, stage: int) -> State:
@@ -66,7 +66,9 @@ def _of_stage(run: ExactRun, stage: int, stages: int) -> dict[str, Reals]:
 
 def reported_outputs(planned: PlannedKernels, outputs: Outputs, answers: Answers) -> Reported:
     """Unless they are named, a stage's outputs are what it or its reference changed."""
-    program, launched, reported = planned.program, outputs.launched, Reported()
+    program = planned.program
+    launched = outputs.launched
+    reported = Reported()
     for n, (stage, own) in enumerate(zip(program.stages, launched, strict=True)):
         leaves = {key: name for name in stage.writes for key, _, _ in program.memory[name].leaves()}
         touched = {*own.changed, *_of_stage(answers.run, n, len(launched))}
@@ -89,7 +91,7 @@ def _unknown(shape: tuple[int, ...]) -> Reals:
 def exact_after(
     run: ExactRun, key: str, stage: int, stages: int, start: Callable[[], State] | None
 ) -> Reals | None:
-    """After the stage. A leaf that no stage so far has changed is as it was at the `start`."""
+    """A leaf's values after the stage. One that no stage has changed is as at the `start`."""
     changes = (_of_stage(run, n, stages) for n in range(stage, -1, -1))
     latest = next((each[key] for each in changes if key in each), None)
     if latest is None and start and not run.problem and key in (state := start()):
@@ -98,7 +100,7 @@ def exact_after(
 
 
 def _raced(run: ExactRun, key: str, stage: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """As the last stage to change the leaf has left it."""
+    """The leaf's elements that depend on a race, after the last stage to change it."""
     raced = run.raced or {}
     last = (
         max(
@@ -143,7 +145,7 @@ def stage_results(
                 *own_notes,
                 run.problem or missing,
                 *run.notes,
-                *run.sightings,
+                *run.stray_reads,
                 *_remarks(key, written, exact, raced, cause),
             )
             row.unwritten = int(written.unwritten.sum())

@@ -24,7 +24,8 @@ def _described(stored: Stored) -> str:
 def _inputs(form: KernelForm) -> Iterator[tuple[str, str, str]]:
     for each in (each for each in form.kernels[0].parameters if not each.default):
         for leaf in layout_of(each.stored).leaves:
-            kind, name = leaf.kind, each.name + leaf.path
+            kind = leaf.kind
+            name = each.name + leaf.path
             if isinstance(kind, Pointer) and isinstance(kind.target, Opaque):
                 yield (
                     name,
@@ -45,7 +46,7 @@ def _inputs(form: KernelForm) -> Iterator[tuple[str, str, str]]:
 
 
 def starter(request: Request, head: str) -> str | None:
-    """None if the subject is no kernel. `head` is the file up to the end of [subject]."""
+    """The file, or None if the subject is no kernel. `head` is its text to the end of [subject]."""
     tools = find_tools(request.experiment.toolchain, "")
     form = Kernels(request, tools).written(as_written_for_device()).form
     if form.kernels[0].wrapped:

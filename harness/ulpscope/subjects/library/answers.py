@@ -24,17 +24,19 @@ class Answer:
 
 def answer_of(saved: Saved, asked: Format | None) -> Answer:
     side = side_of("", saved, saved, asked)
-    fmt, note = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE, ""
+    fmt = side.format if side.format in (FLOAT, DOUBLE) else DOUBLE
+    note = ""
     values = side.values if side.format == fmt else saved.in_format(fmt)
     wide = values.astype(float)
     blur = _blur(saved, wide, side.digits) if side.digits else np.zeros(values.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         # Reading the text as a double has moved it too.
-        reach = blur + np.spacing(np.abs(wide)) * saved.is_text
+        reach = blur + np.spacing(np.abs(wide)) if saved.is_text else blur
         are_floats = not (np.abs(wide - wide.astype(np.float32)) > reach).any()
     if fmt == DOUBLE and asked != DOUBLE and are_floats:
         printed = " to its printed digits" if saved.is_text else ""
-        fmt, note = FLOAT, f"every value is a float{printed}, so it is judged as one"
+        fmt = FLOAT
+        note = f"every value is a float{printed}, so it is judged as one"
     elif fmt == FLOAT and saved.is_text and not asked:
         note = "its few digits suggest float"
     if note:

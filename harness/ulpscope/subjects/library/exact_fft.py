@@ -60,7 +60,7 @@ def by_mpmath(x: Values, size: tuple[int, ...], real: bool, inverse: bool) -> Re
         # What is left of terms that cancel exactly.
         noise = mpmath.ldexp(max(map(abs, parts)), 56 - _BITS)
         numbers = [p if abs(p) > noise else mpmath.mpf(0) for p in parts]
-    return Reals.of_numbers(numbers, values.shape + (2,) * (not (real and inverse)))
+    return Reals.of_numbers(numbers, values.shape if real and inverse else (*values.shape, 2))
 
 
 @cache

@@ -36,18 +36,22 @@ def _whole(matrix: Rational) -> tuple[Values, int]:
 
 @lru_cache(maxsize=16)
 def solve_exactly(a: Rational, b: Rational) -> Solution:
-    (left, left_scale), (right, right_scale), n = _whole(a), _whole(b), len(a[0])
+    left, left_scale = _whole(a)
+    right, right_scale = _whole(b)
+    n = len(a[0])
     gram = left.T @ left
     with mpmath.workprec(_BITS):
         trace = mpmath.mpf(np.trace(gram) or 1)
-        ridge, one = mpmath.ldexp(1, _RIDGE), np.eye(n, dtype=object)
+        ridge = mpmath.ldexp(1, _RIDGE)
+        one = np.eye(n, dtype=object)
         table = np.hstack([gram / trace + one * ridge, one * mpmath.mpf(1), left.T @ right / trace])
         # Gauss-Jordan, which needs no pivoting on a positive definite matrix.
         for k in range(n):
             table[k, k:] /= table[k, k]
             others = [row for row in range(n) if row != k]
             table[others, k:] -= np.outer(table[others, k], table[k, k:])
-        inverse, x = table[:, n : 2 * n], table[:, 2 * n :] * left_scale / right_scale
+        inverse = table[:, n : 2 * n]
+        x = table[:, 2 * n :] * left_scale / right_scale
         rank = n - int(mpmath.nint(ridge * np.trace(inverse)))
         # What the ridge leaves of an unknown that is exactly zero.
         x = np.where(np.abs(x) > np.abs(x).max(axis=0) * mpmath.ldexp(1, -200), x, mpmath.mpf(0))

@@ -99,12 +99,14 @@ def shaped(values: Values, shape: Size, is_complex: bool, place: str) -> Values:
 
 
 def _edge_planes(x: Values, size: Size) -> list[Values]:
-    """Those of half a spectrum that are their own mirror images."""
-    return [x[..., k : k + 1] for k in {0, size[-1] // 2 * (size[-1] % 2 == 0)}]
+    """The planes of half a spectrum that are their own mirror images."""
+    places = [0] if size[-1] % 2 else [0, size[-1] // 2]
+    return [x[..., k : k + 1] for k in places]
 
 
 def _input(case: Case, size: Size, real: bool, inverse: bool) -> Values:
-    dtype, is_complex = dtype_of(case.format), inverse or not real
+    dtype = dtype_of(case.format)
+    is_complex = inverse or not real
     shape = (*size[:-1], size[-1] // 2 + 1) if real and inverse else size
     if "x" in case.files:
         return shaped(
@@ -119,11 +121,14 @@ def _input(case: Case, size: Size, real: bool, inverse: bool) -> Values:
         values = np.cos(8 * np.arctan(np.longdouble(1)) * turns).astype(dtype)
     else:
         values = (
-            np.random.default_rng(case.seed).uniform(-1, 1, shape + (2,) * is_complex).astype(dtype)
+            np.random.default_rng(case.seed)
+            .uniform(-1, 1, (*shape, 2) if is_complex else shape)
+            .astype(dtype)
         )
     x = shaped(values, shape, is_complex, "")
-    for plane in _edge_planes(x, size) if real and inverse else []:
-        plane[...] = (plane + mirrored(plane)) / 2
+    if real and inverse:
+        for plane in _edge_planes(x, size):
+            plane[...] = (plane + mirrored(plane)) / 2
     return x
 
 
@@ -150,7 +155,8 @@ def _on_gpu(x: Values, size: Size, real: bool, inverse: bool, row: TransformRow)
     kind = _CUFFT_KINDS[x.real.dtype == np.float64][real + (real and inverse)]
     shape = (*size[:-1], size[-1] // 2 + 1) if real and not inverse else size
     dtype = x.real.dtype if real and inverse else np.result_type(x.dtype, np.complex64)
-    given, result = device.room(x.nbytes), device.room(math.prod(shape) * dtype.itemsize)
+    given = device.room(x.nbytes)
+    result = device.room(math.prod(shape) * dtype.itemsize)
     data = np.ascontiguousarray(x).reshape(-1).view(np.uint8).data
     plan = cufft.create()
     elapsed = _wall_clock()
@@ -191,7 +197,8 @@ def _convention(got: Values, exact: Values, points: int) -> tuple[str, float]:
     apart = np.linalg.norm(got - exact)
     for sign, scale, order in product(signs, scales, orders):
         guess = signs[sign] / scales[scale]
-        gap, size = np.linalg.norm(orders[order] - guess), np.linalg.norm(guess)
+        gap = np.linalg.norm(orders[order] - guess)
+        size = np.linalg.norm(guess)
         if gap < min(apart, size) / 300:
             words = ", and ".join(filter(None, (sign, scale, order)))
             return f"the transform {words}", float(gap / size)

@@ -27,7 +27,8 @@ def _factors(case: Case) -> tuple[Values, Values]:
                 f"A is {list(a.shape)} and B is {list(b.shape)}, which cannot be multiplied"
             )
         return a, b
-    n, random = int(case.params["size"]), np.random.default_rng(case.seed)
+    n = int(case.params["size"])
+    random = np.random.default_rng(case.seed)
     if case.params["matrices"] == "identity":
         # Twelve significant bits: one more than TF32 and half have.
         return rounded(np.full((n, n), 1024.5), case.format), rounded(np.eye(n), case.format)
@@ -37,13 +38,13 @@ def _factors(case: Case) -> tuple[Values, Values]:
 
 
 def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
-    (cublas, handle), (m, k), n = device.library("cublas"), a.shape, b.shape[1]
-    left, right, product, kind = (
-        device.put(a),
-        device.put(b),
-        device.room(m * n * a.itemsize),
-        DATA_TYPES[case.format.name],
-    )
+    cublas, handle = device.library("cublas")
+    m, k = a.shape
+    n = b.shape[1]
+    left = device.put(a)
+    right = device.put(b)
+    product = device.room(m * n * a.itemsize)
+    kind = DATA_TYPES[case.format.name]
     compute = _COMPUTE_IN_DOUBLE if a.dtype == np.float64 else _COMPUTE_TYPES[case.params["method"]]
     factors = (device.scalar(1, a.dtype), left.address, kind, m, right.address, kind, k)
     result = (device.scalar(0, a.dtype), product.address, kind, m)
@@ -71,11 +72,10 @@ def measure(case: Case) -> ArrayResult[ProductRow]:
     else:
         got = a @ b
         seconds = median_seconds(case.target.device.stopwatch, lambda: a @ b)
-    a, b = a.astype(np.float64), b.astype(np.float64)
-    wide, scale = (
-        np.einsum("ik,jk->ij", a.astype(case.wide), b.T.astype(case.wide, "C")),
-        np.abs(a) @ np.abs(b),
-    )
+    a = a.astype(np.float64)
+    b = b.astype(np.float64)
+    wide = np.einsum("ik,jk->ij", a.astype(case.wide), b.T.astype(case.wide, "C"))
+    scale = np.abs(a) @ np.abs(b)
     with np.errstate(all="ignore"):
         scaled = np.where(scale > 0, np.abs(got.astype(case.wide) - wide) / scale, 0)
     places = [

@@ -57,7 +57,9 @@ class Calls:
     default_precisions = ("float", "double")
 
     def __init__(self, request: Request, no_gpu: str) -> None:
-        self._request, self._experiment, self._no_gpu = request, request.experiment, no_gpu
+        self._request = request
+        self._experiment = request.experiment
+        self._no_gpu = no_gpu
         self._library = library = request.experiment.subject.library or ""
         self.files = {}
         for name, given in self._experiment.inputs.items():
@@ -78,7 +80,8 @@ class Calls:
     def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
         known = _PARAMS[self._library]
         for name, value in given.items():
-            place, choices = self._request.place("variants", "params", name), known.get(name)
+            place = self._request.place("variants", "params", name)
+            choices = known.get(name)
             if choices is None:
                 raise BadInput(
                     f'{place}: {self._library} has no param "{name}".{suggestion(name, known)}'
@@ -138,7 +141,8 @@ class Calls:
 
     def answer(self, number: int, spec: str) -> Planned:
         """The user's own result, for the first of each param. Its file tells its precision."""
-        axes, subject = self._experiment.variants, self._experiment.subject
+        axes = self._experiment.variants
+        subject = self._experiment.subject
         saved = read_saved(*split_name(spec, self._request.folder))
         if self._library == "gemm":
             raise BadInput(
@@ -150,7 +154,8 @@ class Calls:
         asked = (
             FORMATS.get(axes.precision[0]) if axes.precision and len(axes.precision) == 1 else None
         )
-        answer, stems = answer_of(saved, asked), [Path(e).stem for e in subject.answers]
+        answer = answer_of(saved, asked)
+        stems = [Path(e).stem for e in subject.answers]
         label = Path(spec).stem if stems.count(Path(spec).stem) == 1 else Path(spec).name
         variant = Variant(
             USER, answer.format.name, "default", "source", (("answer", f"{number}-{label}"),)
@@ -174,7 +179,8 @@ def _is_within(value: object, largest: float, whole: bool) -> bool:
 def plan_calls(
     request: Request, tools: Tools, targets: Sequence[Target], no_gpu: str
 ) -> list[Planned]:
-    experiment, calls = request.experiment, Calls(request, no_gpu)
+    experiment = request.experiment
+    calls = Calls(request, no_gpu)
     if experiment.variants.model_fields_set & {"flags", "calls", "compiler"}:
         raise BadInput(
             f"{request.place('variants')}: a library is compiled already, so it has no flags, "

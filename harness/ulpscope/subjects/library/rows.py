@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ulpscope.model import rows
 from ulpscope.model.columns import (
     Column,
-    Type,
+    ColumnType,
     count,
     counted_fault,
     declare,
@@ -20,16 +20,18 @@ from ulpscope.model.columns import (
 from ulpscope.model.findings import Fault, Severity
 from ulpscope.targets.registry import USER
 
-_METHOD = Column(Type.TEXT, "The param of that name")
-_SIZE = Column(Type.TEXT, "The size of the problem")
+_METHOD = Column(ColumnType.TEXT, "The param of that name")
+_SIZE = Column(ColumnType.TEXT, "The size of the problem")
 _EXPECTED_ERROR = Column(
-    Type.REAL,
+    ColumnType.REAL,
     "The error that a sound method may have: for a transform, the unit roundoff times √log2 N; "
     "for a system, the forward error at this condition number",
 )
-_SAVED_DIGITS = Column(Type.COUNT, "The digits of your answer, where they are too few to judge by")
+_SAVED_DIGITS = Column(
+    ColumnType.COUNT, "The digits of your answer, where they are too few to judge by"
+)
 _DIAGNOSIS = Column(
-    Type.TEXT,
+    ColumnType.TEXT,
     "Another convention that your transform follows, or the mistake under which a solution has a "
     "small backward error",
 )

@@ -22,13 +22,15 @@ _TASKS: dict[str, Callable[[Case], ArrayResult[Any]]] = {
 
 class LibraryRuns:
     def __init__(self, job: Job) -> None:
-        self._job, self._library = job, job.experiment.subject.library or ""
+        self._job = job
+        self._library = job.experiment.subject.library or ""
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         """There is nothing to build."""
 
     def measure(self, planned: Sequence[Planned]) -> None:
-        job, calls = self._job, [each for each in planned if isinstance(each, PlannedCall)]
+        job = self._job
+        calls = [each for each in planned if isinstance(each, PlannedCall)]
         files = next(each.case.files for each in job.run.planned if isinstance(each, PlannedCall))
         solution = (
             job.pool.submit(Lane.HOST, solve.solution_table, files)

@@ -31,7 +31,7 @@ _LEEWAY = 4
 
 
 def as_columns(values: Values, rows: int, place: str) -> Values:
-    """With so many rows, whichever way it was saved."""
+    """The matrix with so many rows, whichever way it was saved."""
     matrix = values.reshape(len(values), -1)
     if values.ndim > 2 or rows not in matrix.shape:
         raise BadInput(
@@ -42,7 +42,8 @@ def as_columns(values: Values, rows: int, place: str) -> Values:
 
 def system_of(files: Mapping[str, Saved]) -> tuple[Saved, list[Saved]]:
     """A, and each file of right-hand sides, as matrices."""
-    a, sides = files.get("A"), [each for name, each in files.items() if name != "A"]
+    a = files.get("A")
+    sides = [each for name, each in files.items() if name != "A"]
     if a is None or not sides:
         raise BadInput("a system from files needs the inputs A and B")
     matrix = a.values.reshape(len(a.values), -1)
@@ -69,9 +70,7 @@ def _as_saved(files: Mapping[str, Saved]) -> tuple[Rational, Rational]:
 
 
 def solution_table(files: Mapping[str, Saved]) -> str:
-    """Of the numbers as they were saved: a column for each right-hand side, a row for each
-    unknown.
-    """
+    """The exact solution of the system as saved, with a column for each right-hand side."""
     x = solve_exactly(*_as_saved(files)).x
     cells = {f"x{n}": [significant(each) for each in column] for n, column in enumerate(x.T, 1)}
     return pd.DataFrame(cells).to_csv(index=False)
@@ -92,7 +91,8 @@ def _standing(
     case: Case, a: Values, b: Values, x: Values, blur: Values, exact: Solution
 ) -> SolutionRow:
     """The row that judges x. `blur` is how far printing may have moved each unknown."""
-    (m, n), s = a.shape, np.linalg.svd(a, compute_uv=False)
+    m, n = a.shape
+    s = np.linalg.svd(a, compute_uv=False)
     best = exact.x.astype(float)
     with np.errstate(all="ignore"):
         sizes = np.linalg.norm(best, axis=0)
@@ -103,16 +103,17 @@ def _standing(
             )
         )
         printed = float(np.nan_to_num(np.linalg.norm(blur, axis=0) / sizes, posinf=0).max())
-        misfit = np.nan_to_num(np.linalg.norm(b - a @ best, axis=0) / (s[0] * sizes)).max() * (
-            m > n
-        )
+        misfits = np.nan_to_num(np.linalg.norm(b - a @ best, axis=0) / (s[0] * sizes))
+        misfit = misfits.max() if m > n else 0
         residual = np.linalg.norm(b - a.astype(np.longdouble) @ x) / np.linalg.norm(b)
     squared = exact.condition**2 if exact.rank == n else 0
     possible = case.roundoff * (2 * exact.condition + squared * misfit)
     own = _STABLE * math.sqrt(n) * case.roundoff
-    allowed, forward_allowed = own + printed, _LEEWAY * possible + 2 * own + printed
+    allowed = own + printed
+    forward_allowed = _LEEWAY * possible + 2 * own + printed
     is_normal = case.params.get("method") == "normal"
-    backward, rank = backward_error(a, b, x), int(np.count_nonzero(s > s[0] * n * case.roundoff))
+    backward = backward_error(a, b, x)
+    rank = int(np.count_nonzero(s > s[0] * n * case.roundoff))
     mistake = likely_mistake(a, b, x, allowed) if allowed < backward < math.inf else None
     row = SolutionRow(
         output="x",

@@ -45,7 +45,8 @@ def _from_svd(u: Values, s: Values, vt: Values, b: Values) -> Values:
 def _cpu_qr(a: Values, b: Values) -> tuple[Values, Status]:
     geqrf, ormqr, trtrs = get_lapack_funcs(("geqrf", "ormqr", "trtrs"), (a,))
     factored, tau, _, _ = geqrf(a)
-    rotated, n = ormqr("L", "T", factored, tau, b, 64 * b.shape[1])[0], a.shape[1]
+    rotated = ormqr("L", "T", factored, tau, b, 64 * b.shape[1])[0]
+    n = a.shape[1]
     x, info = trtrs(factored[:n], rotated[:n])
     return x, Status(info)
 
@@ -67,7 +68,8 @@ def _cpu_lu(a: Values, b: Values) -> tuple[Values, Status]:
 
 def _cpu_unpivoted(a: Values, b: Values) -> tuple[Values, Status]:
     """LAPACK has no such routine."""
-    table, n = np.hstack([a, b]), len(a)
+    table = np.hstack([a, b])
+    n = len(a)
     for k in range(n):
         if not table[k, k]:
             return b, Status(k + 1)
@@ -79,10 +81,13 @@ class _OnGpu:
     """Owns copies of A and B on the device, and the word that cuSOLVER reports in."""
 
     def __init__(self, a: Values, b: Values) -> None:
-        (self.m, self.n), self.k, self.dtype = a.shape, b.shape[1], a.dtype
+        self.m, self.n = a.shape
+        self.k = b.shape[1]
+        self.dtype = a.dtype
         self._buffers = [put(a), put(b), put(np.zeros(1, np.int32))]
         self.a, self.b, self.info = (each.address for each in self._buffers)
-        self.one, self.zero = scalar(1, a.dtype), scalar(0, a.dtype)
+        self.one = scalar(1, a.dtype)
+        self.zero = scalar(0, a.dtype)
 
     def call(self, name: str, *arguments: Any, within: str = "cusolverDn") -> Any:
         module, handle = library(within)
@@ -105,7 +110,9 @@ class _OnGpu:
 
 def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Status]:
     g = _OnGpu(a, b)
-    (lead, n), m, tau = a.shape, rows or g.m, g.room(g.n)
+    lead, n = a.shape
+    m = rows or g.m
+    tau = g.room(g.n)
     work = g.call("geqrf_buffer_size", m, n, g.a, lead)
     g.call("geqrf", m, n, g.a, lead, tau, g.room(work), work, g.info)
     rotation = (LEFT, TRANSPOSED, m, g.k, n, g.a, lead, tau, g.b, lead)
@@ -130,8 +137,12 @@ def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Stat
 
 
 def _gpu_svd(a: Values, b: Values) -> tuple[Values, Status]:
-    g, (m, n) = _OnGpu(a, b), a.shape
-    s, u, vt, work = g.room(n), g.room(m * n), g.room(n * n), g.call("gesvd_buffer_size", m, n)
+    g = _OnGpu(a, b)
+    m, n = a.shape
+    s = g.room(n)
+    u = g.room(m * n)
+    vt = g.room(n * n)
+    work = g.call("gesvd_buffer_size", m, n)
     g.call(
         "gesvd",
         _SOME_VECTORS,
@@ -154,8 +165,10 @@ def _gpu_svd(a: Values, b: Values) -> tuple[Values, Status]:
 
 
 def _gpu_normal(a: Values, b: Values) -> tuple[Values, Status]:
-    g, (m, n) = _OnGpu(a, b), a.shape
-    gram, x = g.room(n * n), g.room(n * g.k)
+    g = _OnGpu(a, b)
+    m, n = a.shape
+    gram = g.room(n * n)
+    x = g.room(n * g.k)
     for columns, right, product in ((n, g.a, gram), (g.k, g.b, x)):
         g.call(
             "gemm",
@@ -182,7 +195,8 @@ def _gpu_normal(a: Values, b: Values) -> tuple[Values, Status]:
 
 
 def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Status]:
-    g, n = _OnGpu(a, b), len(a)
+    g = _OnGpu(a, b)
+    n = len(a)
     order = g.room(n) if pivots else 0
     g.call("getrf", n, n, g.a, n, g.room(g.call("getrf_buffer_size", n, n, g.a, n)), order, g.info)
     status = g.status()
@@ -192,7 +206,9 @@ def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Status]:
 
 def _gpu_gels(a: Values, b: Values) -> tuple[Values, Status]:
     """Factors in the next narrower type and refines. A negative count means that it fell back."""
-    g, (m, n), name = _OnGpu(a, b), a.shape, "ds_gels" if a.dtype == np.float64 else "sh_gels"
+    g = _OnGpu(a, b)
+    m, n = a.shape
+    name = "ds_gels" if a.dtype == np.float64 else "sh_gels"
     x = g.room(m * g.k)
     system = (m, n, g.k, g.a, m, g.b, m, x, m)
     work = g.call(f"{name}_buffer_size", *system, 0)

@@ -92,7 +92,9 @@ def _windows(
     """Returns the middle of A and of B where they overlap once A is moved, and the slices that
     leave out its margins.
     """
-    in_a, in_b, inner = [], [], []
+    in_a = []
+    in_b = []
+    inner = []
     for side, step in zip(a.shape, shift, strict=True):
         overlap = side - abs(step)
         width = min(overlap, _WINDOW[a.ndim])

@@ -1,0 +1,131 @@
+"""The keys of an experiment that are options of a command too.
+
+This is apart from model/experiment.py, whose imports would make --help slow. A test holds the two
+to each other.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+RUN, CHECK, EXPLAIN = "run", "check", "explain"
+_EVERY = (RUN, CHECK, EXPLAIN)
+_GATES = (RUN, CHECK)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`key` is its place in an experiment file, with dots. A `list` may be given several times,
+    and one that `splits` with commas too.
+    """
+
+    key: str
+    type: type
+    metavar: str
+    help: str
+    commands: tuple[str, ...] = (CHECK, EXPLAIN)
+    spelled: str = ""
+    splits: bool = True
+
+    @property
+    def option(self) -> str:
+        return self.spelled or "--" + self.key.rpartition(".")[2].replace("_", "-")
+
+
+SETTINGS = (
+    Setting("variants.target", list, "LIST", "cuda, cpu", _EVERY),
+    Setting(
+        "variants.precision", list, "LIST", "source, half, bfloat16, float, double, long-double"
+    ),
+    Setting(
+        "variants.flags",
+        list,
+        "LIST",
+        "default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, "
+        "x87; joined with +; or raw flags.",
+    ),
+    Setting("variants.calls", list, "LIST", "source, library, intrinsic"),
+    Setting("variants.compiler", list, "LIST", "nvcc, nvrtc", _EVERY),
+    Setting("samples", str, "N", "How many points to draw.  [default: 1e6]"),
+    Setting("seed", int, "N", "[default: 1]"),
+    Setting(
+        "subject.reference",
+        str,
+        "EXPR",
+        "What the subject should compute: a C expression, or file:function.",
+    ),
+    Setting(
+        "search.seconds",
+        float,
+        "SECONDS",
+        "Hunt for the worst input for this long.",
+        spelled="--search",
+    ),
+    Setting(
+        "search.evaluations",
+        str,
+        "N",
+        "Hunt for this many evaluations, which repeats exactly.",
+        spelled="--search-evaluations",
+    ),
+    Setting(
+        "judge_budget",
+        str,
+        "N",
+        "How many points that no screen resolves go to mpmath.  [default: 10000]",
+    ),
+    Setting("time_limit", float, "SECONDS", "When a task counts as hung.  [default: 120]", _EVERY),
+    Setting("subject.grid", list, "X[,Y,Z]", "A kernel's blocks."),
+    Setting("subject.block", list, "X[,Y,Z]", "Its threads in a block."),
+    Setting("subject.shared_bytes", str, "N", "Its dynamic shared memory."),
+    Setting("repeats", int, "N", "How often it is run.  [default: 8; 3 on the CPU]"),
+    Setting(
+        "judge_seconds", float, "SECONDS", "About how long mpmath may take over it.  [default: 5]"
+    ),
+    Setting("budget.max_ulp", float, "N", "Exit with 1 if a variant errs by more.", _GATES),
+    Setting("budget.max_abs", float, "X", "The same for the absolute error.", _GATES),
+    Setting("budget.max_rel", float, "X", "The same for the relative error.", _GATES),
+    Setting(
+        "budget.rel_l2",
+        float,
+        "X",
+        "The same for an array's normwise error.",
+        _GATES,
+        "--max-rel-l2",
+    ),
+    Setting(
+        "budget.require",
+        list,
+        "PATTERN",
+        "Exit with 1 if such a variant is skipped: 'cuda-*'.",
+        _GATES,
+    ),
+    Setting("subject.include", list, "DIR", "Look for headers here.", spelled="-I", splits=False),
+    Setting("subject.define", list, "NAME=VALUE", "Define a macro.", spelled="-D", splits=False),
+    Setting("toolchain.arch", str, "sm_XX", "The GPU architecture to build for.", _EVERY),
+    Setting("toolchain.nvcc", str, "PATH", "The CUDA compiler.", _EVERY),
+    Setting("toolchain.cxx", str, "PATH", "The host C++ compiler.", _EVERY),
+)
+
+
+def split_list(given: Iterable[str] | None) -> list[str] | None:
+    """Items are separated by commas. One that starts with - is raw, and takes all that follows."""
+    items = []
+    for option in given or ():
+        rest = option.strip()
+        while rest and not rest.startswith("-"):
+            item, _, rest = (part.strip() for part in rest.partition(","))
+            items.append(item)
+        if rest:
+            items.append(rest)
+    return items if given else None
+
+
+def as_tables(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values by their dotted keys, as the tables of an experiment file."""
+    tables: dict[str, Any] = {}
+    for dotted, value in values.items():
+        table, _, key = dotted.rpartition(".")
+        home = tables.setdefault(table, {}) if table else tables
+        home[key] = value
+    return tables
