@@ -9,20 +9,13 @@ from ulpscope.errors import BadInput
 from ulpscope.model.columns import ColumnType, Record
 from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
-from ulpscope.subjects.callable.kind import CALLABLE
-from ulpscope.subjects.function.kind import FUNCTION
-from ulpscope.subjects.kernel.kind import KERNEL
-from ulpscope.subjects.library.kinds import LIBRARIES
-from ulpscope.subjects.saved.kind import DIFF
+from ulpscope.subjects.registry import SUBJECT_KINDS, subject_in_first_release
 
 # It has scan.csv, and no summary.
 SCAN = Kind(name="scan", row=Summary, table=[], findings=lambda rows, points: [])
 
 KINDS: dict[str, Kind[Any]] = {
-    each.name: each
-    for each in list[Kind[Any]](
-        [FUNCTION, CALLABLE, KERNEL, *LIBRARIES.values(), DIFF, ATLAS, SCAN]
-    )
+    each.name: each for each in list[Kind[Any]]([*SUBJECT_KINDS, ATLAS, SCAN])
 }
 
 RECORDS: list[type[Record]] = [
@@ -54,18 +47,8 @@ def kind_of(about: Mapping[str, Any], columns: list[str]) -> Kind[Any]:
 
 def _kind_in_first_release(about: Mapping[str, Any], columns: list[str]) -> str:
     """The kind of a result from the first release, which did not store it."""
-    subject = (about.get("experiment") or {}).get("subject", {})
-    if subject.get("library"):
-        return str(subject["library"])
-    if subject.get("python"):
-        return CALLABLE.name
     if "flags" in about:
         return SCAN.name
-    for column, name in (
-        ("function", ATLAS.name),
-        ("likeness", DIFF.name),
-        ("rel_l2", KERNEL.name),
-    ):
-        if column in columns:
-            return name
-    return FUNCTION.name
+    if "function" in columns:
+        return ATLAS.name
+    return subject_in_first_release((about.get("experiment") or {}).get("subject", {}), columns)

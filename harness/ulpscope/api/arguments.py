@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ulpscope.errors import BadInput
-from ulpscope.model.command import check_data, overridden, without_blanks
+from ulpscope.model.command import overridden, without_blanks
 from ulpscope.model.experiment import (
     Budget,
     Experiment,
@@ -20,7 +20,8 @@ from ulpscope.model.experiment import (
     Variants,
 )
 from ulpscope.model.experiment_file import validated
-from ulpscope.subjects.callable.called import name_of
+from ulpscope.model.python_names import name_of
+from ulpscope.subjects.registry import subject_from_python
 
 Callables = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 
@@ -112,17 +113,7 @@ def subject_request(
     subject: str | Callables, arrays: str, arguments: Mapping[str, Any], scratch: Path
 ) -> Request:
     data = _sorted_out(arguments, scratch)
-    callables = {}
-    if isinstance(subject, str):
-        title = subject
-        data["subject"] = check_data([subject], {"subject": data["subject"]})["subject"]
-    else:
-        callables = dict(subject) if isinstance(subject, Mapping) else {name_of(subject): subject}
-        if not callables or not all(map(callable, callables.values())):
-            raise BadInput(
-                'the subject is a C expression, "file.cu:entry", a callable, or a dict of callables'
-            )
-        title = data["subject"]["python"] = ", ".join(callables)
+    title, data["subject"], callables = subject_from_python(subject, data["subject"])
     experiment = validated({"title": title, **data}, _place)
     request = Request(
         "check", experiment, Path(), lambda keys: (_place(keys), 1), False, callables, arrays

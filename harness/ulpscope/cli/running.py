@@ -96,13 +96,13 @@ def run_check(
         out = out or LOCAL
     with open_pool(scheduler, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import as_file, check_data, check_request, save
-        from ulpscope.subjects.kernel.starter import starter
+        from ulpscope.subjects.registry import starter_file
 
         data = check_data(words, settings)
         request = check_request(data, " ".join(words))
         if "source" in data["subject"] and not data["inputs"]:
             head = as_file({"subject": data["subject"]}, save_as or Path())
-            if text := starter(request, head):
+            if text := starter_file(request, head):
                 print(text, end="")
                 if save_as:
                     save(text, save_as)

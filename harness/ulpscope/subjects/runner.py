@@ -2,10 +2,7 @@
 
 import fnmatch
 import time
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
 
 from ulpscope.build.cache import built
 from ulpscope.build.compile import CompileError
@@ -14,37 +11,16 @@ from ulpscope.measure.job import Job
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
 from ulpscope.measure.run import Run
-from ulpscope.model.experiment import Experiment, Request
+from ulpscope.model.experiment import Request
 from ulpscope.model.rows import FAILED, SKIPPED
-from ulpscope.numbers.formats import FORMATS
-from ulpscope.source.signature import NeedsMemory
-from ulpscope.subjects.callable.kind import CALLABLE
-from ulpscope.subjects.callable.plan import plan_callables
-from ulpscope.subjects.function.kind import FUNCTION
-from ulpscope.subjects.function.members import with_members
-from ulpscope.subjects.function.plan import Functions, PlannedFunction
-from ulpscope.subjects.function.runs import FunctionRuns
-from ulpscope.subjects.kernel.kind import KERNEL
-from ulpscope.subjects.kernel.plan import Kernels
-from ulpscope.subjects.kernel.runs import KernelRuns
-from ulpscope.subjects.library.kinds import LIBRARIES
-from ulpscope.targets.interface import Target
+from ulpscope.subjects.registry import plan_run, runs_for
 from ulpscope.targets.registry import targets_named
-from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.plan import Planned
 from ulpscope.variants.probing import machine_recipes
-from ulpscope.variants.tools import Tools, find_tools
+from ulpscope.variants.tools import find_tools
 
 # A short time_limit is meant for the subject, and would stop any compiler.
 _LEAST_COMPILE_SECONDS = 10
-
-
-class Runs(Protocol):
-    """Measures one kind of subject."""
-
-    def prepare(self, planned: Sequence[Planned]) -> None:
-        """Starts the builds that take longest, in the hope that every subject compiles."""
-
-    def measure(self, planned: Sequence[Planned]) -> None: ...
 
 
 def run_experiment(
@@ -65,7 +41,7 @@ def run_experiment(
 
 def run_planned(run: Run, pool: Pool, progress: Progress, build_only: bool = False) -> Run:
     job = Job(run, pool, progress)
-    runs = _runs(job)
+    runs = runs_for(job)
     run.warnings += dict.fromkeys(warning for each in run.planned for warning in each.warnings)
     for each in run.planned:
         if each.skipped or build_only:
@@ -97,15 +73,6 @@ def check_budget(run: Run) -> None:
             )
 
 
-def _runs(job: Job) -> Runs:
-    if job.experiment.subject.library:
-        # SciPy is slow to import, and only these need it.
-        from ulpscope.subjects.library.runs import LibraryRuns
-
-        return LibraryRuns(job)
-    return KernelRuns(job) if job.run.kind is KERNEL else FunctionRuns(job)
-
-
 def _runnable(run: Run) -> list[Planned]:
     return [each for each in run.planned if each.variant.name not in run.missing]
 
@@ -122,39 +89,7 @@ def _planned(request: Request, pool: Pool, build_only: bool) -> Run:
     gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
     seconds = max(experiment.time_limit, _LEAST_COMPILE_SECONDS)
     tools = replace(find_tools(experiment.toolchain, gpu), seconds=seconds)
-    if subject.library:
-        from ulpscope.subjects.library.plan import plan_calls
-
-        calls = plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
-        return Run(request, tools, LIBRARIES[subject.library], calls)
-    if subject.python:
-        return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
-    return _planned_source(request, tools, wanted)
-
-
-def _planned_source(request: Request, tools: Tools, wanted: Sequence[Target]) -> Run:
-    """Only the source can tell a function from a kernel."""
-    targets = wanted
-    warnings = []
-    if not tools.no_cuda and _is_for_gpu_alone(request.experiment):
-        targets = [each for each in wanted if each.on_gpu]
-        warnings = ["every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"]
-    if not request.experiment.has_kernel:
-        with suppress(NeedsMemory):
-            planned = plan(request, tools, targets, Functions(request, tools))
-            functions = (each for each in planned if isinstance(each, PlannedFunction))
-            taken = [each for function in functions for each in function.form.signature.inputs]
-            return Run(with_members(request, taken), tools, FUNCTION, planned, warnings=warnings)
-    planned = plan(request, tools, targets, Kernels(request, tools))
-    return Run(request, tools, KERNEL, planned, warnings=warnings)
-
-
-def _is_for_gpu_alone(experiment: Experiment) -> bool:
-    """Unless asked, the CPU does not spend minutes on what the GPU sweeps in a moment."""
-    axes = experiment.variants
-    exhaustive = sum(each.all for each in experiment.inputs.values())
-    is_short = all(e in FORMATS and FORMATS[e].is_short for e in axes.precision or ["source"])
-    return not axes.target and exhaustive > (1 if is_short else 0)
+    return plan_run(request, tools, wanted, pool)
 
 
 def _build_subjects(job: Job, planned: list[Planned]) -> None:

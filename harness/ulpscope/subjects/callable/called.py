@@ -4,36 +4,19 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ulpscope.errors import BadInput, Failed
 from ulpscope.exact.python_reference import own_order
+from ulpscope.model.python_names import array_library, name_of
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.subjects.callable.exchange import LIBRARIES, foreign, lend
 from ulpscope.targets.interface import Buffer, Target
 
 _TRIAL_POINTS = 16
-
-
-def name_of(function: object) -> str:
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    return f"{home}.{name.removeprefix(f'{home}_')}" if (home := _library(function)) else name
-
-
-def _library(thing: object) -> str:
-    """The library of a module, or of what one defines. Triton's kernels take PyTorch's tensors."""
-    module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
-    homes = (
-        f"{each}.".replace("triton", "torch")
-        .replace("cupyx", "cupy")
-        .replace("numba_cuda", "numba.cuda")
-        for each in (module, type(thing).__module__)
-    )
-    return next((name for home in homes for name in LIBRARIES if home.startswith(f"{name}.")), "")
 
 
 def _in_sight(function: object) -> Iterator[object]:
@@ -47,7 +30,7 @@ def _in_sight(function: object) -> Iterator[object]:
 def library_of(function: object, chosen: str) -> str:
     if chosen and chosen not in LIBRARIES:
         raise BadInput(f'arrays is one of {", ".join(LIBRARIES)}, not "{chosen}"')
-    seen = {chosen} if chosen else set(map(_library, _in_sight(function)))
+    seen = {chosen} if chosen else set(map(array_library, _in_sight(function)))
     for library in LIBRARIES:
         if library in seen:
             return library

@@ -1,12 +1,14 @@
 """Plans the variants of Python callables. Nothing of theirs is built, and they need a reference."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.exact.python_reference import PythonFunction, own_order
 from ulpscope.measure.pool import Pool
 from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
+from ulpscope.model.python_names import name_of
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.source.entry import Entry
 from ulpscope.source.signature import FunctionInput, Output, Signature
@@ -110,6 +112,16 @@ def _check_inputs(request: Request, called: Called) -> None:
         raise BadInput(
             f'"{unused[0]}" is no option, no parameter of the callable, and not in the reference'
         )
+
+
+def named_callables(subject: Any) -> dict[str, Callable[..., Any]]:
+    """A callable, or each in a dict of them, by its name."""
+    callables = dict(subject) if isinstance(subject, Mapping) else {name_of(subject): subject}
+    if not callables or not all(map(callable, callables.values())):
+        raise BadInput(
+            'the subject is a C expression, "file.cu:entry", a callable, or a dict of callables'
+        )
+    return callables
 
 
 def plan_callables(

@@ -1,0 +1,115 @@
+"""The kinds of subject: which one an experiment has, and what plans and measures it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from ulpscope.measure.job import Job
+from ulpscope.measure.pool import Pool
+from ulpscope.measure.run import Run
+from ulpscope.model.command import check_data
+from ulpscope.model.experiment import Experiment, Request
+from ulpscope.model.kind import Kind
+from ulpscope.numbers.formats import FORMATS
+from ulpscope.source.signature import NeedsMemory
+from ulpscope.subjects.callable.kind import CALLABLE
+from ulpscope.subjects.callable.plan import named_callables, plan_callables
+from ulpscope.subjects.function.kind import FUNCTION
+from ulpscope.subjects.function.members import with_members
+from ulpscope.subjects.function.plan import Functions, PlannedFunction
+from ulpscope.subjects.function.runs import FunctionRuns
+from ulpscope.subjects.kernel.kind import KERNEL
+from ulpscope.subjects.kernel.plan import Kernels
+from ulpscope.subjects.kernel.runs import KernelRuns
+from ulpscope.subjects.kernel.starter import starter
+from ulpscope.subjects.library.kinds import LIBRARIES
+from ulpscope.subjects.saved.kind import DIFF
+from ulpscope.targets.interface import Target
+from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.tools import Tools
+
+SUBJECT_KINDS: list[Kind[Any]] = [FUNCTION, CALLABLE, KERNEL, *LIBRARIES.values(), DIFF]
+
+
+class Runs(Protocol):
+    """Measures one kind of subject."""
+
+    def prepare(self, planned: Sequence[Planned]) -> None:
+        """Starts the builds that take longest, in the hope that every subject compiles."""
+
+    def measure(self, planned: Sequence[Planned]) -> None: ...
+
+
+def plan_run(request: Request, tools: Tools, wanted: Sequence[Target], pool: Pool) -> Run:
+    """The run with its kind and its variants, of which none is built yet."""
+    subject = request.experiment.subject
+    if subject.library:
+        # SciPy is slow to import, and only these need it.
+        from ulpscope.subjects.library.plan import plan_calls
+
+        gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
+        calls = plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
+        return Run(request, tools, LIBRARIES[subject.library], calls)
+    if subject.python:
+        return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
+    return _planned_source(request, tools, wanted)
+
+
+def _planned_source(request: Request, tools: Tools, wanted: Sequence[Target]) -> Run:
+    """Only the source can tell a function from a kernel."""
+    targets = wanted
+    warnings = []
+    if not tools.no_cuda and _is_for_gpu_alone(request.experiment):
+        targets = [each for each in wanted if each.on_gpu]
+        warnings = ["every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"]
+    if not request.experiment.has_kernel:
+        with suppress(NeedsMemory):
+            planned = plan(request, tools, targets, Functions(request, tools))
+            functions = (each for each in planned if isinstance(each, PlannedFunction))
+            taken = [each for function in functions for each in function.form.signature.inputs]
+            return Run(with_members(request, taken), tools, FUNCTION, planned, warnings=warnings)
+    planned = plan(request, tools, targets, Kernels(request, tools))
+    return Run(request, tools, KERNEL, planned, warnings=warnings)
+
+
+def _is_for_gpu_alone(experiment: Experiment) -> bool:
+    """Unless asked, the CPU does not spend minutes on what the GPU sweeps in a moment."""
+    axes = experiment.variants
+    exhaustive = sum(each.all for each in experiment.inputs.values())
+    is_short = all(e in FORMATS and FORMATS[e].is_short for e in axes.precision or ["source"])
+    return not axes.target and exhaustive > (1 if is_short else 0)
+
+
+def runs_for(job: Job) -> Runs:
+    if job.experiment.subject.library:
+        from ulpscope.subjects.library.runs import LibraryRuns
+
+        return LibraryRuns(job)
+    return KernelRuns(job) if job.run.kind is KERNEL else FunctionRuns(job)
+
+
+def starter_file(request: Request, head: str) -> str | None:
+    """An experiment file to fill in, for a subject that needs more than a few words to launch."""
+    return starter(request, head)
+
+
+def subject_from_python(
+    subject: object, table: Mapping[str, Any]
+) -> tuple[str, dict[str, Any], dict[str, Callable[..., Any]]]:
+    """For a subject given in Python: a title, the [subject] `table` with it, and its callables."""
+    if isinstance(subject, str):
+        return subject, check_data([subject], {"subject": table})["subject"], {}
+    callables = named_callables(subject)
+    title = ", ".join(callables)
+    return title, {**table, "python": title}, callables
+
+
+def subject_in_first_release(subject: Mapping[str, Any], columns: Sequence[str]) -> str:
+    """The name of the kind that has this [subject] table, and these columns in its summary."""
+    if subject.get("library"):
+        return str(subject["library"])
+    if subject.get("python"):
+        return CALLABLE.name
+    if "likeness" in columns:
+        return DIFF.name
+    return KERNEL.name if "rel_l2" in columns else FUNCTION.name
