@@ -25,13 +25,13 @@ from ulpscope.exact.exact_runs import (
 )
 from ulpscope.exact.handles import Handles, OutOfOperations
 from ulpscope.model.execute import Compiled, execute
-from ulpscope.model.memory_image import Numbers, same_bits
+from ulpscope.model.memory_image import Bytes, Numbers, same_bits
 from ulpscope.model.program import Program
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.functions.constants import Meaning
 from ulpscope.numbers.reals import Reals, Values
 from ulpscope.targets.cpu import CPU
-from ulpscope.targets.cpu_device import check_shared_variables, launch_arguments
+from ulpscope.targets.cpu_device import HostBuffer, check_shared_variables, launch_arguments
 from ulpscope.targets.interface import Launch, Packed
 
 
@@ -80,6 +80,13 @@ class _Exact(Compiled):
     def begin(self) -> None:
         super().begin()
         self._through(self._library.ulpscope_begin)
+
+    def write(self, name: str, image: Bytes) -> None:
+        if name in self.buffers or name in self.writable:
+            super().write(name, image)
+        else:
+            # An input is many times its usual size here, and is not worth a copy.
+            self.buffers[name] = HostBuffer(image)
 
     def call(self, number: int, shape: Launch, arguments: Sequence[Packed]) -> float:
         words, pointers = launch_arguments(shape, self.order, arguments)

@@ -72,7 +72,7 @@ class Compiled:
         self.numbers = numbers
         self.order = 0
         self.buffers: dict[str, Buffer] = {}
-        self._writable = {name for stage in program.stages for name in stage.writes}
+        self.writable = {name for stage in program.stages for name in stage.writes}
         self._images: dict[str, Bytes] = {}
 
     def begin(self) -> None:
@@ -100,16 +100,16 @@ class Compiled:
             return self.buffers[name].address
         if memory.variable is not None:
             compiled = self.buffers[name].read(self.buffers[name].size)
-            self._write(name, image_of(memory, state, self.numbers, compiled))
-        elif name in self._writable or not self.is_in_place(name):
-            self._write(name, self.image(memory, state))
+            self.write(name, image_of(memory, state, self.numbers, compiled))
+        elif name in self.writable or not self.is_in_place(name):
+            self.write(name, self.image(memory, state))
         return self.buffers[name].address + guard_bytes(memory, self.numbers)
 
-    def _write(self, name: str, image: Bytes) -> None:
+    def write(self, name: str, image: Bytes) -> None:
         if name not in self.buffers:
             self.buffers[name] = self.target.device.allocate(len(image))
         self.buffers[name].write(image.data)
-        if name in self._writable:
+        if name in self.writable:
             self._images[name] = image
 
     def launch(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> Wrote:
