@@ -130,7 +130,7 @@ def test_report_refuses_what_is_not_results(cli, tmp_path):
         "lost/fma/run.json": "is a file",
         "empty": "holds no results",
         "lost/fma": "has no points.csv",
-        "spoilt": "not as ulpscope writes them",
+        "spoilt": "summary.csv is damaged",
     }.items():
         status, text = cli("report", folder)
         assert (status, words in text) == (2, True), text
@@ -381,3 +381,15 @@ def test_a_slim_folder_keeps_every_table_each_ptx_and_what_is_not_ours(cli):
     left = [path for path in Path("out").rglob("*") if path.suffix in (".html", ".cu", ".sass")]
     assert left == [folder / "kernel.cu"]
     assert (after.save("again") / "bins.csv").read_bytes() == before.files["bins.csv"]
+
+    ulpscope.load(RECORDED / "fma").save("out")
+    assert "881.086" in Path("out/README.md").read_text()
+
+
+def test_slimming_does_not_replace_an_archive_that_is_not_ours(cli):
+    shutil.copytree(Path(__file__).parent / "released/results/function", "function")
+    Path("function/bins.csv.gz").write_text("mine")
+    status, text = cli("report", "function", "--slim")
+    assert (status, "not written by ulpscope" in text) == (2, True)
+    assert Path("function/bins.csv.gz").read_text() == "mine"
+    assert Path("function/bins.csv").is_file()

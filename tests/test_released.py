@@ -27,7 +27,7 @@ COMMANDS = {
 TABLES = {
     "": model.Experiment,
     "subject": model.Subject,
-    "stages": model.Stage,
+    "stages": model.StageTable,
     "inputs": model.Input,
     "variants": model.Variants,
     "search": model.Search,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ulpscope.analysis.rows import ChangeRow
 from ulpscope.analysis.stored import Stored
 from ulpscope.errors import BadInput
-from ulpscope.model.findings import Finding, note
+from ulpscope.model.findings import Finding, Severity, note
 from ulpscope.model.rows import FAILED, Summary, joined_notes
 from ulpscope.model.wording import params_of
 from ulpscope.targets.registry import USER
@@ -51,7 +51,7 @@ def _fault_changes(old: Summary, new: Summary) -> Iterator[tuple[bool, str]]:
             yield after > before, f"{name} from {before:,.0f} to {after:,.0f}"
     known = {*counted, *(each.kind for each in old.faults())}
     for each in new.faults():
-        if each.label and each.kind not in known:
+        if each.label and each.severity is Severity.FAULT and each.kind not in known:
             yield True, f"a {each.label} is new"
 
 

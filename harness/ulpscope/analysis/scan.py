@@ -64,6 +64,8 @@ class Scanner:
         )
         self._whole = preprocess(self._text, path.parent, how, defines, folders)
         self.warnings: list[str] = []
+        # Each change that was found, with one of its hazards.
+        self.hazards: set[tuple[str, str]] = set()
         try:
             self._before = self._opcodes(())
         except CompileError:
@@ -160,17 +162,18 @@ class Scanner:
             changes = _changes(
                 self._before.get((file, line), Counter()), after.get((file, line), Counter()), code
             )
-            rows += [
-                ScanRow(
-                    file=shown(Path(file)),
-                    line=line,
-                    change=change,
-                    instructions=instructions,
-                    hazard=hazard,
-                    source=code,
+            for change, instructions, hazards in changes:
+                self.hazards.update((change, each) for each in hazards)
+                rows.append(
+                    ScanRow(
+                        file=shown(Path(file)),
+                        line=line,
+                        change=change,
+                        instructions=instructions,
+                        hazard="; ".join(hazards),
+                        source=code,
+                    )
                 )
-                for change, instructions, hazard in changes
-            ]
         return rows
 
 
@@ -179,11 +182,6 @@ def flags_of_scan(label: str) -> tuple[str, ...]:
     if flags is None:
         raise BadInput(f'--flags: "{label}" means nothing to nvcc')
     return flags
-
-
-def hazards_of(row: ScanRow) -> list[str]:
-    """The row's hazards one by one. That of an approximation may stand for several instructions."""
-    return [each for each in _HAZARDS.values() if each in row.hazard] or [row.hazard]
 
 
 def _having(opcodes: Counter[str], pattern: str) -> Counter[str]:
@@ -198,7 +196,7 @@ def _unflushed(opcodes: Counter[str]) -> Counter[str]:
 
 def _changes(
     before: Counter[str], after: Counter[str], code: str
-) -> Iterator[tuple[str, str, str]]:
+) -> Iterator[tuple[str, str, list[str]]]:
     old = _unflushed(before)
     new = _unflushed(after)
     approximate = _having(new, r"\.(approx|full)\.")
@@ -212,13 +210,13 @@ def _changes(
         kinds = (
             kinds - {"ex2", "lg2"} | {"pow"} if {"ex2", "lg2"} <= kinds and "pow" in code else kinds
         )
-        hazards = (hazard for kind, hazard in _HAZARDS.items() if kind in kinds)
-        yield "approximate", " ".join(sorted(approximate)), "; ".join(hazards)
+        hazards = [hazard for kind, hazard in _HAZARDS.items() if kind in kinds]
+        yield "approximate", " ".join(sorted(approximate)), hazards
     elif (fused := _having(old, r"^fma\.")) != _having(new, r"^fma\.") or (
         _having(old, r"^mul\.f") and _having(old, r"^(add|sub)\.f") and not _having(new, r"^mul\.f")
     ):
-        yield "fusion", f"{fused.total()} fma, then {_having(new, r'^fma').total()}", _FUSION
+        yield "fusion", f"{fused.total()} fma, then {_having(new, r'^fma').total()}", [_FUSION]
     if flushing := _having(after - before, r"\.ftz"):
-        yield "flush", " ".join(sorted(flushing)), _FLUSH
+        yield "flush", " ".join(sorted(flushing)), [_FLUSH]
     if _having(before, r"^cvt(\.ftz)?\.f64\.f32") and "double" not in code:
-        yield "fp64", " ".join(sorted(_having(before, r"^(?!ld|st|mov).*\.f64"))), _FP64
+        yield "fp64", " ".join(sorted(_having(before, r"^(?!ld|st|mov).*\.f64"))), [_FP64]

@@ -13,12 +13,14 @@ import pandas as pd
 from ulpscope.analysis.kinds import COUNT_COLUMNS, SCAN, TEXT_COLUMNS, kind_of
 from ulpscope.analysis.rows import ScanRow
 from ulpscope.analysis.scan_findings import scan_findings
+from ulpscope.errors import BadInput
 from ulpscope.model.columns import Record
-from ulpscope.model.csv_files import read_frame, read_rows
+from ulpscope.model.csv_files import read_cells, read_frame, read_rows
 from ulpscope.model.findings import Finding, doubt, note
 from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
 from ulpscope.model.wording import grouped
+from ulpscope.paths import shown
 
 R = TypeVar("R", bound=Record)
 Files = Mapping[str, str | bytes]
@@ -53,10 +55,30 @@ class Stored:
         """The rows of a file. One that it lacks has none."""
         return read_rows(record, self.text(path))
 
+    def check(self, folder: Path) -> None:
+        """Raises BadInput if a table that findings are drawn from is not as ulpscope writes it.
+
+        A column that is missing would read as blank, and blanks could pass for equal results.
+        """
+        for path, record in (("summary.csv", self.kind.row), ("points.csv", PointRow)):
+            if path not in self.files:
+                continue
+            held = self.files[path]
+            try:
+                read_rows(record, held if isinstance(held, str) else held.decode())
+            except ValueError as error:
+                raise BadInput(f"{shown(folder / path)} is damaged: {str(error).strip()}") from None
+            needed = {each.name for each in record.columns() if not each.added}
+            if missing := needed - set(self._header(path)):
+                raise BadInput(f"{shown(folder / path)} has no column {min(missing)}")
+
+    def _header(self, path: str) -> list[str]:
+        text = self.text(path).partition("\n")[0]
+        return list(read_cells(StringIO(text)).columns) if text.strip() else []
+
     @cached_property
     def kind(self) -> Kind[Any]:
-        header = self.text("summary.csv").partition("\n")[0]
-        return kind_of(self.about, header.strip().split(","))
+        return kind_of(self.about, self._header("summary.csv"))
 
     @property
     def experiment(self) -> Mapping[str, Any]:

@@ -33,15 +33,14 @@ def report(
 
     from ulpscope.report.folders import folders_to_read
     from ulpscope.report.pages import writing
-    from ulpscope.report.slim import is_slim
+    from ulpscope.report.slim import keeps_its_markdown
 
     folder = folder.resolve()
     folders = folders_to_read(folder)
     refusals = []
     for each in folders:
         try:
-            # The Markdown of a slim folder was made when it still had its sources.
-            page = writing.rewrite_pages(each, (markdown or slim) and not is_slim(each))
+            page = writing.rewrite_pages(each, (markdown or slim) and not keeps_its_markdown(each))
             print(shown(page.with_name(writing.README) if slim else page))
         except BadInput as error:
             refusals.append(str(error))
@@ -67,3 +66,5 @@ def _make_slim(top: Path, folders: list[Path]) -> None:
         slim(each)
     if writing.is_ours(top / writing.INDEX):
         (top / writing.INDEX).unlink()
+    elif writing.is_ours(top.parent / writing.INDEX):
+        writing.write_index(top.parent)

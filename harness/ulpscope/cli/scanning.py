@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ulpscope.analysis.kinds import SCAN
 from ulpscope.analysis.rows import ScanRow
-from ulpscope.analysis.scan import Scanner, flags_of_scan, hazards_of
+from ulpscope.analysis.scan import Scanner, flags_of_scan
 from ulpscope.analysis.scan_findings import scan_findings
 from ulpscope.build.toolchain import cores
 from ulpscope.cli.outcome import Ending
@@ -41,15 +41,15 @@ def scan_files(
     changed = flags_of_scan(flags)
     check_destination(out, "scan")
 
-    def scanned(path: Path) -> tuple[list[ScanRow], list[str]]:
+    def scanned(path: Path) -> tuple[list[ScanRow], Scanner]:
         scanner = Scanner(path, options, tools)
-        return scanner.rows(changed), scanner.warnings
+        return scanner.rows(changed), scanner
 
     with ThreadPoolExecutor(cores()) as threads:
         found = list(threads.map(scanned, paths))
     # Several files may include one header.
     rows = list({astuple(row): row for own, _ in found for row in own}.values())
-    warnings = [each for _, own in found for each in own]
+    warnings = [each for _, scanner in found for each in scanner.warnings]
     about = provenance(tools) | {"kind": SCAN.name, "flags": flags, "warnings": warnings}
     folder = write_results(out, "scan", {"scan.csv": rows_as_csv(ScanRow, rows)}, about)
     warn(warnings)
@@ -59,7 +59,7 @@ def scan_files(
         by_line = grouped(rows, lambda row: row.place).values()
         lines = [replace(own[0], change=joined(*(row.change for row in own))) for own in by_line]
         print_table(console, lines, _TABLE)
-        hazards = {f"{row.change}: {each}" for row in rows for each in hazards_of(row)}
+        hazards = {": ".join(each) for _, scanner in found for each in scanner.hazards}
         say(console, "\n" + "\n".join(sorted(hazards)))
     else:
         print_findings(console, scan_findings(rows, flags))

@@ -18,9 +18,9 @@ class ColumnType(Enum):
 
     TEXT = "text"
     WORD = "word"
-    REAL = "real"
+    REAL = "number"
     COUNT = "count"
-    FLAG = "flag"
+    FLAG = "truth value"
 
 
 _BLANKS = {
@@ -48,15 +48,21 @@ class Column:
         """The value of a CSV file's cell."""
         if not cell:
             return _BLANKS[self.type]
-        match self.type:
-            case ColumnType.REAL:
-                return float(cell)
-            case ColumnType.COUNT:
-                return int(cell) if cell.isdigit() else int(float(cell))
-            case ColumnType.FLAG:
-                return cell == "True"
-            case _:
-                return cell
+        try:
+            match self.type:
+                case ColumnType.REAL:
+                    return float(cell)
+                case ColumnType.COUNT:
+                    return int(cell) if cell.isdigit() else int(float(cell))
+                case ColumnType.FLAG:
+                    # A spreadsheet saves them in capitals.
+                    return {"true": True, "false": False}[cell.lower()]
+                case _:
+                    return cell
+        except (ValueError, OverflowError, KeyError):
+            raise ValueError(
+                f'"{cell}" is no {self.type.value}, in the column {self.name}'
+            ) from None
 
 
 def declare(column: Column, added: bool = False) -> Any:

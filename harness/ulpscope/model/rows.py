@@ -238,7 +238,7 @@ class PointRow(Record):
     typed_input: str = text("The input as you typed it")
     typed_exact: str = text("The exact answer there")
     typed_bits: str = text("The bits of that answer, rounded")
-    stage: str = declare(STAGE)
+    stage: str = declare(STAGE, added=True)
 
     @property
     def channel(self) -> Channel:

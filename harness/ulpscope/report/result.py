@@ -24,7 +24,6 @@ from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_resu
 from ulpscope.report.terminal import notes_of, print_table
 
 _TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
-_NEEDED_COLUMNS = {"variant", "output", "status", "max_ulp"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,19 +178,8 @@ def stored_results(folder: Path) -> list[Result]:
         results.append(
             Result(home.resolve().name, _FilesOnDisk(home, about.get("files", [])), about)
         )
-        _check_tables(home, results[-1])
+        results[-1].stored.check(home)
     return results
-
-
-def _check_tables(home: Path, result: Result) -> None:
-    try:
-        missing = "summary.csv" in result.files and _NEEDED_COLUMNS - set(result.summary)
-        # Each cell is read as its column's type here, so that a wrong one is named at once.
-        result.stored.rows  # noqa: B018
-    except ValueError as error:
-        raise BadInput(f"{shown(home / 'summary.csv')} is damaged: {str(error).strip()}") from None
-    if missing:
-        raise BadInput(f"{shown(home / 'summary.csv')} has no column {min(missing)}")
 
 
 def load(folder: str | Path) -> Result:

@@ -4,17 +4,20 @@ import gzip
 import json
 import os
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
-from ulpscope.paths import read_bytes
+from ulpscope.errors import BadInput
+from ulpscope.paths import read_bytes, shown
 from ulpscope.report.folders import COMPRESSED_BINS, manifest_of, replace_file
-from ulpscope.report.pages.writing import REPORT, is_ours
+from ulpscope.report.pages.writing import README, REPORT, is_ours, page_heading
 
 _LEFT_OUT = ("kernel.cu", "kernel.sass")
 
 
-def is_slim(folder: Path) -> bool:
-    return bool(manifest_of(folder).get("slim"))
+def keeps_its_markdown(folder: Path) -> bool:
+    """Whether its Markdown was made while it still had the sources that it now lacks."""
+    return "slim" in manifest_of(folder) and is_ours(folder / README)
 
 
 def slim(folder: Path) -> None:
@@ -28,12 +31,18 @@ def slim(folder: Path) -> None:
     if is_ours(folder / REPORT):
         unwanted.append(folder / REPORT)
     if folder / "bins.csv" in own:
+        if COMPRESSED_BINS not in listed and os.path.lexists(folder / COMPRESSED_BINS):
+            raise BadInput(
+                f"{shown(folder / COMPRESSED_BINS)} was not written by ulpscope, and would be "
+                "replaced. Move it away"
+            )
         packed = gzip.compress(read_bytes(folder / "bins.csv"), mtime=0)
         replace_file(folder / COMPRESSED_BINS, packed)
         listed.add(COMPRESSED_BINS)
         unwanted.append(folder / "bins.csv")
     listed -= {path.relative_to(folder).as_posix() for path in unwanted}
-    manifest = about | {"slim": True, "files": sorted(listed)}
+    heading = page_heading(folder)
+    manifest = about | {"slim": asdict(heading) if heading else {}, "files": sorted(listed)}
     replace_file(folder / "run.json", json.dumps(manifest, indent=1) + "\n")
 
     for path in unwanted:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
     lost = [each for each in tables if each not in own]
     if lost or not files.keys() & {"summary.csv", "scan.csv"}:
         raise BadInput(f"{shown(folder)} has no {(lost or ['summary.csv'])[0]}. Run it again")
+    Stored(folder.name, files, about).check(folder)
     try:
         page = _page(folder, files, about)
         if not page.sections and "scan.csv" not in files:
@@ -90,9 +92,18 @@ def rewrite_pages(folder: Path, markdown: bool = False) -> Path:
     return folder / REPORT
 
 
-def _heading(folder: Path) -> Heading:
-    """The heading of the folder's page. One with no verdict stands for a folder with no page."""
-    found = heading_in(read_bytes(folder / REPORT)) if is_ours(folder / REPORT) else None
+def page_heading(folder: Path) -> Heading | None:
+    """The heading of the folder's HTML page, if it has one."""
+    return heading_in(read_bytes(folder / REPORT)) if is_ours(folder / REPORT) else None
+
+
+def _heading(folder: Path, markdown: bool) -> Heading:
+    """The folder's entry in an index. One with no verdict stands for a folder with no page."""
+    found = page_heading(folder)
+    if found is None and markdown:
+        # A slim folder has Markdown alone, and keeps its heading in run.json.
+        with suppress(TypeError):
+            found = Heading(**manifest_of(folder).get("slim", {}))
     if found is None:
         return Heading(folder.name, folder.name)
     picture = found.picture if (folder / found.picture).is_file() else ""
@@ -101,8 +112,8 @@ def _heading(folder: Path) -> Heading:
 
 def write_index(out: Path, markdown: bool = False) -> Path:
     """A Markdown index that is there already is kept up to date too."""
-    headings = list(map(_heading, result_folders(out)))
     for name in [INDEX, README] if markdown or is_ours(out / README) else [INDEX]:
         refuse_foreign(out / name)
+        headings = [_heading(folder, name == README) for folder in result_folders(out)]
         replace_file(out / name, index_page(out.resolve().name, headings, name == README))
     return out / INDEX

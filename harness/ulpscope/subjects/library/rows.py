@@ -10,7 +10,6 @@ from ulpscope.model.columns import (
     Column,
     ColumnType,
     count,
-    counted_fault,
     declare,
     flag,
     real,
@@ -110,13 +109,19 @@ class SolutionRow(LibraryRow):
         "and four times what QR may have. An SVD misses this about once in 500 systems"
     )
     diagnosis: str = declare(_DIAGNOSIS)
-    info: float = count("The library's status", counted_fault("info", "no answer", Severity.DOUBT))
+    info: float = count("The library's status")
     iterations: float = count("The refinements of `gels`")
     fell_back: bool | None = flag("Whether it gave up refining")
     saved_digits: float = declare(_SAVED_DIGITS)
     rank_deficient: bool | None = flag(
         "Whether the diagnosis is only that very different answers are equally good", added=True
     )
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        # It says where the factorisation broke down, and counts nothing.
+        if self.info > 0:
+            yield Fault("broke-down", Severity.DOUBT, "it has no answer", {}, label="no answer")
 
     def upgrade(self) -> None:
         super().upgrade()
