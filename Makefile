@@ -41,6 +41,8 @@ report: $(READY) ## Write the HTML pages of OUT again; ARGS=--markdown adds Mark
 	@$(ULPSCOPE) report "$(OUT)" $(ARGS)
 
 test: $(READY) $(call needs,test) ## Run the tests; those that need a GPU or nvcc skip without
+	@# Where Python may not write bytecode itself, each worker process would compile the package.
+	@$(PYTHON) -m compileall -q harness
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
 
 lint: $(call needs,ulpscope lint) ## Run ruff on all Python, strict mypy and import-linter on the source, and clang-format

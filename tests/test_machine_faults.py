@@ -53,7 +53,7 @@ def test_a_fault_is_named_by_its_line_and_spoils_only_what_it_reaches(
 def test_a_read_out_of_bounds_that_changes_nothing_is_still_named(run):
     found = run(5)
     assert outputs(found)["y"].tolist() == [*range(1, 64), 0]
-    assert found.sightings[0].endswith(
+    assert found.stray_reads[0].endswith(
         f"{place('reads too far, in vain')} read x[64], past the end of x"
     )
 

@@ -24,6 +24,13 @@ COMMANDS = {
     "explain": ["explain", "sqrtf(x+1)-sqrtf(x)", "x=1000", "--target=cpu"],
     "atlas": ["atlas", "sqrtf", "--part=host"],
 }
+# That release listed these in the help of both commands, and refused them when they were given.
+REFUSED = {
+    "check": {"--got", "--output"},
+    "explain": set(
+        "--save --ptx-only --require --max-ulp --max-abs --max-rel --max-rel-l2".split()
+    ),
+}
 TABLES = {
     "": model.Experiment,
     "subject": model.Subject,
@@ -92,7 +99,8 @@ def test_the_same_command_gives_the_same_columns_and_compares_as_the_same(cli, n
 @pytest.mark.parametrize(("command", "options"), INTERFACE["options"].items())
 def test_every_option_is_still_there(command, options):
     parameters = typer.main.get_command(app).commands[command].params
-    assert set(options) <= {option for each in parameters for option in each.opts}
+    working = set(options) - REFUSED.get(command, set())
+    assert working <= {option for each in parameters for option in each.opts}
 
 
 @pytest.mark.parametrize(("table", "keys"), INTERFACE["keys"].items())
