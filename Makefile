@@ -43,13 +43,13 @@ report: $(READY) ## Write the HTML pages of OUT again; ARGS=--markdown adds Mark
 test: $(READY) $(call needs,test) ## Run the tests; those that need a GPU or nvcc skip without
 	@# Where Python may not write bytecode itself, each worker process would compile the package.
 	@$(PYTHON) -m compileall -q harness
-	$(PYTHON) -m pytest -q -n auto $(ARGS)
+	$(PYTHON) -m pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: $(call needs,ulpscope lint) ## Run ruff on all Python, strict mypy and import-linter on the source, and clang-format
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
-	@PATH="$(VENV)/bin:$$PATH" lint-imports --no-cache
+	@PATH="$(VENV)/bin:$$PATH" lint-imports --no-cache --no-logo
 	@PATH="$(VENV)/bin:$$PATH" clang-format --dry-run --Werror $(CPP)
 
 bench: $(READY) ## Measure speed and memory beside CuPy, NumPy and mpmath

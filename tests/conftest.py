@@ -1,6 +1,7 @@
 import os
 import tempfile
 import textwrap
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import settings
@@ -30,6 +31,12 @@ def pytest_configure(config):
 def pool():
     with Pool() as workers:
         yield workers
+
+
+@pytest.fixture
+def shared_workers(pool, monkeypatch):
+    """Commands use the session's workers, as starting their own takes most of a short test."""
+    monkeypatch.setattr("ulpscope.cli.running.open_pool", lambda *_: nullcontext(pool))
 
 
 def pytest_runtest_setup(item):

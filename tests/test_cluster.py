@@ -62,6 +62,7 @@ def request_for(target, samples):
     )
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_local_errors_even_if_one_is_killed_midway(
     pool, tmp_path, monkeypatch
 ):

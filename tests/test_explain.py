@@ -11,6 +11,8 @@ import pytest
 
 from ulpscope.build.toolchain import find_nvcc, processor_features
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 GELU = "0.5f*x*(1.0f+tanhf(0.7978845608f*(x+0.044715f*x*x*x)))"
 FUSED = ("a*(d+b*c)", "a=6708", "b=5.722133211261158e-05", "c=17278", "d=0.25")
 needs_fma = pytest.mark.skipif(
@@ -75,6 +77,7 @@ def test_shares_are_each_rounding_times_its_sensitivity(explain):
     )
 
 
+@pytest.mark.slow
 def test_direction_cosines_cancel_in_the_subtraction(explain, target):
     text, steps, _, _ = explain("direction-cosines", "--precision=double", target=target)
     (row,) = steps[steps.event == "cancellation"].itertuples()
@@ -84,6 +87,7 @@ def test_direction_cosines_cancel_in_the_subtraction(explain, target):
     assert target == "cpu" or "because of fusion" in text
 
 
+@pytest.mark.slow
 def test_gelu_cancels_in_one_plus_tanh(explain, target):
     text, steps, remedies, _ = explain(GELU, "x=-4.875", target=target)
     assert "(11% off)" in text

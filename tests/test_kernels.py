@@ -7,6 +7,8 @@ import pytest
 
 from ulpscope.errors import BadInput
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 KERNELS = Path(__file__).parent / "sources" / "kernels.cu"
 RANDOM = np.random.default_rng(1)
 X = RANDOM.random(256).astype(np.float32)
@@ -102,6 +104,7 @@ def test_kernels_run_unedited(kernel, target, entry):
 
 @pytest.mark.nvcc
 @pytest.mark.parametrize("entry", ["group_dot", "smooth3d", "drift", "old_style_sum"])
+@pytest.mark.slow
 def test_nvcc_takes_the_cut_and_confirms_its_layouts(kernel, entry):
     assert kernel(entry, *CASES[entry][:2], target="cuda").summary.ptx[0]
 

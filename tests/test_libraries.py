@@ -12,6 +12,8 @@ from ulpscope.paths import EXPERIMENTS
 from ulpscope.subjects.library import device
 from ulpscope.targets.cpu import CPU
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 RANDOM = np.random.default_rng(1)
 A, B = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=(12, 2))
 

@@ -29,6 +29,8 @@ from ulpscope.report.pages.points import bits_of
 from ulpscope.report.pages.rendering import html_page, markdown_files
 from ulpscope.report.pages.tradeoffs import best_of, contests
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 MARKUP = '<img src=x onerror="document.title=1"></script> | *a* [b](c) `d` $e$'
 ROW = {
     "variant": "a",

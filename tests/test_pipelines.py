@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 STAGES = """
 [subject]
 code = '''

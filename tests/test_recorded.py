@@ -22,6 +22,8 @@ from ulpscope.variants.plan import plan
 from ulpscope.variants.references import judge_for
 from ulpscope.variants.tools import find_tools
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 FUNCTIONS = ["exp", "fma", "direction-cosines", "haversine"]
 
 
@@ -62,7 +64,7 @@ def test_mpmath_finds_the_recorded_maxima_at_the_recorded_points(name):
         )
 
 
-@pytest.mark.parametrize("name", ["variance", "softmax"])
+@pytest.mark.parametrize("name", ["variance", pytest.param("softmax", marks=pytest.mark.slow)])
 def test_a_kernels_recorded_results_have_the_recorded_errors(cli, name):
     """The exact values are found again by running the CPU's variants, which share them."""
     cli("run", name, "--target=cpu", "--out=out")

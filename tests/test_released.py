@@ -13,6 +13,8 @@ import ulpscope
 from ulpscope.cli.main import app
 from ulpscope.model import experiment as model
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 RELEASED = Path(__file__).parent / "released"
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())
 RESULTS = ["function", "kernel", "library", "diff", "explain", "atlas"]

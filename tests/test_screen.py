@@ -43,6 +43,7 @@ def test_every_statistic_is_what_mpmath_alone_finds(check, unscreened, target, p
 
 
 @pytest.mark.parametrize("real", ["float", "double"])
+@pytest.mark.slow
 def test_the_audit_finds_no_fault_in_any_function(check, tmp_path, real):
     """On the GPU the atlas does this, one function to a build."""
     path = tmp_path / "library.cu"

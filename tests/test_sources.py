@@ -14,6 +14,8 @@ from ulpscope.source.obstacles import gpu_only
 from ulpscope.source.parsable import parsable
 from ulpscope.source.variables import read_variables
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 HALVES = "#include <cuda_fp16.h>\n"
 TRAITS = "#include <type_traits>\n"
 FOUR = ["x=1,2,3,4", "y=[4]"]

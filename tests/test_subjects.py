@@ -9,6 +9,8 @@ import mpfr
 from ulpscope.errors import BadInput
 from ulpscope.numbers.functions.names import NAMES, NameKind
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 SOURCES = Path(__file__).parent / "sources"
 INCLUDE = {"include": [str(SOURCES / "include")]}
 
@@ -136,6 +138,7 @@ def every_name(tmp_path):
 
 
 @pytest.mark.nvcc
+@pytest.mark.slow
 def test_every_name_in_the_table_is_one_that_nvcc_knows(check, every_name):
     assert check(every_name, "x=2", target="cuda").summary.ptx[0]
 
