@@ -16,7 +16,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Executor(Protocol[T_co]):
-    """Holds a program's memory and runs its stages: compiled code, or the PTX machine."""
+    """Holds a program's memory and runs its stages: compiled code, the machine or a library."""
 
     def begin(self) -> None:
         """Sets what the code has before any memory is placed."""

@@ -1,17 +1,17 @@
-"""NVIDIA's libraries, through nvmath.bindings on PyCUDA's memory. Matrices go by columns."""
+"""NVIDIA's libraries, through nvmath.bindings on PyCUDA's memory.
+
+They take matrices by columns, so a call is given each one's transpose.
+"""
 
 import ctypes
 import importlib
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ulpscope.errors import Unavailable
-from ulpscope.numbers.reals import Values
 from ulpscope.targets.cuda import CUDA
-from ulpscope.targets.interface import Buffer
 
 _PACKAGES = {"cufft": "nvidia-cufft", "cusolverDn": "nvidia-cusolver", "cublas": "nvidia-cublas"}
 # From cublas_api.h.
@@ -32,25 +32,6 @@ def library(name: str) -> tuple[Any, int]:
             f"{name} cannot be loaded ({cause}). Install it with: pip install nvmath-python "
             f"{_PACKAGES[name]}"
         ) from None
-
-
-def stopwatch() -> Callable[[], float]:
-    return CUDA.device.stopwatch()
-
-
-def room(size: int) -> Buffer:
-    return CUDA.device.allocate(size)
-
-
-def put(values: Values) -> Buffer:
-    buffer = room(values.nbytes)
-    buffer.write(values.tobytes("F"))
-    return buffer
-
-
-def get(buffer: Buffer, shape: tuple[int, ...], dtype: Any) -> Values:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    return np.frombuffer(buffer.read(size), dtype).reshape(shape, order="F")
 
 
 _SCALARS = {

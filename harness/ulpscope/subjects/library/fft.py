@@ -16,6 +16,7 @@ from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.reals import Values
 from ulpscope.numbers.storage import dtype_of
 from ulpscope.subjects.library import device
+from ulpscope.subjects.library.calls import Addresses, Call
 from ulpscope.subjects.library.case import (
     Case,
     against_mpmath,
@@ -31,6 +32,7 @@ from ulpscope.subjects.library.exact_fft import (
     wide_error,
 )
 from ulpscope.subjects.library.rows import TransformRow
+from ulpscope.targets.interface import Target
 
 Size = tuple[int, ...]
 # A correct transform stays below 2 or 3 times the expected error, at prime sizes too.
@@ -148,38 +150,38 @@ def _on_cpu(x: Values, size: Size, real: bool, inverse: bool, row: TransformRow)
     return transform(x, size, real, inverse, 1)
 
 
-def _on_gpu(x: Values, size: Size, real: bool, inverse: bool, row: TransformRow) -> Values:
+def _on_gpu(
+    target: Target, x: Values, size: Size, real: bool, inverse: bool, row: TransformRow
+) -> Values:
     """The transform. Its times go into the row."""
     cufft, _ = device.library("cufft")
-    stopwatch = device.stopwatch
+    stopwatch = target.device.stopwatch
     kind = _CUFFT_KINDS[x.real.dtype == np.float64][real + (real and inverse)]
     shape = (*size[:-1], size[-1] // 2 + 1) if real and not inverse else size
     dtype = x.real.dtype if real and inverse else np.result_type(x.dtype, np.complex64)
-    given = device.room(x.nbytes)
-    result = device.room(math.prod(shape) * dtype.itemsize)
-    data = np.ascontiguousarray(x).reshape(-1).view(np.uint8).data
+    direction = [] if real else [1 if inverse else -1]
     plan = cufft.create()
+
+    def routine(at: Addresses) -> None:
+        getattr(cufft, f"exec_{kind.lower()}")(plan, at["x"], at["X"], *direction)
+
+    call = Call(target, routine, {"x": _pairs(x), "X": _pairs(np.zeros(shape, dtype))}, ["X"])
     elapsed = _wall_clock()
     try:
         cufft.make_plan_many(plan, len(size), list(size), 0, 1, 0, 0, 1, 0, cufft.Type[kind], 1)
         row.plan_seconds = timed(elapsed())
-        direction = [] if real else [1 if inverse else -1]
-        run = partial(
-            getattr(cufft, f"exec_{kind.lower()}"), plan, given.address, result.address, *direction
-        )
-        given.write(data)
-        row.seconds = timed(median_seconds(stopwatch, run))
-        # An inverse real transform overwrites its input.
+        got = call.run()["X"]
+        row.seconds = timed(median_seconds(stopwatch, call.repeat))
+        # The copies are timed after a run, or their time would be mostly that of new pages.
         elapsed = stopwatch()
-        given.write(data)
+        call.copy_in("x")
         row.copy_in_seconds = timed(elapsed())
-        run()
-        # Its pages are touched first, or the copy's time would be mostly theirs.
-        got = np.full(shape, np.nan, dtype)
+        # An inverse real transform overwrites its input, so its repeats left another result.
+        call.repeat()
         elapsed = stopwatch()
-        result.read_into(got.reshape(-1).view(np.uint8).data)
+        call.copy_out("X")
         row.copy_out_seconds = timed(elapsed())
-        return got
+        return got.view(dtype).reshape(shape)
     finally:
         cufft.destroy(plan)
 
@@ -260,7 +262,7 @@ def measure(case: Case) -> ArrayResult[TransformRow]:
     wide = wider * math.prod(size) if round_trip else transform(wider, size, real, inverse, cores())
     del wider
     if case.answer is None:
-        run = _on_gpu if case.target.on_gpu else _on_cpu
+        run = partial(_on_gpu, case.target) if case.target.on_gpu else _on_cpu
         got = run(x, size, real, inverse, row)
         row.gigabytes_per_second = timed((x.nbytes + got.nbytes) / row.seconds / 1e9)
         if round_trip:

@@ -1,7 +1,5 @@
 """The task that runs one matrix product and scores it."""
 
-from functools import partial
-
 import mpmath
 import numpy as np
 
@@ -9,6 +7,7 @@ from ulpscope.errors import BadInput, Failed
 from ulpscope.measure.array_rows import ArrayResult
 from ulpscope.numbers.reals import Values, rounded
 from ulpscope.subjects.library import device
+from ulpscope.subjects.library.calls import Addresses, Call
 from ulpscope.subjects.library.case import Case, against_wider, as_mpf, median_seconds, timed
 from ulpscope.subjects.library.rows import ProductRow
 
@@ -41,28 +40,18 @@ def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
     cublas, handle = device.library("cublas")
     m, k = a.shape
     n = b.shape[1]
-    left = device.put(a)
-    right = device.put(b)
-    product = device.room(m * n * a.itemsize)
     kind = DATA_TYPES[case.format.name]
     compute = _COMPUTE_IN_DOUBLE if a.dtype == np.float64 else _COMPUTE_TYPES[case.params["method"]]
-    factors = (device.scalar(1, a.dtype), left.address, kind, m, right.address, kind, k)
-    result = (device.scalar(0, a.dtype), product.address, kind, m)
-    run = partial(
-        cublas.gemm_ex,
-        handle,
-        device.AS_IT_IS,
-        device.AS_IT_IS,
-        m,
-        n,
-        k,
-        *factors,
-        *result,
-        compute,
-        _ANY_ALGORITHM,
-    )
-    seconds = median_seconds(case.target.device.stopwatch, run)
-    return np.ascontiguousarray(device.get(product, (m, n), a.dtype)), seconds
+
+    def multiply(at: Addresses) -> None:
+        shape = (device.AS_IT_IS, device.AS_IT_IS, m, n, k)
+        factors = (device.scalar(1, a.dtype), at["A"], kind, m, at["B"], kind, k)
+        product = (device.scalar(0, a.dtype), at["C"], kind, m)
+        cublas.gemm_ex(handle, *shape, *factors, *product, compute, _ANY_ALGORITHM)
+
+    call = Call(case.target, multiply, {"A": a.T, "B": b.T, "C": np.zeros((n, m), a.dtype)}, ["C"])
+    got = np.ascontiguousarray(call.run()["C"].T)
+    return got, median_seconds(case.target.device.stopwatch, call.repeat)
 
 
 def measure(case: Case) -> ArrayResult[ProductRow]:

@@ -1,26 +1,26 @@
 """The ways to solve A x = B on each target. Each gives x, and the library's status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs, solve_triangular
 
+from ulpscope.model.program import State
 from ulpscope.numbers.reals import Values
+from ulpscope.subjects.library.calls import Addresses, Call
 from ulpscope.subjects.library.device import (
     AS_IT_IS,
     LEFT,
     NON_UNIT,
     TRANSPOSED,
     UPPER,
-    get,
     library,
-    put,
-    room,
     scalar,
 )
-from ulpscope.targets.interface import Lane
+from ulpscope.targets.cuda import CUDA
+from ulpscope.targets.interface import Buffer, Lane
 
 
 @dataclass(frozen=True)
@@ -78,16 +78,13 @@ def _cpu_unpivoted(a: Values, b: Values) -> tuple[Values, Status]:
 
 
 class _OnGpu:
-    """Owns copies of A and B on the device, and the word that cuSOLVER reports in."""
+    """Calls cuSOLVER and cuBLAS in the type of A, and owns the work space that they ask for."""
 
-    def __init__(self, a: Values, b: Values) -> None:
-        self.m, self.n = a.shape
-        self.k = b.shape[1]
+    def __init__(self, a: Values) -> None:
         self.dtype = a.dtype
-        self._buffers = [put(a), put(b), put(np.zeros(1, np.int32))]
-        self.a, self.b, self.info = (each.address for each in self._buffers)
         self.one = scalar(1, a.dtype)
         self.zero = scalar(0, a.dtype)
+        self._work: list[Buffer] = []
 
     def call(self, name: str, *arguments: Any, within: str = "cusolverDn") -> Any:
         module, handle = library(within)
@@ -96,124 +93,106 @@ class _OnGpu:
         return getattr(module, name)(handle, *arguments)
 
     def room(self, values: int) -> int:
-        self._buffers.append(room(8 * values))
-        return self._buffers[-1].address
+        self._work.append(CUDA.device.allocate(8 * values))
+        return self._work[-1].address
 
-    def read(self, address: int, *shape: int) -> Values:
-        return get(
-            next(each for each in self._buffers if each.address == address), shape, self.dtype
-        )
+    def zeros(self, *shape: int) -> Values:
+        return np.zeros(shape, self.dtype)
 
-    def status(self) -> Status:
-        return Status(int(get(self._buffers[2], (1,), np.int32)[0]))
+    def run(
+        self, routine: Callable[[Addresses], None], matrices: State, writes: Sequence[str]
+    ) -> tuple[State, Status]:
+        """The matrices that the routine `writes`, and what it reported at the address "info"."""
+        arrays = {name: each.T for name, each in matrices.items()} | {"info": np.zeros(1, np.int32)}
+        wrote = Call(CUDA, routine, arrays, [*writes, "info"]).run()
+        return {name: wrote[name].T for name in writes}, Status(int(wrote["info"][0]))
 
 
 def _gpu_qr(a: Values, b: Values, rows: int | None = None) -> tuple[Values, Status]:
-    g = _OnGpu(a, b)
+    gpu = _OnGpu(a)
     lead, n = a.shape
-    m = rows or g.m
-    tau = g.room(g.n)
-    work = g.call("geqrf_buffer_size", m, n, g.a, lead)
-    g.call("geqrf", m, n, g.a, lead, tau, g.room(work), work, g.info)
-    rotation = (LEFT, TRANSPOSED, m, g.k, n, g.a, lead, tau, g.b, lead)
-    work = g.call("ormqr_buffer_size", *rotation)
-    g.call("ormqr", *rotation, g.room(work), work, g.info)
-    g.call(
-        "trsm",
-        LEFT,
-        UPPER,
-        AS_IT_IS,
-        NON_UNIT,
-        n,
-        g.k,
-        g.one,
-        g.a,
-        lead,
-        g.b,
-        lead,
-        within="cublas",
-    )
-    return g.read(g.b, lead, g.k)[:n], g.status()
+    m = rows or lead
+    k = b.shape[1]
+
+    def solve(at: Addresses) -> None:
+        tau = gpu.room(n)
+        work = gpu.call("geqrf_buffer_size", m, n, at["A"], lead)
+        gpu.call("geqrf", m, n, at["A"], lead, tau, gpu.room(work), work, at["info"])
+        rotation = (LEFT, TRANSPOSED, m, k, n, at["A"], lead, tau, at["B"], lead)
+        work = gpu.call("ormqr_buffer_size", *rotation)
+        gpu.call("ormqr", *rotation, gpu.room(work), work, at["info"])
+        triangle = (LEFT, UPPER, AS_IT_IS, NON_UNIT, n, k, gpu.one, at["A"], lead)
+        gpu.call("trsm", *triangle, at["B"], lead, within="cublas")
+
+    wrote, status = gpu.run(solve, {"A": a, "B": b}, ["B"])
+    return wrote["B"][:n], status
 
 
 def _gpu_svd(a: Values, b: Values) -> tuple[Values, Status]:
-    g = _OnGpu(a, b)
+    gpu = _OnGpu(a)
     m, n = a.shape
-    s = g.room(n)
-    u = g.room(m * n)
-    vt = g.room(n * n)
-    work = g.call("gesvd_buffer_size", m, n)
-    g.call(
-        "gesvd",
-        _SOME_VECTORS,
-        _SOME_VECTORS,
-        m,
-        n,
-        g.a,
-        m,
-        s,
-        u,
-        m,
-        vt,
-        n,
-        g.room(work),
-        work,
-        g.room(n),
-        g.info,
-    )
-    return _from_svd(g.read(u, m, n), g.read(s, n), g.read(vt, n, n), b), g.status()
+
+    def factor(at: Addresses) -> None:
+        work = gpu.call("gesvd_buffer_size", m, n)
+        given = (_SOME_VECTORS, _SOME_VECTORS, m, n, at["A"], m)
+        factors = (at["S"], at["U"], m, at["VT"], n)
+        gpu.call("gesvd", *given, *factors, gpu.room(work), work, gpu.room(n), at["info"])
+
+    matrices = {"A": a, "S": gpu.zeros(n), "U": gpu.zeros(m, n), "VT": gpu.zeros(n, n)}
+    wrote, status = gpu.run(factor, matrices, ["S", "U", "VT"])
+    return _from_svd(wrote["U"], wrote["S"], wrote["VT"], b), status
 
 
 def _gpu_normal(a: Values, b: Values) -> tuple[Values, Status]:
-    g = _OnGpu(a, b)
+    gpu = _OnGpu(a)
     m, n = a.shape
-    gram = g.room(n * n)
-    x = g.room(n * g.k)
-    for columns, right, product in ((n, g.a, gram), (g.k, g.b, x)):
-        g.call(
-            "gemm",
-            TRANSPOSED,
-            AS_IT_IS,
-            n,
-            columns,
-            m,
-            g.one,
-            g.a,
-            m,
-            right,
-            m,
-            g.zero,
-            product,
-            n,
-            within="cublas",
-        )
-    work = g.call("potrf_buffer_size", UPPER, n, gram, n)
-    g.call("potrf", UPPER, n, gram, n, g.room(work), work, g.info)
-    status = g.status()
-    g.call("potrs", UPPER, n, g.k, gram, n, x, n, g.info)
-    return g.read(x, n, g.k), status
+    k = b.shape[1]
+
+    def solve(at: Addresses) -> None:
+        gram = gpu.room(n * n)
+        for columns, right, product in ((n, at["A"], gram), (k, at["B"], at["X"])):
+            factors = (TRANSPOSED, AS_IT_IS, n, columns, m, gpu.one, at["A"], m, right, m)
+            gpu.call("gemm", *factors, gpu.zero, product, n, within="cublas")
+        work = gpu.call("potrf_buffer_size", UPPER, n, gram, n)
+        gpu.call("potrf", UPPER, n, gram, n, gpu.room(work), work, at["info"])
+        # It reports elsewhere, so that the status is that of the factoring.
+        gpu.call("potrs", UPPER, n, k, gram, n, at["X"], n, gpu.room(1))
+
+    wrote, status = gpu.run(solve, {"A": a, "B": b, "X": gpu.zeros(n, k)}, ["X"])
+    return wrote["X"], status
 
 
 def _gpu_lu(a: Values, b: Values, pivots: bool = True) -> tuple[Values, Status]:
-    g = _OnGpu(a, b)
-    n = len(a)
-    order = g.room(n) if pivots else 0
-    g.call("getrf", n, n, g.a, n, g.room(g.call("getrf_buffer_size", n, n, g.a, n)), order, g.info)
-    status = g.status()
-    g.call("getrs", AS_IT_IS, n, g.k, g.a, n, order, g.b, n, g.info)
-    return g.read(g.b, n, g.k), status
+    gpu = _OnGpu(a)
+    n, k = b.shape
+
+    def solve(at: Addresses) -> None:
+        order = gpu.room(n) if pivots else 0
+        work = gpu.call("getrf_buffer_size", n, n, at["A"], n)
+        gpu.call("getrf", n, n, at["A"], n, gpu.room(work), order, at["info"])
+        # It reports elsewhere, so that the status is that of the factoring.
+        gpu.call("getrs", AS_IT_IS, n, k, at["A"], n, order, at["B"], n, gpu.room(1))
+
+    wrote, status = gpu.run(solve, {"A": a, "B": b}, ["B"])
+    return wrote["B"], status
 
 
 def _gpu_gels(a: Values, b: Values) -> tuple[Values, Status]:
     """Factors in the next narrower type and refines. A negative count means that it fell back."""
-    g = _OnGpu(a, b)
+    gpu = _OnGpu(a)
     m, n = a.shape
+    k = b.shape[1]
     name = "ds_gels" if a.dtype == np.float64 else "sh_gels"
-    x = g.room(m * g.k)
-    system = (m, n, g.k, g.a, m, g.b, m, x, m)
-    work = g.call(f"{name}_buffer_size", *system, 0)
-    iterations = g.call(name, *system, g.room(work // 8 + 1), work, g.info)
-    return g.read(x, m, g.k)[:n], Status(g.status().info, iterations)
+    iterations = None
+
+    def solve(at: Addresses) -> None:
+        nonlocal iterations
+        system = (m, n, k, at["A"], m, at["B"], m, at["X"], m)
+        work = gpu.call(f"{name}_buffer_size", *system, 0)
+        iterations = gpu.call(name, *system, gpu.room(work // 8 + 1), work, at["info"])
+
+    wrote, status = gpu.run(solve, {"A": a, "B": b, "X": gpu.zeros(m, k)}, ["X"])
+    return wrote["X"][:n], Status(status.info, iterations)
 
 
 SOLVERS: dict[str, dict[Lane, Solver]] = {
