@@ -115,3 +115,12 @@ def test_every_public_function_is_still_there():
     assert set(INTERFACE["result"]) <= set(dir(ulpscope.Result))
     for name, parameters in INTERFACE["parameters"].items():
         assert set(parameters) <= set(inspect.signature(getattr(ulpscope, name)).parameters)
+
+
+def test_diff_prints_blank_text_in_json_as_the_release_did(cli):
+    Path("a.csv").write_text("1.5\n2.5\n")
+    status, text = cli("diff", "a.csv", "a.csv", "--format=json")
+    [row], _ = json.JSONDecoder().raw_decode(text)
+    assert status == 0
+    blanks = {name: row[name] for name in ("note", "flags", "gpu", "special_input", "likeness")}
+    assert blanks == {"note": None, "flags": None, "gpu": None, "special_input": "", "likeness": ""}

@@ -1,6 +1,9 @@
 """`ulpscope diff`."""
 
+import math
 from pathlib import Path
+
+import pandas as pd
 
 from ulpscope.cli.options import one_format
 from ulpscope.cli.outcome import Ending
@@ -13,6 +16,16 @@ from ulpscope.report.store import files_of
 from ulpscope.report.terminal import print_findings
 from ulpscope.subjects.saved.compare import compare
 from ulpscope.subjects.saved.sides import side_of
+
+_NULL_IF_BLANK = ("flags", "note", "ptx", "params", "compiler", "gpu")
+
+
+def _as_printed(summary: pd.DataFrame) -> pd.DataFrame:
+    """Scripts rely on which blanks are null in JSON. Where A meets B, `likeness` is never null."""
+    printed = summary.replace({name: {"": math.nan} for name in _NULL_IF_BLANK})
+    likeness = summary.likeness.astype(object)
+    printed["likeness"] = likeness.mask(likeness.isna() & summary.rounding.notna(), "")
+    return printed
 
 
 def run_diff(
@@ -43,4 +56,4 @@ def run_diff(
         say(console, f"Tables, and A minus B as a picture: {shown(result.save(out))}", "dim")
     else:
         say(console, "Add --out DIR for the CSV files and a picture of the difference.", "dim")
-    return Ending(0, result.summary)
+    return Ending(0, _as_printed(result.summary))
