@@ -35,7 +35,7 @@ def pool():
 
 @pytest.fixture
 def shared_workers(pool, monkeypatch):
-    """Commands use the session's workers, as starting their own takes most of a short test."""
+    """Commands share one pool, as starting their own workers takes most of a short test."""
     monkeypatch.setattr("ulpscope.cli.running.open_pool", lambda *_: nullcontext(pool))
 
 

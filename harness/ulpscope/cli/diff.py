@@ -21,7 +21,7 @@ _NULL_IF_BLANK = ("flags", "note", "ptx", "params", "compiler", "gpu")
 
 
 def _as_printed(summary: pd.DataFrame) -> pd.DataFrame:
-    """Scripts rely on which blanks are null in JSON. Where A meets B, `likeness` is never null."""
+    """With the blanks of release 0.1.0's JSON. Where A meets B, `likeness` is never null."""
     printed = summary.replace({name: {"": math.nan} for name in _NULL_IF_BLANK})
     likeness = summary.likeness.astype(object)
     printed["likeness"] = likeness.mask(likeness.isna() & summary.rounding.notna(), "")

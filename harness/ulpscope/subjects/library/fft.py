@@ -160,10 +160,11 @@ def _on_gpu(
     shape = (*size[:-1], size[-1] // 2 + 1) if real and not inverse else size
     dtype = x.real.dtype if real and inverse else np.result_type(x.dtype, np.complex64)
     direction = [] if real else [1 if inverse else -1]
+    run_plan = getattr(cufft, f"exec_{kind.lower()}")
     plan = cufft.create()
 
     def routine(at: Addresses) -> None:
-        getattr(cufft, f"exec_{kind.lower()}")(plan, at["x"], at["X"], *direction)
+        run_plan(plan, at["x"], at["X"], *direction)
 
     call = Call(target, routine, {"x": _pairs(x), "X": _pairs(np.zeros(shape, dtype))}, ["X"])
     elapsed = _wall_clock()
@@ -171,16 +172,15 @@ def _on_gpu(
         cufft.make_plan_many(plan, len(size), list(size), 0, 1, 0, 0, 1, 0, cufft.Type[kind], 1)
         row.plan_seconds = timed(elapsed())
         got = call.run()["X"]
-        row.seconds = timed(median_seconds(stopwatch, call.repeat))
         # The copies are timed after a run, or their time would be mostly that of new pages.
         elapsed = stopwatch()
         call.copy_in("x")
         row.copy_in_seconds = timed(elapsed())
-        # An inverse real transform overwrites its input, so its repeats left another result.
-        call.repeat()
         elapsed = stopwatch()
         call.copy_out("X")
         row.copy_out_seconds = timed(elapsed())
+        # This comes last: an inverse real transform overwrites its input.
+        row.seconds = timed(median_seconds(stopwatch, call.repeat))
         return got.view(dtype).reshape(shape)
     finally:
         cufft.destroy(plan)

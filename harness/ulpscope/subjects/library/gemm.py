@@ -42,12 +42,13 @@ def _on_gpu(case: Case, a: Values, b: Values) -> tuple[Values, float]:
     n = b.shape[1]
     kind = DATA_TYPES[case.format.name]
     compute = _COMPUTE_IN_DOUBLE if a.dtype == np.float64 else _COMPUTE_TYPES[case.params["method"]]
+    shape = (device.AS_IT_IS, device.AS_IT_IS, m, n, k)
+    one = device.scalar(1, a.dtype)
+    zero = device.scalar(0, a.dtype)
 
     def multiply(at: Addresses) -> None:
-        shape = (device.AS_IT_IS, device.AS_IT_IS, m, n, k)
-        factors = (device.scalar(1, a.dtype), at["A"], kind, m, at["B"], kind, k)
-        product = (device.scalar(0, a.dtype), at["C"], kind, m)
-        cublas.gemm_ex(handle, *shape, *factors, *product, compute, _ANY_ALGORITHM)
+        factors = (one, at["A"], kind, m, at["B"], kind, k)
+        cublas.gemm_ex(handle, *shape, *factors, zero, at["C"], kind, m, compute, _ANY_ALGORITHM)
 
     call = Call(case.target, multiply, {"A": a.T, "B": b.T, "C": np.zeros((n, m), a.dtype)}, ["C"])
     got = np.ascontiguousarray(call.run()["C"].T)
