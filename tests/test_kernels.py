@@ -288,3 +288,22 @@ def test_a_write_past_a_shared_array_has_no_score(check, tmp_path, target):
     row = with_shared(check, tmp_path, 31, "s[i]", False, target)
     assert "wrote outside a __shared__ variable" in row.note
     assert row.status == "failed" or row.unresolved == 32
+
+
+def test_a_variable_that_is_given_only_a_shape_is_told_to_take_values(cli, write):
+    source = write("__device__ float y[4]; __global__ void f(float x) { y[threadIdx.x] = x; }")
+    status, text = cli("check", source, "x=1", "y=[4]", "--grid=1", "--block=4", "--target=cpu")
+    assert status == 2
+    assert '"y" has its shape from the source' in text
+
+
+def test_the_starter_file_lists_only_the_first_members_of_a_large_table(cli, write):
+    source = write("""
+        struct Pair { float a, b; };
+        __constant__ Pair table[100];
+        __global__ void f(float* y) { y[0] = table[threadIdx.x].a; }
+    """)
+    status, text = cli("check", source)
+    assert status == 0
+    assert "float [0].a, float [0].b" in text
+    assert "and 188 more" in text

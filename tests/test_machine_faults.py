@@ -131,3 +131,10 @@ def test_many_blocks_and_more_values_than_fit_at_once(pool, write):
     terms = 1 / np.arange(1, 300 * 4096 + 1).reshape(4096, 300)
     assert found["each"] == pytest.approx(terms.sum(1), rel=1e-14)
     assert found["total"] == pytest.approx([terms.sum()], rel=1e-14)
+
+
+def test_reads_out_of_bounds_beyond_the_first_three_are_still_placed(check, write):
+    reads = "\n".join(f"  y[{n}] = x[{n + 4}] * 0 > 1;" for n in range(5))
+    source = write(f"__global__ void f(const float* x, int* y) {{\n{reads}\n}}")
+    note = check(source, "x=1[4]", "y=[5]", subject={"grid": 1, "block": 1}).summary.note[0]
+    assert re.search(r"more reads out of bounds, at \S*source.cu:5, \S*source.cu:6", note)

@@ -62,3 +62,13 @@ def test_the_first_stage_where_gpu_and_cpu_part_is_named(cli, tmp_path):
     assert (
         tmp_path / "out/image-pipeline/variants/cuda-source-fmad-off/warp-warped-minus-cpu.png"
     ).exists()
+
+
+def test_the_verdict_names_the_output_to_which_a_stage_adds_error(cli, tmp_path):
+    np.save("x.npy", np.random.default_rng(1).random(64).astype(np.float32))
+    copying = STAGES.replace("float by)", "float by, float* copy)").replace(
+        "+ by;", "+ by; copy[threadIdx.x] = from[threadIdx.x];"
+    )
+    (tmp_path / "p.toml").write_text(copying.replace("[inputs]", "[inputs]\ncopy.shape = [64]"))
+    text = " ".join(cli("run", "p.toml", "--target=cpu", "--out=out")[1].split())
+    assert "in L2, to raised). In y, shift 2 adds 0 and inherits" in text

@@ -98,3 +98,5 @@ def stray_reads(engine: Engine) -> Iterator[str]:
     outside = sorted(engine.found(Event.READ_OUTSIDE), key=lambda e: engine.image.sites[e.site])
     for each in outside[:_MOST_PLACES]:
         yield f"{engine.image.place(each.site)} read {_outside(engine, each)}"
+    if more := [each.site for each in outside[_MOST_PLACES:]]:
+        yield f"there are more reads out of bounds, at {_places(engine, more)}"

@@ -130,14 +130,28 @@ def _stages(rows: Rows) -> Iterator[Finding]:
         return
     with_peers = [own for own in pipelines if own[0].peer]
     yield from map(_first_difference, with_peers[:_MOST_SENTENCES])
-    if adding := [row for row in pipelines[0] if row.added_rel_l2 > 0 and not row.is_integer]:
-        yield note(
-            "worst-stage",
-            "In {most.variant}, {most.stage} adds most error ({most.added_rel_l2:.2g} in L2). "
-            "{last.stage} adds {last.added_rel_l2:.2g} and inherits {last.inherited_rel_l2:.2g}.",
-            most=max(adding, key=lambda row: row.added_rel_l2),
-            last=pipelines[0][-1],
-        )
+    yield from _worst_stage(pipelines[0])
+
+
+def _worst_stage(rows: Rows) -> Iterator[Finding]:
+    adding = [row for row in rows if row.added_rel_l2 > 0 and not row.is_integer]
+    if not adding:
+        return
+    most = max(adding, key=lambda row: row.added_rel_l2)
+    final = [row for row in rows if row.stage == rows[-1].stage]
+    last = max(final, key=lambda row: row.added_rel_l2)
+    has_several = len({row.stage for row in rows}) < len(rows)
+    yield note(
+        "worst-stage",
+        "In {most.variant}{aside}, {most.stage} adds most error ({most.added_rel_l2:.2g} in L2"
+        "{to}). {within}{last.stage} adds {last.added_rel_l2:.2g} and inherits "
+        "{last.inherited_rel_l2:.2g}.",
+        most=most,
+        last=last,
+        aside=", integer outputs aside" if any(row.is_integer for row in rows) else "",
+        to=f", to {most.output}" if has_several else "",
+        within=f"In {last.output}, " if has_several else "",
+    )
 
 
 def _badness(row: KernelRow) -> tuple[bool, float]:

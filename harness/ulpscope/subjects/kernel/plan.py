@@ -238,6 +238,8 @@ def _why_unused(name: str, form: KernelForm, program: Program) -> str:
         return f'"{name}" holds pointers, and each takes an input of its own: {", ".join(buffers)}'
     if name in taken:
         return f'"{name}" is not used: that parameter is empty, or is set under arguments'
+    if name in program.memory:
+        return f'"{name}" has its shape from the source. Give it values, or leave it out'
     hint = suggestion(name, [*taken, *program.formats()]) or f" They take {', '.join(taken)}."
     return f'no kernel here takes "{name}".{hint}'
 

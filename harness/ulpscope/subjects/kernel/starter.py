@@ -11,13 +11,18 @@ from ulpscope.subjects.kernel.plan import Kernels
 from ulpscope.variants.recipes import as_written_for_device
 from ulpscope.variants.tools import find_tools
 
+_MOST_MEMBERS = 12
+
 
 def _described(stored: Stored) -> str:
-    kinds = (
-        f"{leaf.kind.c_name}{leaf.path.replace('.', ' ', 1)}{''.join(f'[{n}]' for n in leaf.shape)}"
+    kinds = [
+        f"{leaf.kind.c_name} {leaf.path.removeprefix('.')}".rstrip()
+        + "".join(f"[{n}]" for n in leaf.shape)
         for leaf in layout_of(stored).leaves
         if isinstance(leaf.kind, Format)
-    )
+    ]
+    if len(kinds) > _MOST_MEMBERS:
+        kinds[_MOST_MEMBERS:] = [f"and {len(kinds) - _MOST_MEMBERS:,} more"]
     return ", ".join(kinds)
 
 
