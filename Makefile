@@ -19,7 +19,7 @@ CPP := $(wildcard templates/*.h templates/*.cu templates/*/*.h)
 ULPSCOPE := $(PYTHON) -m ulpscope
 export PYTHONPATH := $(CURDIR)/harness$(if $(PYTHONPATH),:$(PYTHONPATH))
 
-.PHONY: run all ptx atlas report test lint bench doctor clean help $(EXPERIMENTS)
+.PHONY: run all ptx atlas emulation report test lint bench doctor clean help $(EXPERIMENTS)
 .NOTPARALLEL:
 
 run: $(READY) ## Run the quick experiments, or your own with CONFIG=my.toml
@@ -36,6 +36,9 @@ ptx: $(READY) ## Write the PTX of every experiment, or of CONFIG, and run nothin
 
 atlas: $(READY) ## Chart the CUDA math library against its documented bounds
 	@$(ULPSCOPE) atlas --out "$(OUT)" $(ARGS)
+
+emulation: $(READY) ## On an H100: measure the emulated target's tables again, and check its bits
+	@$(ULPSCOPE) emulation --tables $(ARGS)
 
 report: $(READY) ## Write the HTML pages of OUT again; ARGS=--markdown adds Markdown
 	@$(ULPSCOPE) report "$(OUT)" $(ARGS)
@@ -62,8 +65,8 @@ clean: ## Remove .venv and results/local
 	rm -rf $(VENV) results/local
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
-	@echo "  make NAME     Run one experiment: $(EXPERIMENTS)"
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@echo "  make NAME      Run one experiment: $(EXPERIMENTS)"
 	@echo "Settings: OUT=DIR, ARGS='more options', PYTHON=an existing Python"
 
 $(VENV)/has-ulpscope: pyproject.toml

@@ -22,11 +22,25 @@ enum class Answer {
 // What ORDER answers.
 enum Order { LESS, EQUAL, GREATER, UNORDERED };
 
+// How an Operation reads its operands, which are of the type `source`, and gives its result.
+struct Form {
+  Type type, source;
+  Rounding rounding;
+  bool flushes;
+};
+using Operator = u64 (*)(u64 a, u64 b, u64 c, Form form);
+
+struct Region;
+
 struct Arithmetic {
   Answer (*apply)(Calculation what, const Operand* operands, u32 count, Type result, u32 fresh,
                   u64& bits);
   // Called by the thread that will run the block. `done` is the share of the grid before it.
   void (*begin_block)(u64 block, double done);
+  // An arithmetic whose bits are all there is has these: one for each Operation, and the fetch
+  // of one channel from a texture.
+  const Operator* operators = nullptr;
+  u64 (*sample)(const Region& texture, const u64* coordinates, u32 axes, u32 channel) = nullptr;
 };
 
 // Numbers are named from 0 up to this.

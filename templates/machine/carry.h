@@ -4,6 +4,7 @@
 // goes on from its rounded bits, and is reported. A look at its exponent is marked CLASS instead,
 // and reported only if more is done with it than to compare it.
 #pragma once
+#include "machine/integers.h"
 #include "machine/reals.h"
 
 namespace ulp::machine {
@@ -53,8 +54,6 @@ inline ByteTags bitwise(Worker& worker, u32 site, Op op, int width, const Cell& 
   }
   return tags;
 }
-
-inline u64 holds(u8 wanted, int order) { return wanted >> order & 1 ? ~0ull : 0; }
 
 // Floats are ordered as their bits are, so comparing those as integers loses nothing, unless two
 // numbers round alike. Then the larger in size has the larger bits.

@@ -1,8 +1,38 @@
-// The bits that the rarer integer instructions give.
+// The bits that integer instructions give.
 #pragma once
 #include "machine/tags.h"
 
 namespace ulp::machine {
+
+inline u64 holds(u8 wanted, int order) { return wanted >> order & 1 ? ~0ull : 0; }
+
+inline int integer_order(const Instruction& here, u64 a, u64 b) {
+  const int spare = 64 - 8 * here.width;
+  const u64 flip = u64(here.is_signed) << 63, x = a << spare ^ flip, y = b << spare ^ flip;
+  return (x > y) + (x >= y);
+}
+
+inline u64 shifted_right(const Instruction& here, u64 bits, u32 count) {
+  const u64 x = extended(bits, here.width, here.is_signed);
+  if (here.is_signed) return u64(i64(x) >> (count < 63 ? count : 63));
+  return count < 64 ? x >> count : 0;
+}
+
+template <Op op>
+__attribute__((always_inline)) inline u64 plain_integer(const Instruction& here, u64 a, u64 b) {
+  switch (op) {
+    case Op::ADD: return a + b;
+    case Op::SUBTRACT: return a - b;
+    case Op::MULTIPLY: return a * b;
+    case Op::AND: return a & b;
+    case Op::OR: return a | b;
+    case Op::XOR: return a ^ b;
+    case Op::SHIFT_LEFT: return u32(b) < 64 ? a << u32(b) : 0;
+    case Op::SHIFT_RIGHT: return shifted_right(here, a, u32(b));
+    case Op::EXTEND: return extended(a, here.width, here.is_signed);
+    default: return holds(here.mode, integer_order(here, a, b));
+  }
+}
 
 inline u64 permuted_bits(u64 low, u64 high, u64 selectors) {
   const u64 bytes = u32(low) | high << 32;

@@ -14,6 +14,15 @@ struct Place {
   u64 offset;
 };
 
+// Memory that the host has lent keeps its own address, which has no region's number in it.
+inline u64 region_around(const Worker& worker, u64 address) {
+  for (u64 number = worker.regions.size() - 1; number; number--) {
+    const Region& region = worker.regions[number];
+    if (address - region.address < region.size) return number;
+  }
+  return 0;
+}
+
 inline Place locate(Worker& worker, Thread& thread, u64 address, u32 width) {
   if (address >> region_bit == stack_region) {
     const u64 depth = address >> frame_bit & 0xffff, offset = address & ((1 << frame_bit) - 1);
@@ -25,6 +34,9 @@ inline Place locate(Worker& worker, Thread& thread, u64 address, u32 width) {
   }
   u64 number = address >> region_bit ? address >> region_bit : address >> shared_bit;
   if (number >= worker.regions.size()) number = 0;
+  if (address - worker.regions[number].address >= worker.regions[number].size) {
+    if (const u64 lent = region_around(worker, address)) number = lent;
+  }
   const Region& region = worker.regions[number];
   const u64 offset = address - region.address;
   if (offset >= region.size || offset + width > region.size) {

@@ -13,6 +13,7 @@ struct Instruction {
   u8 mode;
   u32 site;  // the user's line, or 0 in a library's function
   u32 to, a, b, c;
+  Form form;
 };
 
 // A frame's memory holds its result, its parameters, its variables and the arguments of its calls.

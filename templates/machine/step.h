@@ -98,24 +98,23 @@ __attribute__((noinline)) inline bool rare_step(Worker& worker, Thread& thread,
   return true;
 }
 
-inline int integer_order(const Instruction& here, u64 a, u64 b) {
-  const int spare = 64 - 8 * here.width;
-  const u64 flip = u64(here.is_signed) << 63, x = a << spare ^ flip, y = b << spare ^ flip;
-  return (x > y) + (x >= y);
-}
-
-inline u64 shifted_right(const Instruction& here, u64 bits, u32 count) {
-  const u64 x = extended(bits, here.width, here.is_signed);
-  if (here.is_signed) return u64(i64(x) >> (count < 63 ? count : 63));
-  return count < 64 ? x >> count : 0;
+// In two words, as it was written. One wider read would wait for both writes to reach the cache.
+inline void copy(Cell& to, const Cell& from) {
+  u64 bits = from.bits;
+  asm("" : "+r"(bits));
+  to = {bits, from.tag, from.span};
 }
 
 // A thread that loops for this long lets the others go on, as it may be waiting for them.
 constexpr u32 longest_turn = 1 << 22;
 
+template <Op op>
+using Known = std::integral_constant<Op, op>;
+
 inline void run(Worker& worker, Thread& thread) {
   const Launch& launch = worker.grid.launch;
   const Cell* const constants = worker.grid.constants.data();
+  const Operator* const operators = launch.arithmetic->operators;
   const Instruction* next;
   Cell* registers;
   u8* bytes;
@@ -133,34 +132,34 @@ inline void run(Worker& worker, Thread& thread) {
   for (bool goes_on = true; goes_on; steps++) {
     const Instruction& here = *next++;
     Cell& result = registers[here.to / 2];
-    auto integer = [&](auto operation) __attribute__((always_inline)) {
+    auto integer = [&](auto op) __attribute__((always_inline)) {
       const Cell &a = at(here.a), &b = at(here.b);
-      const u64 bits = operation(a.bits, b.bits);
+      const u64 bits = plain_integer<op.value>(here, a.bits, b.bits);
       result = a.span | b.span ? carried(worker, thread, here, a, b, {}, bits) : Cell{bits};
     };
     switch (here.op) {
-      case Op::MOVE: result = at(here.a); break;
-      case Op::ADD: integer([](u64 a, u64 b) { return a + b; }); break;
-      case Op::SUBTRACT: integer([](u64 a, u64 b) { return a - b; }); break;
-      case Op::MULTIPLY: integer([](u64 a, u64 b) { return a * b; }); break;
-      case Op::AND: integer([](u64 a, u64 b) { return a & b; }); break;
-      case Op::OR: integer([](u64 a, u64 b) { return a | b; }); break;
-      case Op::XOR: integer([](u64 a, u64 b) { return a ^ b; }); break;
-      case Op::SHIFT_LEFT:
-        integer([](u64 a, u64 b) { return u32(b) < 64 ? a << u32(b) : 0; });
+      case Op::MOVE: copy(result, at(here.a)); break;
+      case Op::ADD: integer(Known<Op::ADD>()); break;
+      case Op::SUBTRACT: integer(Known<Op::SUBTRACT>()); break;
+      case Op::MULTIPLY: integer(Known<Op::MULTIPLY>()); break;
+      case Op::AND: integer(Known<Op::AND>()); break;
+      case Op::OR: integer(Known<Op::OR>()); break;
+      case Op::XOR: integer(Known<Op::XOR>()); break;
+      case Op::SHIFT_LEFT: integer(Known<Op::SHIFT_LEFT>()); break;
+      case Op::SHIFT_RIGHT: integer(Known<Op::SHIFT_RIGHT>()); break;
+      case Op::EXTEND: integer(Known<Op::EXTEND>()); break;
+      case Op::COMPARE: integer(Known<Op::COMPARE>()); break;
+      case Op::OPERATE: {
+        const Cell &a = at(here.a), &b = at(here.b), &c = at(here.c);
+        const u64 bits = operators[here.mode](a.bits, b.bits, c.bits, here.form);
+        result =
+            a.span | b.span | c.span ? carried(worker, thread, here, a, b, c, bits) : Cell{bits};
         break;
-      case Op::SHIFT_RIGHT:
-        integer([&](u64 a, u64 b) { return shifted_right(here, a, u32(b)); });
-        break;
-      case Op::EXTEND:
-        integer([&](u64 a, u64) { return extended(a, here.width, here.is_signed); });
-        break;
-      case Op::COMPARE:
-        integer([&](u64 a, u64 b) { return holds(here.mode, integer_order(here, a, b)); });
-        break;
+      }
       case Op::SELECT: {
-        const Cell predicate = at(here.c);
-        result = at(predicate.bits & 1 ? here.a : here.b);
+        Cell predicate;
+        copy(predicate, at(here.c));
+        copy(result, at(predicate.bits & 1 ? here.a : here.b));
         if (predicate.span) {
           const u32 poison = as_integer(worker, thread.site(here), heap.tags_of(predicate), 1);
           if (poison) result = poisoned(result.bits, poison);

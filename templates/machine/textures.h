@@ -1,20 +1,11 @@
 // Texture fetches, after "Texture Fetching" in the CUDA C++ Programming Guide. The coordinates and
-// the weights go through the arithmetic, so they are as exact as it is.
+// the weights go through the arithmetic, so they are as exact as it is. An arithmetic
+// may have a `sample` of its own instead.
 #pragma once
+#include "machine/edges.h"
 #include "machine/memory.h"
 
 namespace ulp::machine {
-
-// The texel that an index means, or -1 for the border.
-inline i64 within(i64 index, i64 size, Edge edge) {
-  const i64 period = edge == Edge::MIRROR ? 2 * size : size;
-  const i64 phase = (index % period + period) % period;
-  switch (edge) {
-    case Edge::CLAMP: return index < 0 ? 0 : index < size ? index : size - 1;
-    case Edge::BORDER: return index >= 0 && index < size ? index : -1;
-    default: return phase < size ? phase : period - 1 - phase;
-  }
-}
 
 class Fetch {
  public:
@@ -95,7 +86,7 @@ class Fetch {
 __attribute__((noinline)) inline void fetch(Worker& worker, u32 site, u64 handle,
                                             const Argument* coordinates, u32 axes, Type result,
                                             Cell* results) {
-  const u64 number = handle >> region_bit < worker.regions.size() ? handle >> region_bit : 0;
+  const u64 number = region_around(worker, handle);
   const Region& region = worker.regions[number];
   const Sampler& sampler = region.sampler;
   const bool gives_reals = shape_of(sampler.texel).precision || sampler.as_fractions;
@@ -104,8 +95,20 @@ __attribute__((noinline)) inline void fetch(Worker& worker, u32 site, u64 handle
                     sampler.is_array == bool(shape_of(coordinates[0].type).precision) &&
                     gives_reals == bool(shape_of(result).precision);
   if (!fits) worker.stop(Event::WRONG_TEXTURE, site, axes, u32(number));
-  Fetch one(worker, site, region, result);
   u32 poison = 0;
+  if (const auto sample = worker.grid.launch.arithmetic->sample) {
+    u64 bits[3];
+    for (u32 axis = 0; axis < axes; axis++) {
+      bits[axis] = coordinates[axis].cell.bits;
+      if (!poison) poison = heap.tags_of(coordinates[axis].cell).first(is_poison, 4);
+    }
+    for (u32 n = 0; n < 4; n++) {
+      const u64 value = n < sampler.channels ? sample(region, bits, axes, n) : 0;
+      results[n] = poison ? poisoned(value, poison) : Cell{value};
+    }
+    return;
+  }
+  Fetch one(worker, site, region, result);
   for (u32 axis = 0; axis < axes && !poison; axis++) poison = one.add_axis(coordinates[axis]);
   for (u32 n = 0; n < 4; n++) results[n] = poison ? poisoned(~0ull, poison) : one.channel(n);
 }

@@ -29,6 +29,7 @@ def breaches(
 ) -> Iterator[Finding]:
     """A finding for each, with the input that shows it."""
     budget = experiment.budget
+    rows = [row for row in rows if not row.unasked]
     for where in budget.where:
         if not any(_matches(where, row) for row in rows):
             yield fault(
@@ -92,6 +93,7 @@ def _of_row(
 
 
 def exit_status(rows: Sequence[Summary], over_budget: bool) -> int:
+    rows = [row for row in rows if not row.unasked]
     if any(row.status == FAILED for row in rows) or not any(row.is_ok for row in rows):
         return NOT_MEASURED
     return OVER_BUDGET if over_budget else 0

@@ -139,7 +139,7 @@ def paired(old: Sequence[Stored], new: Sequence[Stored]) -> list[tuple[Stored, S
 
 def changes(pairs: Sequence[tuple[Stored, Stored]], tolerance: float) -> Iterator[ChangeRow]:
     for pair in pairs:
-        old, new = ({_key(row): row for row in each.rows} for each in pair)
+        old, new = ({_key(row): row for row in each.rows if not row.unasked} for each in pair)
         measured = {key[:2] for side in (old, new) for key, row in side.items() if row.is_ok}
         for key, row in (old | new).items():
             if row.is_ok or key[:2] not in measured or (key in old and key in new):

@@ -6,6 +6,7 @@ from pathlib import Path
 from ulpscope.build import nvrtc
 from ulpscope.build import pycuda_compiler as cuda_compiler
 from ulpscope.build.children import call, limited
+from ulpscope.build.numbered import NUMBERED_PTX, add_numbered_listings
 from ulpscope.build.recipe import Build, Recipe
 from ulpscope.build.toolchain import cuda_tool, memory_limit
 from ulpscope.errors import Failed
@@ -76,6 +77,8 @@ def _compile_device_code(
                 str(build.module),
             ).stdout
             (build.folder / "kernel.sass").write_text(sass)
+    if NUMBERED_PTX in recipe.listings:
+        add_numbered_listings(recipe, build, scratch)
     return None
 
 

@@ -31,7 +31,7 @@ _SASS_KINDS = {
 INSTRUCTION_COLUMNS = tuple(f"{kind}_{name}" for kind in ("ptx", "sass") for name in _PTX_KINDS)
 
 
-def _blocks(ptx: str) -> dict[str, tuple[int, int]]:
+def function_blocks(ptx: str) -> dict[str, tuple[int, int]]:
     """Where each function's definition begins and ends."""
     found = {}
     for head in _DEFINITION.finditer(ptx):
@@ -60,7 +60,7 @@ def _idle(ptx: str, blocks: dict[str, tuple[int, int]]) -> set[str]:
 def subject_ptx(ptx: str) -> str:
     """The PTX without the rest of the user's file, and without debugging tables."""
     ptx = re.split(r"^\s*\.section\s+\.debug", ptx, maxsplit=1, flags=re.MULTILINE)[0]
-    blocks = _blocks(ptx)
+    blocks = function_blocks(ptx)
     kept = []
     place = 0
     idle = _idle(ptx, blocks)
@@ -73,7 +73,7 @@ def subject_ptx(ptx: str) -> str:
 
 
 def subject_sass(sass: str, ptx: str) -> str:
-    idle = _idle(ptx, _blocks(ptx)) if sass else set()
+    idle = _idle(ptx, function_blocks(ptx)) if sass else set()
     sections = re.split(r"^(?=//-+ )", sass, flags=re.MULTILINE)
     kept = "".join(
         e for e in sections if not idle.intersection(_WORD.findall(e.partition("\n")[0]))

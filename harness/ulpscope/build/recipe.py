@@ -27,7 +27,7 @@ class Recipe:
     source: str
     flags: tuple[str, ...]
     arch: str = ""
-    listings: tuple[str, ...] = ()  # which of "ptx" and "sass" to keep
+    listings: tuple[str, ...] = ()  # which of "ptx", "sass" and "numbered.ptx" to keep
     ptx_only: bool = False
     stamp: str = ""
     seconds: float | None = field(default=None, compare=False, repr=False)
@@ -42,7 +42,10 @@ class Build:
         """A cubin, or a shared library."""
         return self.folder / "module"
 
+    def path(self, kind: str) -> Path:
+        return self.folder / f"kernel.{kind}"
+
     def listing(self, kind: str) -> str:
-        """The "ptx" or the "sass", or nothing where there is none."""
-        path = self.folder / f"kernel.{kind}"
+        """The "ptx", the "sass" or one of build/numbered.py, or nothing where there is none."""
+        path = self.path(kind)
         return path.read_text(errors="replace") if path.exists() else ""

@@ -20,7 +20,7 @@ from ulpscope.report.console import plain_console, say, showing_progress
 from ulpscope.report.folders import check_destination, manifest_of
 from ulpscope.report.store import provenance, write_results
 from ulpscope.report.terminal import print_table
-from ulpscope.targets.registry import TARGETS
+from ulpscope.targets.registry import DEFAULT_TARGETS, TARGETS
 from ulpscope.variants.tools import find_tools
 
 # More rows than this, and only those with default flags or a broken bound are shown.
@@ -82,7 +82,7 @@ def run_atlas(
     out: Path,
     scheduler: str | None,
 ) -> Ending:
-    functions = _chosen(names, split_list(target) or list(TARGETS), split_list(part) or PARTS)
+    functions = _chosen(names, split_list(target) or DEFAULT_TARGETS, split_list(part) or PARTS)
     if not search_seconds > 0:
         raise BadInput("--search takes a number of seconds above 0")
     check_destination(out, "atlas")
@@ -94,7 +94,8 @@ def run_atlas(
         if len(runnable) < len(functions):
             say(
                 console,
-                f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}",
+                f"Skipped ({len(functions) - len(runnable)} cuda functions): {tools.no_cuda}. "
+                "--target emulated needs no GPU, but minutes for each float function",
                 "yellow",
             )
         about = provenance(tools) | pool.about()

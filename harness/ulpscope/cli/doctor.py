@@ -6,6 +6,8 @@ from importlib import metadata
 
 from mpmath import libmp
 
+from ulpscope.analysis.emulation.comparison import compared
+from ulpscope.analysis.emulation.suites import brief_suite
 from ulpscope.build import toolchain
 from ulpscope.build.cache import built, cache_folder
 from ulpscope.build.nvrtc import find_nvrtc
@@ -38,13 +40,14 @@ def examine(arch: str | None, nvcc: str | None, cxx: str | None) -> int:
     """Exits with 0 if any target can run."""
     choice = Toolchain.model_construct(**without_blanks({"arch": arch, "nvcc": nvcc, "cxx": cxx}))
     with Pool() as pool:
-        checks = list(_checks(choice, pool.gpu()))
+        checks = list(_checks(choice, pool))
     for found, subject, text in checks:
-        print(f"{'ok     ' if found else 'MISSING'}  {subject:<13}{text}")
+        print(f"{'ok     ' if found else 'MISSING'}  {subject:<17}{text}")
     return 0 if any(found and subject.endswith("target") for found, subject, _ in checks) else 3
 
 
-def _checks(choice: Toolchain, gpu: Gpu | str) -> Iterator[Check]:
+def _checks(choice: Toolchain, pool: Pool) -> Iterator[Check]:
+    gpu = pool.gpu()
     yield (
         True,
         "Python",
@@ -77,7 +80,7 @@ def _checks(choice: Toolchain, gpu: Gpu | str) -> Iterator[Check]:
     yield (
         bool(disassembler),
         "nvdisasm",
-        disassembler or f"no SASS is written without it: {toolchain.INSTALL_DISASSEMBLER}",
+        disassembler or f"SASS and exact emulation need it: {toolchain.INSTALL_DISASSEMBLER}",
     )
     for subject, find, chosen in (
         ("nvcc", toolchain.find_nvcc, choice.nvcc),
@@ -108,6 +111,19 @@ def _checks(choice: Toolchain, gpu: Gpu | str) -> Iterator[Check]:
         "checks exact answers" if tools.nvcc else "exact answers go unchecked: it needs nvcc",
     )
     yield from _targets(tools)
+    if tools.gpu and not tools.no_cuda:
+        yield _emulation(tools, tools.gpu, pool)
+
+
+def _emulation(tools: Tools, gpu: Gpu, pool: Pool) -> Check:
+    try:
+        outcomes = compared(brief_suite(), tools, pool)
+    except (Unavailable, Failed) as error:
+        return False, "emulation", f"could not be compared with the {gpu.name}: {error}"
+    if wrong := [each.probe for each in outcomes if each.differing]:
+        text = f"differs from the {gpu.name} in {len(wrong)} of {len(outcomes)} probes"
+        return False, "emulation", f"{text}, such as {wrong[0]}. See: ulpscope emulation"
+    return True, "emulation", f"has the {gpu.name}'s bits in {len(outcomes)} probes"
 
 
 def toolkit_advice(gpu: Gpu, nvcc_version: str | None) -> str:
@@ -134,6 +150,7 @@ def _targets(tools: Tools) -> Iterator[Check]:
     )
     for target in reversed(TARGETS.values()):
         try:
+            tools.compiler(target)
             built(generator_recipe(target, tools))
             problem = advice if target.on_gpu else ""
             if not problem and tools.obstacle(target):

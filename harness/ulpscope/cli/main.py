@@ -179,6 +179,27 @@ def doctor(arch: Arch = None, nvcc: Nvcc = None, cxx: Cxx = None) -> None:
     raise typer.Exit(examine(arch, nvcc, cxx))
 
 
+@app.command()
+def emulation(
+    suites: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SUITE]...",
+            help="instructions, expressions, atlas, approximate, functions; all by default.",
+        ),
+    ] = None,
+    tables: Annotated[
+        bool, Option("--tables", help="First measure the tables again, into the package.")
+    ] = False,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Of the operands and expressions.")] = 1,
+    shape: Format = Shape.TABLE,
+) -> None:
+    """Compare the emulated target with this GPU, bit for bit. Exit with 1 if they differ."""
+    from ulpscope.cli.emulation import run_emulation
+
+    finish(shape, lambda: run_emulation(suites or [], tables, seed))
+
+
 def _protected(arguments: list[str]) -> list[str]:
     """A leading space keeps an argument such as -0.5 or -exp(x) from being read as options."""
     protected = []

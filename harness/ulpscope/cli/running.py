@@ -59,7 +59,7 @@ def run_data(
 
 
 def _for_ptx(settings: dict[str, Any]) -> dict[str, Any]:
-    targets = [name for name, target in TARGETS.items() if target.is_device_code]
+    targets = [name for name, target in TARGETS.items() if target.on_gpu]
     return settings | {"variants": settings["variants"] | {"target": targets}}
 
 
@@ -145,7 +145,8 @@ def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> En
     title = request.experiment.title
     if request.from_file:
         title = f"{request.name}: {title}" if title else request.name
-    lacks_gpu = bool(run.tools.no_cuda) and any(row.on_gpu for row in rows)
+    is_emulated = any(row.is_emulated and row.is_ok for row in rows)
+    lacks_gpu = bool(run.tools.no_cuda) and any(row.on_gpu for row in rows) and not is_emulated
     print_run(console, title, result.stored, _recorded(request) if lacks_gpu else None)
     for sentence in result.over_budget:
         say(console, f"Over budget: {sentence}", "red")

@@ -7,14 +7,15 @@ import numpy as np
 
 from ulpscope.exact.ptx_code import PtxKernels
 from ulpscope.exact.ptx_numbers import MachineNumbers
-from ulpscope.machine.codes import Edge, Mark, Type
+from ulpscope.machine.codes import Mark, Type
 from ulpscope.machine.engine import Region, Schedule, Tags
-from ulpscope.machine.records import Sampler, marked
+from ulpscope.machine.records import marked
 from ulpscope.model.memory_image import Numbers
 from ulpscope.model.program import Memory, Stage, State
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values, rounded
 from ulpscope.numbers.storage import Leaf, dtype_of, layout_of
+from ulpscope.targets.samplers import sampler_of
 
 Snapshot = dict[str, tuple[Values, Tags]]
 
@@ -23,21 +24,6 @@ def _tags(region: Region, stride: int, leaf: Leaf, size: int) -> Tags:
     """The leaf's tags, by element and then by byte."""
     shape = (len(region.data) // stride, prod(leaf.shape) * size)
     return np.ndarray(shape, np.uint32, region.tags, 4 * leaf.offset, (4 * stride, 4))
-
-
-def _sampler(memory: Memory) -> Sampler:
-    texture = memory.texture
-    ((_, leaf, fmt),) = memory.leaves()
-    assert texture is not None
-    sampler = Sampler(
-        channels=prod(leaf.shape), texel=Type.of(fmt), edge=Edge[texture.address.upper()]
-    )
-    sampler.extent[: len(memory.shape)] = memory.shape[::-1]
-    sampler.interpolates = texture.filter == "linear"
-    sampler.normalized = texture.normalized
-    sampler.is_array = texture.is_array
-    sampler.as_fractions = texture.as_fractions
-    return sampler
 
 
 class OnMachine:
@@ -66,7 +52,8 @@ class OnMachine:
             stride if memory.shape else next(dtype_of(f).itemsize for _, _, f in memory.leaves())
         )
         if memory.texture:
-            region.sampler = _sampler(memory)
+            ((_, leaf, fmt),) = memory.leaves()
+            region.sampler = sampler_of(memory.texture, fmt, memory.shape, prod(leaf.shape))
         for key, leaf, fmt in memory.leaves():
             if key in state:
                 if symbol:

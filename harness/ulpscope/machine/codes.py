@@ -29,6 +29,7 @@ class Op(Enumeration):
     SHIFT_RIGHT = auto()
     EXTEND = auto()  # the first `width` bytes of a
     COMPARE = auto()  # all ones if the bit of `mode` for less, equal or greater is set
+    OPERATE = auto()  # the Operation `mode`, in the instruction's Form
     SELECT = auto()  # a if c, else b
     SPECIAL = auto()  # a is a Special
     FRAME_ADDRESS = auto()  # b is an offset in the frame, here and in the next two
@@ -61,6 +62,71 @@ class Op(Enumeration):
     YIELD = auto()
     EXIT = auto()
     STOP = auto()  # `mode` is an Event, and a the number of a message
+
+
+class Operation(Enumeration):
+    """What the emulated arithmetic does to bits. Up to FMAX they bear a calculation's name."""
+
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    FMA = auto()
+    DIV = auto()
+    SQRT = auto()
+    NEG = auto()
+    FABS = auto()
+    FMIN = auto()
+    FMAX = auto()
+    MUL_SCALED = auto()
+    COMPARE = auto()
+    SATURATE = auto()
+    RELU = auto()
+    FINITE = auto()
+    ROUND = auto()
+    TO_INTEGER = auto()
+    FROM_INTEGER = auto()
+    CONVERT = auto()
+    TO_TF32 = auto()
+    APPROXIMATE_RCP = auto()
+    APPROXIMATE_RSQRT = auto()
+    APPROXIMATE_SQRT = auto()
+    APPROXIMATE_EX2 = auto()
+    APPROXIMATE_LG2 = auto()
+    APPROXIMATE_SIN = auto()
+    APPROXIMATE_COS = auto()
+    APPROXIMATE_TANH = auto()
+    REFINED_RSQRT = auto()
+    COUNT = auto()
+
+
+class Rounding(Enumeration):
+    """An approximate Operation that is given NEAREST is one that ptxas has folded."""
+
+    NEAREST = auto()
+    ZERO = auto()
+    DOWN = auto()
+    UP = auto()
+    AWAY = auto()
+    APPROXIMATE = auto()
+
+
+class Table(Enumeration):
+    """Each is described in machine/tables.py."""
+
+    RECIPROCAL = auto()
+    RSQRT = auto()
+    SQRT = auto()
+    EXP2 = auto()
+    LOG2 = auto()
+    SINE = auto()
+    TANH = auto()
+    RECIPROCAL_F64 = auto()
+    RSQRT_F64 = auto()
+    EXP2_F16 = auto()
+    EXP2_BF16 = auto()
+    TANH_F16 = auto()
+    TANH_BF16 = auto()
+    COUNT = auto()
 
 
 class Access(Enumeration):
@@ -196,7 +262,7 @@ ENUMS = {
     "enums": {
         **{
             each.__name__: list(each.__members__)
-            for each in (Op, Access, Special, Mark, Event, Edge, Type)
+            for each in (Op, Operation, Rounding, Table, Access, Special, Mark, Event, Edge, Type)
         },
         "Calculation": list(CALCULATIONS),
     },

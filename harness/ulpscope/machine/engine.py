@@ -29,7 +29,10 @@ def pointer(array: NDArray[Any]) -> c_void_p:
 
 @dataclass(eq=False)
 class Region:
-    """Races are watched for in a region with a `grain`: the bytes of its smallest value."""
+    """Races are watched for in a region with a `grain`: the bytes of its smallest value.
+
+    One that `is_lent` has the address at which the host has its data.
+    """
 
     name: str
     number: int
@@ -40,9 +43,12 @@ class Region:
     has_tags: bool = False
     grain: int = 0
     sampler: Sampler = field(default_factory=Sampler)
+    is_lent: bool = False
 
     @property
     def address(self) -> int:
+        if self.is_lent:
+            return self.data.ctypes.data
         return region_address(self.number, self.is_shared)
 
     def tags_at(self, offset: int, size: int, count: int = 1, stride: int = 0) -> Tags:

@@ -52,6 +52,8 @@ class KernelEntry:
 class Image:
     """Site n is sites[n], and site 0 is nowhere. At the `doubtful` sites a constant could be
     either of two in the source.
+
+    In code for emulation, ptxas may have changed the results of the `unread` instructions.
     """
 
     code: NDArray[Any]
@@ -62,6 +64,8 @@ class Image:
     sites: tuple[Origin, ...]
     messages: tuple[str, ...]
     doubtful: tuple[int, ...]
+    unread: tuple[str, ...]
+    has_ordered_atomics: bool
 
     def place(self, site: int) -> str:
         return "{}:{}".format(*self.sites[site]) if site else "a library"

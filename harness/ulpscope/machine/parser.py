@@ -24,6 +24,7 @@ from ulpscope.machine.tokens import SKIPPED, STRING, Tokens, is_name
 _SPACES = (".reg", ".param", ".local", ".shared", ".const", ".global")
 _LINKAGE = (".visible", ".extern", ".weak", ".common")
 _SECTION = re.compile(r"^[ \t]*\.section[ \t]+(\.\w+)\s*\{([^{}]*)\}", re.MULTILINE)
+_TARGET = re.compile(r"^\.target[ \t]+(\w+)", re.MULTILINE)
 _LINE_DIRECTIVE = (
     rf"\.(?:version|target|address_size)\b[^\n]*|\.file[ \t]+(\d{{1,9}})[ \t]+({STRING})[^\n]*"
 )
@@ -63,7 +64,8 @@ def parse_module(text: str) -> Module:
             start = place
     if rest := Tokens(text[start:]).peek():
         raise PtxError(f"the text ends too soon, after `{rest}`")
-    return Module(functions, variables, files, sections)
+    target = _TARGET.search(text)
+    return Module(functions, variables, files, sections, target[1] if target else "")
 
 
 def _end_of_block(text: str, start: int) -> int:

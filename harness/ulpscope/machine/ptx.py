@@ -110,12 +110,13 @@ class Procedure:
 
 @dataclass(frozen=True)
 class Module:
-    """`sections` holds the text of the debugging tables."""
+    """`sections` holds the text of the debugging tables. `target` is an architecture."""
 
     functions: Mapping[str, Procedure]
     variables: Mapping[str, Declaration]
     files: Mapping[int, str]
     sections: Mapping[str, str]
+    target: str = ""
 
     def named_by(self, label: str) -> str:
         """Returns the symbol whose address the variable `label` holds."""

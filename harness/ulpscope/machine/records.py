@@ -10,6 +10,7 @@ from ulpscope.machine.codes import Mark
 INSTRUCTION = np.dtype(
     [(name, "u1") for name in ("op", "width", "is_signed", "mode")]
     + [(name, "u4") for name in ("site", "to", "a", "b", "c")]
+    + [(name, "u1") for name in ("type", "source", "rounding", "flushes")]
 )
 OPERAND = np.dtype([("bits", "u8"), ("number", "u4"), ("type", "u1"), ("negated", "?")], align=True)
 FINDING = np.dtype(

@@ -1,7 +1,7 @@
 """What a run found, before it is put into tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from ulpscope.model.experiment import Request
 from ulpscope.model.kind import Kind
 from ulpscope.model.places import Observed, Place
 from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.targets.interface import Target
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.tools import Tools
 
@@ -58,6 +59,8 @@ class Run:
     gpus: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # The variants whose exact answers are from the PTX.
     from_ptx: set[str] = field(default_factory=set)
+    # The targets that follow the others because there is no GPU.
+    unasked: Sequence[Target] = ()
 
     def outputs_of(self, planned: Planned) -> list[Measured]:
         return [each for each in self.measured if each.summary.variant == planned.variant.name]

@@ -74,6 +74,8 @@ def _variant_rows(run: Run, planned: Planned, files: Mapping[str, str]) -> Itera
             for each in run.outputs_of(planned)
         ]
     counts = instruction_counts(ptx, files.get(_path(planned, "sass"), ""))
+    gpus = ", ".join(sorted(run.gpus.get(variant.name, ())))
+    imitates = variant.target.imitates
     for row in rows:
         yield replace(
             row,
@@ -82,7 +84,8 @@ def _variant_rows(run: Run, planned: Planned, files: Mapping[str, str]) -> Itera
             **variant.axes,
             params=spelled({name: str(value) for name, value in variant.params}),
             compiler=planned.recipe.compiler.name if planned.recipe else "",
-            gpu=", ".join(sorted(run.gpus.get(variant.name, ()))),
+            gpu=imitates.label if imitates and row.is_ok else gpus,
+            unasked=True if variant.target in run.unasked else None,
             ptx=_path(planned, "ptx") if ptx else "",
             **counts,
         )

@@ -33,7 +33,7 @@ class Setting:
 
 
 SETTINGS = (
-    Setting("variants.target", list, "LIST", "cuda, cpu", _EVERY),
+    Setting("variants.target", list, "LIST", "cuda, cpu, emulated", _EVERY),
     Setting(
         "variants.precision", list, "LIST", "source, half, bfloat16, float, double, long-double"
     ),

@@ -1,7 +1,7 @@
 """The columns of summary.csv, points.csv and bins.csv that every kind of subject has."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,12 +12,13 @@ from ulpscope.model.columns import (
     count,
     counted_fault,
     declare,
+    flag,
     real,
     text,
     word,
 )
 from ulpscope.model.findings import Fault, Severity
-from ulpscope.targets.registry import uses_gpu
+from ulpscope.targets.registry import is_imitation, uses_gpu
 
 OK, SKIPPED, FAILED = "ok", "skipped", "failed"
 # The output of a function that returns one value.
@@ -139,7 +140,7 @@ class Summary(Record):
     special_input: str = text("An input with a special mismatch")
     digest: str = text("Equal for variants with the same bits at every point")
     compiler: str = text("What built it")
-    gpu: str = text("The GPUs that ran it")
+    gpu: str = text("The GPUs that ran it, or `emulated H100`")
     ptx_fma: float = count("Fused multiply-adds in the PTX. All these counts are static")
     ptx_approx: float = count("Approximate instructions in the PTX")
     ptx_ftz: float = count("Instructions in the PTX that flush to zero")
@@ -148,6 +149,11 @@ class Summary(Record):
     sass_approx: float = count("Approximate instructions in the SASS")
     sass_ftz: float = count("Instructions in the SASS that flush to zero")
     sass_f64: float = count("Instructions on doubles in the SASS")
+    unasked: bool | None = flag(
+        "Whether the row stands in for a GPU that is absent. It then counts in no budget, exit "
+        "status or `compare`",
+        added=True,
+    )
 
     # These may be asked of any row. They are columns only where a subclass declares them.
     function = ""
@@ -169,6 +175,10 @@ class Summary(Record):
     @property
     def on_gpu(self) -> bool:
         return uses_gpu(self.target)
+
+    @property
+    def is_emulated(self) -> bool:
+        return is_imitation(self.target)
 
     @property
     def named_output(self) -> str:
@@ -277,6 +287,11 @@ class BinRow(Record):
     @property
     def channel(self) -> Channel:
         return self.variant, self.output, self.stage
+
+
+def doubts_as_notes(doubts: Iterable[str]) -> list[str]:
+    """The notes of an emulated row whose bits cannot be known."""
+    return [f"its bits may not be a GPU's: {each}" for each in doubts]
 
 
 def joined_notes(*notes: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
+from ulpscope.errors import BadInput
 from ulpscope.measure.job import Job
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.run import Run
@@ -25,7 +26,7 @@ from ulpscope.subjects.kernel.starter import starter
 from ulpscope.subjects.library.kinds import LIBRARIES
 from ulpscope.subjects.saved.kind import DIFF
 from ulpscope.targets.interface import Target
-from ulpscope.variants.plan import Planned, plan
+from ulpscope.variants.plan import Planned, Planner, plan, with_imitations
 from ulpscope.variants.tools import Tools
 
 SUBJECT_KINDS: list[Kind[Any]] = [FUNCTION, CALLABLE, KERNEL, *LIBRARIES.values(), DIFF]
@@ -40,9 +41,16 @@ class Runs(Protocol):
     def measure(self, planned: Sequence[Planned]) -> None: ...
 
 
-def plan_run(request: Request, tools: Tools, wanted: Sequence[Target], pool: Pool) -> Run:
+def plan_run(
+    request: Request, tools: Tools, wanted: Sequence[Target], unasked: Sequence[Target], pool: Pool
+) -> Run:
     """The run with its kind and its variants, of which none is built yet."""
     subject = request.experiment.subject
+    if subject.compiled_already and (found := [each for each in wanted if each.imitates]):
+        raise BadInput(
+            f"{request.place('variants', 'target')}: the target {found[0]} needs CUDA source, and "
+            f"{subject.compiled_already} is compiled already"
+        )
     if subject.library:
         # SciPy is slow to import, and only these need it.
         from ulpscope.subjects.library.plan import plan_calls
@@ -52,24 +60,31 @@ def plan_run(request: Request, tools: Tools, wanted: Sequence[Target], pool: Poo
         return Run(request, tools, LIBRARIES[subject.library], calls)
     if subject.python:
         return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
-    return _planned_source(request, tools, wanted)
+    return _planned_source(request, tools, wanted, unasked)
 
 
-def _planned_source(request: Request, tools: Tools, wanted: Sequence[Target]) -> Run:
+def _planned_source(
+    request: Request, tools: Tools, wanted: Sequence[Target], unasked: Sequence[Target]
+) -> Run:
     """Only the source can tell a function from a kernel."""
     targets = wanted
     warnings = []
     if not tools.no_cuda and _is_for_gpu_alone(request.experiment):
         targets = [each for each in wanted if each.on_gpu]
         warnings = ["every value is tried on the GPU alone. Add --target cuda,cpu for the CPU too"]
+
+    def planned_by(planner: Planner) -> list[Planned]:
+        return with_imitations(plan(request, tools, targets, planner), unasked, planner)
+
     if not request.experiment.has_kernel:
         with suppress(NeedsMemory):
-            planned = plan(request, tools, targets, Functions(request, tools))
+            planned = planned_by(Functions(request, tools))
             functions = (each for each in planned if isinstance(each, PlannedFunction))
             taken = [each for function in functions for each in function.form.signature.inputs]
-            return Run(with_members(request, taken), tools, FUNCTION, planned, warnings=warnings)
-    planned = plan(request, tools, targets, Kernels(request, tools))
-    return Run(request, tools, KERNEL, planned, warnings=warnings)
+            whole = with_members(request, taken)
+            return Run(whole, tools, FUNCTION, planned, warnings=warnings, unasked=unasked)
+    planned = planned_by(Kernels(request, tools))
+    return Run(request, tools, KERNEL, planned, warnings=warnings, unasked=unasked)
 
 
 def _is_for_gpu_alone(experiment: Experiment) -> bool:

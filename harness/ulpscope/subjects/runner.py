@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from ulpscope.build.cache import built
 from ulpscope.build.compile import CompileError
+from ulpscope.build.numbered import NUMBERED_PTX
 from ulpscope.errors import BadInput, Failed
+from ulpscope.machine.recipes import arithmetic_recipe
 from ulpscope.measure.job import Job
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
@@ -14,7 +16,7 @@ from ulpscope.measure.run import Run
 from ulpscope.model.experiment import Request
 from ulpscope.model.rows import FAILED, SKIPPED
 from ulpscope.subjects.registry import plan_run, runs_for
-from ulpscope.targets.registry import targets_named
+from ulpscope.targets.registry import stand_ins_for, targets_named
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.probing import machine_recipes
 from ulpscope.variants.tools import find_tools
@@ -58,7 +60,7 @@ def check_budget(run: Run) -> None:
     """A limit or a requirement that applies to nothing could never fail."""
     budget = run.request.experiment.budget
     place = run.request.place
-    names = [each.variant.name for each in run.planned]
+    names = [each.variant.name for each in run.planned if each.variant.target not in run.unasked]
     limited = {column for each in (budget, *budget.where) for column in each.limits}
     if lacking := limited - {column.name for column in run.kind.row.columns()}:
         key = min(lacking)
@@ -89,7 +91,13 @@ def _planned(request: Request, pool: Pool, build_only: bool) -> Run:
     gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
     seconds = max(experiment.time_limit, _LEAST_COMPILE_SECONDS)
     tools = replace(find_tools(experiment.toolchain, gpu), seconds=seconds)
-    return plan_run(request, tools, wanted, pool)
+    may_emulate = tools.nvcc and not (subject.compiled_already or build_only)
+    unasked = stand_ins_for(wanted) if may_emulate and tools.gpu is None else []
+    if may_emulate and any(each.imitates for each in (*wanted, *unasked)):
+        # Skipped cuda variants get the same listings, and so share their builds.
+        tools = replace(tools, listings=(*tools.listings, NUMBERED_PTX))
+        pool.builders.submit(built, arithmetic_recipe(tools.cxx))
+    return plan_run(request, tools, wanted, unasked, pool)
 
 
 def _build_subjects(job: Job, planned: list[Planned]) -> None:

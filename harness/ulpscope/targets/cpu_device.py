@@ -109,6 +109,9 @@ class CpuDevice:
     def texture(self, values: Any, axes: int, texture: Texture) -> HostBuffer:
         raise Unavailable("a CPU has no textures")
 
+    def doubts(self, build: Build) -> list[str]:
+        return []
+
     def stopwatch(self) -> Callable[[], float]:
         start = time.thread_time()
         return lambda: time.thread_time() - start

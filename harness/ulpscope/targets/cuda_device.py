@@ -100,6 +100,9 @@ class CudaDevice:
     def texture(self, values: Any, axes: int, texture: Texture) -> DeviceBuffer:
         return DeviceBuffer(self._driver, *create_texture(self._driver, values, axes, texture), 0)
 
+    def doubts(self, build: Build) -> list[str]:
+        return []
+
     def stopwatch(self) -> Callable[[], float]:
         start = self._driver.Event().record()
 

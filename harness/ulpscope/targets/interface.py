@@ -96,6 +96,9 @@ class Device(Protocol):
     def texture(self, values: Any, axes: int, texture: Texture) -> Buffer:
         """Its address is what a kernel is given. Any further axis of the array holds channels."""
 
+    def doubts(self, build: Build) -> list[str]:
+        """Why the bits that this build has just given may not be those of the real hardware."""
+
     def stopwatch(self) -> Callable[[], float]:
         """Starts a timer. Calling it waits for the target, and gives the seconds since."""
 
@@ -123,12 +126,26 @@ class Pace:
 
 
 @dataclass(frozen=True)
+class Imitation:
+    """The code is that of the `original` target, and `label` stands for the GPU's name.
+
+    ulpscope's own code, such as a screen, is built for the `host`, which shares its memory.
+    """
+
+    original: "Target"
+    label: str
+    host: "Target"
+
+
+@dataclass(frozen=True)
 class Target:
     """A place to run a subject. Two targets are equal if their names are.
 
     Code that `is_device_code` is built by nvcc or NVRTC, and other code by the host's compiler.
     A flag set that is not in `flag_sets` has no meaning here. The subject's flags follow
     `base_flags`, and ulpscope's own code is always built with `strict_flags`.
+
+    One that `imitates` another has no times.
     """
 
     name: str
@@ -140,6 +157,7 @@ class Target:
     strict_flags: tuple[str, ...] = field(compare=False, repr=False)
     pace: Pace = field(compare=False, repr=False)
     open: Callable[[], Device] = field(compare=False, repr=False)
+    imitates: Imitation | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name

@@ -159,6 +159,19 @@ def plan(
     return _named_apart(_distinct(planned, by_default=axes.precision is None))
 
 
+def with_imitations(
+    planned: list[Planned], imitations: Sequence[Target], planner: Planner
+) -> list[Planned]:
+    """The variants, and then on each imitation a copy of those that its original can build."""
+    copies = [
+        planner.plan(replace(each.variant, target=target))
+        for target in imitations
+        for each in planned
+        if target.imitates and each.variant.target == target.imitates.original and each.recipe
+    ]
+    return [*planned, *copies]
+
+
 def _too_many(request: Request, what: str) -> BadInput:
     return BadInput(
         f"{request.place('variants')}: {what} are more than the limit of {limits.VARIANTS} "

@@ -14,6 +14,7 @@ from ulpscope.build.toolchain import strict_host_flags
 from ulpscope.errors import BadInput
 from ulpscope.exact.ptx_code import PtxCode
 from ulpscope.machine.codes import ENUMS, PLAIN_FUNCTIONS
+from ulpscope.machine.recipes import engine_recipe
 from ulpscope.numbers.functions.table import PRIMITIVES
 from ulpscope.source.described import Described
 from ulpscope.source.entry import Entry, find_entry
@@ -57,8 +58,8 @@ def _described(
     if found is not None:
         return found
     # Only a run with something new to read pays for these.
-    from ulpscope.machine.describe import describe
     from ulpscope.machine.listing import Listing
+    from ulpscope.source.describe import describe
 
     try:
         found = describe(Listing(built(recipe).listing("ptx"), files), variables)
@@ -95,7 +96,6 @@ def probe(code: Code, tools: Tools, variables: Collection[str] = ()) -> Probed:
 @cache
 def _machine(cxx: Compiler) -> tuple[Recipe, Recipe, Recipe]:
     """The engine, and its arithmetic over mpmath and over balls."""
-    engine = render("machine/engine.cpp.j2", **ENUMS)
     handles, balls = (
         render(
             "machine/exact.cpp.j2",
@@ -108,7 +108,7 @@ def _machine(cxx: Compiler) -> tuple[Recipe, Recipe, Recipe]:
     )
     flags = strict_host_flags()
     return (
-        Recipe(cxx, engine, (*flags, "-pthread")),
+        engine_recipe(cxx),
         Recipe(cxx, handles, (*flags, "-O1")),
         Recipe(cxx, balls, flags),
     )

@@ -158,7 +158,7 @@ def with_recipe(
     except Unavailable as error:
         return replace(planned, skipped=str(error))
     recipe, notes = _recipe(code, target, compiler, flags, tools, traced=bool(template))
-    if "ULPSCOPE_TIMING" in recipe.source and not tools.obstacle(target):
+    if "ULPSCOPE_TIMING" in recipe.source and not (tools.obstacle(target) or target.imitates):
         recipe = replace(recipe, flags=(*recipe.flags, "-DULPSCOPE_TIMING"))
     return replace(
         planned,

@@ -33,6 +33,8 @@ class ExactFunction:
 
 
 def strict_recipe(source: str, target: Target, tools: Tools) -> Recipe:
+    if target.imitates:
+        target = target.imitates.host
     arch = tools.arch if target.is_device_code else ""
     seconds = _SLOWER * tools.seconds if tools.seconds else None
     return Recipe(tools.compiler(target), source, target.strict_flags, arch, seconds=seconds)

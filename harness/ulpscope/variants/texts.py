@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -69,7 +69,10 @@ class Texts:
 
     def text(self, variant: Variant) -> Text:
         if self._template:
-            text = self._template.render(variant.axes, dict(variant.params))
+            # An imitation must be given the very code of its original.
+            imitates = variant.target.imitates
+            axes = (replace(variant, target=imitates.original) if imitates else variant).axes
+            text = self._template.render(axes, dict(variant.params))
         elif self._path:
             text = _located(read_text(self._path), (self.file, 1))
         else:

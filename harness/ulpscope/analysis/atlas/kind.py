@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ulpscope.model.columns import Column, real, word
 from ulpscope.model.findings import Finding, doubt, note
-from ulpscope.model.kind import Kind, Shown, shown_text
+from ulpscope.model.kind import Kind, Shown, shown_figure, shown_text
 from ulpscope.model.rows import PointRow, Summary
 from ulpscope.model.wording import counted, figure, grouped
 
@@ -81,7 +81,7 @@ ATLAS = Kind(
         shown_text("bound"),
         Shown("measured", lambda row: row.bound_measured),
         shown_text("bound_held", "held"),
-        Shown("ns/eval", lambda row: f"{row.ns_per_eval:.3g}"),
+        shown_figure("ns_per_eval", "ns/eval", digits=3),
     ],
     findings=_findings,
 )

@@ -151,18 +151,22 @@ def _input(charted: Charted, name: str) -> dict[str, object]:
     return {"range": ends or ["-inf", "inf"], "edges": _edges(charted, name)}
 
 
+def charted_source(charted: Charted) -> str:
+    """CUDA C in which the function `charted` makes the call."""
+    return render(
+        "charted.cu.j2",
+        name=charted.name,
+        real=charted.format.c_name,
+        header=charted.format.header,
+        parameters=charted.parameters,
+        is_operator=charted.is_operator,
+    )
+
+
 def request_for(charted: Charted, search_seconds: float) -> Request:
     name = charted.name
     fmt = charted.format
     on_gpu = charted.target.is_device_code
-    code = render(
-        "charted.cu.j2",
-        name=name,
-        real=fmt.c_name,
-        header=fmt.header,
-        parameters=charted.parameters,
-        is_operator=charted.is_operator,
-    )
     # A correctly rounded operation has no envelope to climb.
     seconds = search_seconds / (8 if charted.bounds("default", 0) == [Bound(0)] else 1)
     data = {
@@ -170,7 +174,7 @@ def request_for(charted: Charted, search_seconds: float) -> Request:
         "toolchain": {"sass": False},
         "search": seconds if on_gpu else None,
         "subject": {
-            "code": code,
+            "code": charted_source(charted),
             "entry": "charted",
             "rounding": name.rounding or Rounding.NEAREST,
         },

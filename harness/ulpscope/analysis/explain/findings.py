@@ -99,7 +99,8 @@ def _standing(first: Observation, every: list[Observation]) -> Iterator[Finding]
         quality = "ordinary rounding" if first.score.misrounded else "correctly rounded"
         yield note("nothing-wrong", "Nothing is wrong: that is {quality}.", quality=quality)
     elif host and first.variant.target.is_device_code and is_fine(first) != is_fine(host):
-        side = "CPU" if is_fine(first) else "GPU"
+        gpu = "emulated GPU" if first.variant.target.imitates else "GPU"
+        side = "CPU" if is_fine(first) else gpu
         yield doubt(
             "wrong-side", "The {side} is the wrong one: {host}.", side=side, host=_gives(host)
         )
@@ -174,9 +175,9 @@ def _best_remedies(inquiry: Inquiry) -> Iterator[Finding]:
             yield note(
                 "remedy",
                 "Fix for {trial.original.name}: {trial.edit.words} gives {trial.seen.value} here, "
-                "and takes the error over the inputs from {before} to {after}, in "
-                "{trial.time_ratio:.2f} times the time.",
+                "and takes the error over the inputs from {before} to {after}{cost}.",
                 trial=best,
+                cost=f", in {best.time_ratio:.2f} times the time" if best.time_ratio > 0 else "",
                 before=over_inputs(best.original),
                 after=over_inputs(best.seen),
             )

@@ -114,7 +114,9 @@ def inquire(
     every = list(observations_of(at_place, place).values())
     alike = [each for each in every if family(each.planned) == family(worst_variant)]
     own = [each for each in alike if each.planned in asked]
-    on_first_target = (each for each in own if each.variant.target == own[0].variant.target)
+    # What stands in for the GPU comes last in a run, and first here.
+    target = min(own, key=lambda each: each.variant.target not in run.unasked).variant.target
+    on_first_target = (each for each in own if each.variant.target == target)
     first = max(on_first_target, key=lambda each: each.badness)
     inquiry = Inquiry(
         run,
@@ -145,7 +147,7 @@ def _listing(run: Run, place: Place, planned: list[Planned], alone: bool) -> Run
     request = run.request.changed(inputs={}) if alone else run.request
     if place.point is not None:
         request = request.changed(points=[dict(place.point)], search=None)
-    return Run(request, run.tools, run.kind, planned)
+    return Run(request, run.tools, run.kind, planned, unasked=run.unasked)
 
 
 def _account(job: Job, place: Place, seen: Observation) -> Account | str:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ulpscope.machine.codes import CALCULATIONS, Access, Op, Special, Type
+from ulpscope.machine.codes import CALCULATIONS, Access, Op, Operation, Rounding, Special, Type
 from ulpscope.machine.image import Origin
 from ulpscope.machine.lowering.unit import Unit
+from ulpscope.machine.ptx import Instruction
 
 Value = int
+Typed = tuple[Value, Type]
 # Register 0 takes the results that nobody wants, and the first constant is zero.
 SINK = 0
 ZERO = 1
@@ -17,6 +19,16 @@ LESS = 1
 EQUAL = 2
 GREATER = 4
 UNORDERED = 8
+
+
+@dataclass(frozen=True)
+class Form:
+    """How an Operation reads its operands, which are of the type `source`, and gives its result."""
+
+    type: Type
+    source: Type
+    rounding: Rounding = Rounding.NEAREST
+    flushes: bool = False
 
 
 @dataclass
@@ -32,10 +44,13 @@ class Emitted:
     a: int
     b: int
     c: int
+    form: Form | None = None
 
     def row(self) -> tuple[int, ...]:
         head = (self.op, self.width, self.is_signed, self.mode, self.site)
-        return (*head, self.to, self.a, self.b % (1 << 32), self.c)
+        form = self.form
+        tail = (form.type, form.source, form.rounding, form.flushes) if form else (0, 0, 0, 0)
+        return (*head, self.to, self.a, self.b % (1 << 32), self.c, *tail)
 
 
 class Emitter:
@@ -180,6 +195,18 @@ class Emitter:
     def calculate(self, name: str, result: Type, *arguments: tuple[Value, Type]) -> Value:
         start, count = self.typed_list(arguments)
         return self.value(Op.CALCULATE, start, count, CALCULATIONS[name], mode=result)
+
+    def operate(self, operation: Operation, form: Form, *values: Value) -> Value:
+        result = self.value(Op.OPERATE, *values, width=form.source.shape.size, mode=operation)
+        self.code[-1].form = form
+        return result
+
+    def dot(self, instruction: Instruction, kind: Type, terms: Sequence[Typed]) -> Value:
+        """Emits an element of a matrix product, from its accumulator and then pairs of factors."""
+        return self.calculate("dot", kind, *terms)
+
+    def atomic_sum(self, kind: Type, address: Value, old: Value, a: Value) -> Value:
+        return self.real("add", kind, old, a)
 
     def real(self, name: str, kind: Type, *values: Value) -> Value:
         """Emits a calculation whose operands and result are of one type."""

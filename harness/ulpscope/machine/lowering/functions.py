@@ -1,7 +1,7 @@
 """Lowers kernels, and every function that they can reach."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -48,12 +48,12 @@ _DEBUG_LABELS = ("$L__tmp", "$L__func")
 _NOW = re.compile(r"_ZN4cuda\w*chrono\w*3nowEv")
 
 
-class _Lowerer(Names):
-    """Owns one function while it is lowered."""
+class Lowerer(Names):
+    """Owns one function while it is lowered for an exact arithmetic."""
 
     def __init__(self, unit: Unit, code: list[Emitted], function: Procedure) -> None:
         super().__init__(unit, code)
-        self._function = function
+        self.function = function
         self._location = Location(0, 0)
         # A library's own kernel has no line of the user's to be placed at.
         self._has_own_lines = function.is_kernel and not unit.listing.lines(function.name)
@@ -70,12 +70,12 @@ class _Lowerer(Names):
         """Lowers it, and gives the engine's record of it."""
         first = self.target()
         try:
-            self._body()
+            self.body()
         except (Lacking, PtxError) as error:
             del self.code[first:]
             self._stop(str(error))
         self.emit(Op.RETURN)
-        if self._function.is_kernel:
+        if self.function.is_kernel:
             for step in self.code[first:]:
                 if step.op is Op.RETURN:
                     step.op = Op.EXIT
@@ -88,21 +88,21 @@ class _Lowerer(Names):
         variables = (self.variables.start, self.variables.stop)
         return start, self.registers, self.frame_bytes, listed, *variables
 
-    def _body(self) -> None:
-        name = self._function.name
-        body = self._function.body
+    def body(self) -> None:
+        name = self.function.name
+        body = self.function.body
         if not self.unit.listing.lines(name) and (replace := replacement(name)):
             replace(self, self.result, self.parameters)
         elif body is None or (".loc" not in body and _APPROXIMATES.search(body)):
             raise Lacking(f"the function {'::'.join(names_of(name))}")
         else:
-            self._scope(parse_body(body))
+            self.statements(parse_body(body))
 
     def _stop(self, what: str) -> None:
         self.unit.messages.append(what)
         self.emit(Op.STOP, len(self.unit.messages) - 1, mode=Event.LACKING)
 
-    def _scope(self, scope: Scope) -> None:
+    def statements(self, scope: Scope) -> None:
         with self.scope():
             labels = [each for each in scope.statements if isinstance(each, Label)]
             for label in labels:
@@ -112,7 +112,7 @@ class _Lowerer(Names):
                     case Instruction():
                         self._instruction(each)
                     case Location():
-                        self._locate(each)
+                        self.locate(each)
                     case Label():
                         self.label(each.name).place = self.target()
                         if not each.name.startswith(_DEBUG_LABELS):
@@ -120,7 +120,7 @@ class _Lowerer(Names):
                     case Declaration():
                         self._variable(each)
                     case Scope():
-                        self._scope(each)
+                        self.statements(each)
             for target in (self.label(label.name) for label in labels):
                 for step in target.branches:
                     step.b = target.place
@@ -132,7 +132,7 @@ class _Lowerer(Names):
             if variable.name.startswith("__local_depot"):
                 self.stack = self.slot(Identifier(variable.name))
 
-    def _locate(self, location: Location) -> None:
+    def locate(self, location: Location) -> None:
         """Moves to a location. A library's inlined code is placed at the user's last line."""
         self._location = location
         origin = self.unit.listing.origin(location)
@@ -158,13 +158,13 @@ class _Lowerer(Names):
         """Whether libcu++ reads the time only to choose how long to sleep. Here, none passes."""
         return (
             instruction.opcode == "call"
-            and "thread_poll_with_backoff" in self._function.name
+            and "thread_poll_with_backoff" in self.function.name
             and any(
                 isinstance(e, Identifier) and _NOW.fullmatch(e.text) for e in instruction.operands
             )
         )
 
-    def _lowering(self, instruction: Instruction) -> Lowering | None:
+    def lowering(self, instruction: Instruction) -> Lowering | None:
         if self._reads_clock_to_pause(instruction):
             return choices.call_giving_zero
         if reals.is_arithmetic(instruction):
@@ -173,7 +173,7 @@ class _Lowerer(Names):
 
     def _unguarded(self, instruction: Instruction) -> None:
         first = len(self.code)
-        lower = self._lowering(instruction)
+        lower = self.lowering(instruction)
         try:
             if lower is None:
                 raise Lacking("")
@@ -194,15 +194,23 @@ def lower(
     listing: Listing, kernels: Sequence[str], variables: Sequence[str], constants: Constants
 ) -> Image:
     """Returns the image of these kernels. The `variables` get memory even if none uses them."""
-    unit = Unit(listing, constants)
+    return image_of(Unit(listing, constants), Lowerer, kernels, variables)
+
+
+def image_of(
+    unit: Unit,
+    lowerer_for: Callable[[Unit, list[Emitted], Procedure], Lowerer],
+    kernels: Sequence[str],
+    variables: Sequence[str],
+) -> Image:
     code: list[Emitted] = []
     entries = {}
     rows: list[tuple[int, ...]] = []
     for name in (*kernels, *variables):
         unit.address_of(name)
     while len(rows) < len(unit.functions):
-        function = listing.module.functions[list(unit.functions)[len(rows)]]
-        lowerer = _Lowerer(unit, code, function)
+        function = unit.listing.module.functions[list(unit.functions)[len(rows)]]
+        lowerer = lowerer_for(unit, code, function)
         if function.name in kernels:
             places = tuple((each.offset, each.size) for each in lowerer.parameters)
             entries[function.name] = KernelEntry(len(rows), places)
@@ -216,4 +224,6 @@ def lower(
         tuple(unit.sites),
         tuple(unit.messages),
         tuple(unit.doubtful),
+        tuple(unit.unread),
+        unit.has_ordered_atomics,
     )

@@ -69,7 +69,11 @@ def _product(code: Names, instruction: Instruction) -> None:
         if part == "hi":
             result = code.with_number(Op.SHIFT_RIGHT, result, 16, 8)
     elif part == "wide":
-        a, b = (code.extended(each, width, signed) for each in (a, b))
+        factor = instruction.operands[2]
+        a = code.extended(a, width, signed)
+        # The size of an element is the usual factor, and needs no extending.
+        if not (isinstance(factor, int) and 0 <= factor < 1 << 15):
+            b = code.extended(b, width, signed)
         width *= 2
         result = code.value(Op.MULTIPLY, a, b, width=width)
     else:

@@ -129,7 +129,7 @@ def _multiply(code: Names, instruction: Instruction) -> None:
         for k in range(shape.k):
             terms += [(left[m, 0, k], a_type), (right[n - n % 2, n % 2, k], b_type)]
         if d_type.shape.precision:
-            results.append(code.calculate("dot", d_type, *terms))
+            results.append(code.dot(instruction, d_type, terms))
         else:
             results.append(_integer_dot(code, instruction, terms))
     _write(code, d, results, d_type)

@@ -96,15 +96,19 @@ def _store(code: Names, instruction: Instruction) -> None:
         code.emit(op, place.base, place.offset + n * width, value, width=width, mode=place.access)
 
 
-def _updated(code: Names, word: str, kind: Type, old: Value, a: Value, b: Value) -> Value:
+def _updated(
+    code: Names, word: str, kind: Type, address: Value, old: Value, a: Value, b: Value
+) -> Value:
     width = kind.shape.size
     signed = kind.shape.is_signed
     if word == "exch":
         return a
     if word == "cas":
         return code.select(code.compare(EQUAL, old, a, width), b, old)
+    if kind.shape.precision and word == "add":
+        return code.atomic_sum(kind, address, old, a)
     if kind.shape.precision:
-        return code.real({"add": "add", "min": "fmin", "max": "fmax"}[word], kind, old, a)
+        return code.real({"min": "fmin", "max": "fmax"}[word], kind, old, a)
     if word in ("min", "max"):
         return code.extreme(LESS if word == "min" else GREATER, old, a, width, signed)
     if word == "inc":
@@ -136,7 +140,7 @@ def _atomic(code: Names, instruction: Instruction) -> None:
             code.pieces(e, kind.shape.size, count)
             for e in (olds[-1], code.read(operand, type_name))
         )
-        news = [_updated(code, word, kind, x, y, second) for x, y in zip(*pairs, strict=True)]
+        news = [_updated(code, word, kind, base, x, y, second) for x, y in zip(*pairs, strict=True)]
         code.store(
             base, offset + n * width, code.packed(news, kind.shape.size), width, Access.ATOMIC
         )

@@ -32,11 +32,15 @@ _ROUND = 1 << 12
 
 @dataclass
 class Register:
-    """`stretch` is the run of code without labels in which it was first written."""
+    """`stretch` is the run of code without labels in which it was first written.
+
+    One that `is_constant` is never written: its `value` is a constant's operand.
+    """
 
     value: Value
     size: int
     stretch: int | None = None
+    is_constant: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ class Names(Emitter):
             case Register(size=size) if size > 8:
                 raise Lacking("a register is wider than 64 bits")
             case Register() as register:
-                if register.stretch != self.stretch:
+                if register.stretch != self.stretch and not register.is_constant:
                     self.maybe_unset.setdefault(register.value, self.origin)
                 return register.value
             case Slot(offset=offset):

@@ -1,5 +1,7 @@
 """Floating-point instructions, and conversions."""
 
+from collections.abc import Callable
+
 from ulpscope.machine.codes import Op, Type
 from ulpscope.machine.lowering.emitter import EQUAL, GREATER, LESS, UNORDERED, ZERO, Value
 from ulpscope.machine.lowering.forms import (
@@ -16,11 +18,13 @@ from ulpscope.machine.lowering.names import Names
 from ulpscope.machine.lowering.unit import Lacking
 from ulpscope.machine.ptx import Instruction, size_of
 
+Conversion = Callable[[Names, Instruction, Type, Type, Value], Value]
+
 # These say how a result is rounded, and not what it is.
 ROUNDINGS = ("rn", "rz", "rm", "rp", "rna", "ftz", "noftz", "approx", "full", "satfinite")
-_CLAMPS = ("sat", "relu")
-_TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
-_CALCULATIONS = {
+CLAMPS = ("sat", "relu")
+TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+CALCULATIONS = {
     **{name: name for name in "add sub mul div fma neg rcp sqrt rsqrt sin cos tanh".split()},
     "mad": "fma",
     "abs": "fabs",
@@ -40,9 +44,9 @@ def _clamped(code: Names, instruction: Instruction, kind: Type, value: Value) ->
 
 
 def arithmetic(code: Names, instruction: Instruction) -> None:
-    allow(instruction, (*ROUNDINGS, *_CLAMPS, "NaN"))
+    allow(instruction, (*ROUNDINGS, *CLAMPS, "NaN"))
     kind, count = lanes_of(type_of(instruction))
-    name = _CALCULATIONS[instruction.opcode]
+    name = CALCULATIONS[instruction.opcode]
     size = kind.shape.size
     if name in ("fmin", "fmax") and len(instruction.operands) > 3:
         raise Lacking("three operands")
@@ -106,9 +110,7 @@ def _between_integers(
 
 
 def _converted(code: Names, instruction: Instruction, to: Type, source: Type, a: Value) -> Value:
-    if not to.shape.precision and not source.shape.precision:
-        return _between_integers(code, instruction, to, source, a)
-    name = _TO_WHOLE.get(chosen(instruction, _TO_WHOLE, ""), "identity")
+    name = TO_WHOLE.get(chosen(instruction, TO_WHOLE, ""), "identity")
     if to.shape.precision:
         return _clamped(code, instruction, to, code.calculate(name, to, (a, source)))
     # In the user's own code this is a cast, which C leaves undefined outside the type's range.
@@ -117,16 +119,19 @@ def _converted(code: Names, instruction: Instruction, to: Type, source: Type, a:
     return code.calculate("clamped", to, (code.real(name, source, a), source))
 
 
-def _convert(code: Names, instruction: Instruction) -> None:
+def convert(code: Names, instruction: Instruction, each_value: Conversion = _converted) -> None:
+    """`each_value` converts a value that has a real on either side."""
     if "pack" in instruction.modifiers:
         pack(code, instruction)
         return
-    allow(instruction, (*ROUNDINGS, *_CLAMPS, *_TO_WHOLE))
+    allow(instruction, (*ROUNDINGS, *CLAMPS, *TO_WHOLE))
     (to, _), (source, count) = map(lanes_of, types_of(instruction))
     # Of two operands, the first goes to the upper half.
     operands = reversed(sources(code, instruction))
     values = [piece for each in operands for piece in code.pieces(each, source.shape.size, count)]
-    results = [_converted(code, instruction, to, source, each) for each in values]
+    if not to.shape.precision and not source.shape.precision:
+        each_value = _between_integers
+    results = [each_value(code, instruction, to, source, each) for each in values]
     if len(results) * to.shape.size != size_of(types_of(instruction)[0]):
         raise Lacking("its form is not known")
     code.write(instruction.operands[0], code.packed(results, to.shape.size))
@@ -134,7 +139,7 @@ def _convert(code: Names, instruction: Instruction) -> None:
 
 def is_arithmetic(instruction: Instruction) -> bool:
     types = types_of(instruction)
-    return instruction.opcode in _CALCULATIONS and bool(types) and is_real(types[-1])
+    return instruction.opcode in CALCULATIONS and bool(types) and is_real(types[-1])
 
 
-LOWERINGS: dict[str, Lowering] = {"copysign": _copy_sign, "testp": _test, "cvt": _convert}
+LOWERINGS: dict[str, Lowering] = {"copysign": _copy_sign, "testp": _test, "cvt": convert}

@@ -44,9 +44,12 @@ def converted(real: RealImmediate | int, size: int) -> int:
 
 
 class Unit:
-    """Owns the constants, lists, variables and lines of an image, and numbers its functions."""
+    """Owns the constants, lists, variables and lines of an image, and numbers its functions.
 
-    def __init__(self, listing: Listing, constants: Constants) -> None:
+    With no `constants`, each constant is the bits that it has.
+    """
+
+    def __init__(self, listing: Listing, constants: Constants | None) -> None:
         self.listing = listing
         self._constants = constants
         self.pool = Data("constants", CONSTANTS_REGION, "const", 0)
@@ -56,6 +59,8 @@ class Unit:
         self.lists: list[int] = []
         self.messages: list[str] = []
         self.doubtful: dict[int, None] = {}
+        self.unread: list[str] = []
+        self.has_ordered_atomics = False
         self._pooled: dict[object, int] = {}
         self.constant(0)
 
@@ -88,6 +93,8 @@ class Unit:
 
     def real_constant(self, bits: int, size: int, origin: Origin | None) -> int:
         """Returns the operand for bits that are, or may be, a float or a double."""
+        if self._constants is None:
+            return self.constant(bits)
         meanings = self._constants.meanings(size, bits, origin)
         if meanings == [NATIVE_FORMATS[size].value(bits)]:
             return self.constant(bits)
@@ -139,7 +146,7 @@ class Unit:
 
     def _find_literals(self, data: Data) -> None:
         """Looks for known constants in a variable's bytes, as PTX does not say which are floats."""
-        if not data.initial:
+        if not data.initial or self._constants is None:
             return
         data.marks.append((0, len(data.initial), marked(Mark.COMPILED)))
         padded = bytes(data.initial).ljust(data.size, b"\0")

@@ -128,6 +128,8 @@ class Buffers:
         self.seconds += elapsed()
 
     def _threads(self) -> int:
+        if self.device.width == 1:
+            return 1
         return max(min(self.count, self.device.width), self.count // _POINTS_PER_THREAD)
 
     def draw(self, space: Space, first: int, count: int) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpscope.build.cache import built
 from ulpscope.build.recipe import Recipe
 from ulpscope.inputs.space import Indices, Space
 from ulpscope.measure.sweep.buffers import Batch, Buffers
@@ -89,11 +90,12 @@ def _tile_bounds(batch: Batch, space: Space, first: int, count: int) -> NDArray[
 @dataclass(frozen=True)
 class Evaluated:
     """By point: the bits of the inputs, those of every channel, and the screen's view if it
-    has one.
+    has one. `doubts` goes by variant, and says why its bits may not be the hardware's.
     """
 
     inputs: list[tuple[int, ...]]
     got: list[tuple[int, ...]]
+    doubts: list[list[str]]
     screened: Rows | None = None
     resolved: NDArray[np.bool_] | None = None
 
@@ -111,10 +113,14 @@ def evaluate(
     buffers.load(inputs)
     buffers.run_subjects()
     got = buffers.read_results()
+    doubts = [
+        buffers.device.doubts(built(each)) if isinstance(each, Recipe) else []
+        for each in batch.subjects
+    ]
     if not screens:
-        return Evaluated(inputs, got)
+        return Evaluated(inputs, got, doubts)
     screened = buffers.screen(np.arange(len(inputs) + 1), 0, 0 if screens > 1 else np.inf, np.inf)
-    return Evaluated(inputs, got, screened.by_tile(), screened.pending == 0)
+    return Evaluated(inputs, got, doubts, screened.by_tile(), screened.pending == 0)
 
 
 def time_variants(batch: Batch, space: Space, others: Sequence[Sequence[int]]) -> list[float]:

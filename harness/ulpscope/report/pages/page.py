@@ -66,7 +66,9 @@ def _facts(results: Stored) -> list[str]:
     facts = []
     if any(row.on_gpu for row in results.measured):
         facts.append((about.get("gpu") or {}).get("name", ""))
-    if any(row.target in TARGETS and not row.on_gpu for row in results.measured):
+    facts += dict.fromkeys(row.gpu for row in results.measured if row.is_emulated)
+    on_host = (row for row in results.measured if not (row.on_gpu or row.is_emulated))
+    if any(row.target in TARGETS for row in on_host):
         facts.append((about.get("cpu") or {}).get("name", ""))
     if results.rows and results.kind.against_exact:
         facts.append(_counts(results))

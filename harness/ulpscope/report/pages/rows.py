@@ -21,4 +21,4 @@ def problem_params(results: Stored) -> list[str]:
 
 def gpu_first(row: Summary) -> bool:
     """A key to sort by."""
-    return not row.on_gpu
+    return not (row.on_gpu or row.is_emulated)

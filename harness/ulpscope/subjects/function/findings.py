@@ -159,7 +159,7 @@ def _fast_math(rows: Rows) -> Iterator[Finding]:
 
     def harm(pair: tuple[FunctionRow, FunctionRow]) -> tuple[bool, float]:
         before, after = pair
-        return after.on_gpu, (after.max_ulp + 1) / (before.max_ulp + 1)
+        return after.on_gpu or after.is_emulated, (after.max_ulp + 1) / (before.max_ulp + 1)
 
     plain = {other_axes(row): row for row in rows if row.flags == "default"}
     fast = [row for row in rows if row.flags == "fast-math" and other_axes(row) in plain]
@@ -171,11 +171,13 @@ def _fast_math(rows: Rows) -> Iterator[Finding]:
         return
     before, after = max(changed, key=harm)
     ratio = before.ns_per_eval / after.ns_per_eval
-    gain = "runs {ratio:.2f} times as fast." if ratio > _FASTER else "is no faster."
+    gain = ", and runs {ratio:.2f} times as fast." if ratio > _FASTER else ", and is no faster."
+    if math.isnan(ratio):
+        gain = "."
     yield note(
         "fast-math",
         "Fast math takes {before.variant}{of_output} from {before.max_ulp:figure} to "
-        "{after.max_ulp:figure} ulp, and " + gain,
+        "{after.max_ulp:figure} ulp" + gain,
         before=before,
         after=after,
         of_output=_of_output(before),

@@ -1,6 +1,6 @@
 """How a function's results are reported."""
 
-from ulpscope.model.kind import Kind, Shown, Style, shown_count, shown_text
+from ulpscope.model.kind import Kind, Shown, Style, shown_count, shown_figure, shown_text
 from ulpscope.model.wording import figure
 from ulpscope.subjects.function.findings import findings
 from ulpscope.subjects.function.rows import FunctionRow
@@ -28,7 +28,7 @@ FUNCTION = Kind(
         shown_count("special_mismatches", "special"),
         shown_count("false_nonzeros", "not zero"),
         shown_count("unresolved", "unresolved"),
-        Shown("ns/eval", lambda row: f"{row.ns_per_eval:.3g}"),
+        shown_figure("ns_per_eval", "ns/eval", digits=3),
         Shown("worst input", _worst_input, Style.CODE, may_go=True),
     ],
     findings=findings,

@@ -1,6 +1,7 @@
 """Measures one group of variants: sweep, search, then the judge on all that matters."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -72,6 +73,7 @@ class Measurer:
         self._notes = list(group.notes)
         self._searched = 0
         self.ran_on: set[str] = set()
+        self.doubts: list[set[str]] = [set() for _ in group.variants]
 
     def measure(self) -> Measurement:
         space = self._space
@@ -103,9 +105,7 @@ class Measurer:
         self._count(points, extra, was_pending=False, averaged=not space.total)
         self._take_maxima_from_judge(points, claims)
 
-        with self._progress.phase("time") as done:
-            ns = self._run(sweep_tasks.time_variants, space, [each.bits for each in self._others])
-            done()
+        ns = self._times()
         small = space.total + len(extra) <= SMALL_RUN
         listed = [
             *range(space.total, first_probe),
@@ -123,6 +123,15 @@ class Measurer:
             {e.variant.name: time for e, time in zip(self._group.variants, ns, strict=True)},
             self._notes,
         )
+
+    def _times(self) -> list[float]:
+        if self._batch.target.imitates:
+            return [math.nan] * len(self._group.variants)
+        with self._progress.phase("time") as done:
+            others = [each.bits for each in self._others]
+            ns = self._run(sweep_tasks.time_variants, self._space, others)
+            done()
+        return ns
 
     def _task(
         self, task: Callable[..., T], *arguments: Any, extra_seconds: float = 0
@@ -204,6 +213,8 @@ class Measurer:
         ran = self._run(
             sweep_tasks.evaluate, self._space, indices, [each.bits for each in others], screens
         )
+        for known, own in zip(self.doubts, ran.doubts, strict=True):
+            known.update(own)
         points = [*map(self._layout.point, indices.tolist(), ran.inputs), *others]
         meant = [each.meant for each in points]
         # Neighbours cost alike, so each task takes every n-th point.

@@ -8,14 +8,14 @@ from itertools import groupby, islice
 
 from ulpscope.build.compile import CompileError
 from ulpscope.build.recipe import Recipe
-from ulpscope.errors import BadInput, Failed, TimedOut
+from ulpscope.errors import BadInput, Failed, TimedOut, Unavailable
 from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
 from ulpscope.inputs.listed import read_columns
 from ulpscope.measure.job import Job
 from ulpscope.measure.sweep.buffers import Batch
 from ulpscope.measure.sweep.tasks import SMALL_RUN
-from ulpscope.model.rows import joined_notes
+from ulpscope.model.rows import doubts_as_notes, joined_notes
 from ulpscope.model.wording import reference_source
 from ulpscope.source.reference import GIVE_A_REFERENCE
 from ulpscope.source.signature import FunctionInput
@@ -212,7 +212,7 @@ class FunctionRuns:
             measurer = Measurer(group, self._experiment, self._job.pool, self._job.progress)
             found = measurer.measure()
             notes = [self._checked(each, found) for each in variants]
-        except Failed as error:
+        except (Failed, Unavailable) as error:
             exact = first.exact
             has_both = isinstance(exact, ExactFunction) and exact.reference and exact.ptx
             # A subject that hangs would only hang again. A crash may be the rewrite's.
@@ -220,15 +220,17 @@ class FunctionRuns:
             if len(variants) > 1:
                 for each in variants:
                     self._measure([each], share / len(variants))
+            elif isinstance(error, Unavailable):
+                self._run.missing[first.variant.name] = ("skipped", str(error))
             elif isinstance(exact, ExactFunction) and has_both and may_be_rewrite:
                 self._measure([replace(first, exact=replace(exact, reference=None))], share)
             else:
                 self._run.missing[first.variant.name] = ("failed", str(error))
             return
         self._measurements.append(found)
-        for each, own in zip(variants, notes, strict=True):
+        for each, own, doubts in zip(variants, notes, measurer.doubts, strict=True):
             self._run.gpus[each.variant.name] = measurer.ran_on
-            self._notes[each.variant.name] += own
+            self._notes[each.variant.name] += [*doubts_as_notes(sorted(doubts)), *own]
             self._compare_with_twins(each, found)
 
     def _checked(self, planned: PlannedFunction, found: Measurement) -> list[str]:

@@ -58,11 +58,12 @@ class Written:
 @dataclass
 class StageRuns:
     """`changed` holds the leaves that the stage changed in any run, or was the first to be
-    given.
+    given. `doubts` says why the bits may not be the hardware's.
     """
 
     changed: dict[str, Written] = field(default_factory=dict)
     seconds: list[float] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -210,5 +211,8 @@ def launch_variant(
                 elif is_new or not same_bits(step.before[key], values).all():
                     changed[key] = Written(first[n].after[key], unwritten[n].get(key))
                     changed[key].add(values)
+    doubts = target.device.doubts(subject.build)
+    for each in results:
+        each.doubts = doubts
     _check_reads(subject, program, first, results)
     return results

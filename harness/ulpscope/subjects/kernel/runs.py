@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from ulpscope.errors import Failed, TimedOut
+from ulpscope.errors import Failed, TimedOut, Unavailable
 from ulpscope.exact.exact_runs import ExactRun, Part
 from ulpscope.exact.python_arrays import by_python
 from ulpscope.measure.job import Job
@@ -64,7 +64,9 @@ class KernelRuns:
         ran = {}
         notes = {}
         for each, stages in launched.items():
-            if isinstance(stages, Failed):
+            if isinstance(stages, Unavailable):
+                job.run.missing[each.variant.name] = ("skipped", str(stages))
+            elif isinstance(stages, Failed):
                 causes = [str(stages), *answers[each.reference.identity].faults(each)]
                 job.run.missing[each.variant.name] = ("failed", "; ".join(causes))
             elif (own := self._twin_notes(each)) is not None:
@@ -104,7 +106,7 @@ class KernelRuns:
                 notes.append(difference)
         return notes
 
-    def _launch(self, planned: PlannedKernels) -> list[StageRuns] | Failed:
+    def _launch(self, planned: PlannedKernels) -> list[StageRuns] | Failed | Unavailable:
         target = planned.variant.target
         limit = self._experiment.time_limit
         arguments = (
@@ -122,7 +124,7 @@ class KernelRuns:
                     limit=limit,
                     ran_on=self._job.run.gpus[planned.variant.name],
                 ).result()
-            except Failed as error:
+            except (Failed, Unavailable) as error:
                 return error
             finally:
                 done()

@@ -13,7 +13,7 @@ from ulpscope.exact.exact_runs import ExactRun
 from ulpscope.files.pictures import difference_picture, is_picture
 from ulpscope.measure.array_rows import ArrayResult, array_result, digest
 from ulpscope.model.program import State
-from ulpscope.model.rows import joined_notes
+from ulpscope.model.rows import doubts_as_notes, joined_notes
 from ulpscope.numbers.array_measures import differing, errors_of, normwise
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
@@ -142,6 +142,7 @@ def stage_results(
             missing = "the reference does not give this output" if given is None else ""
             cause = run.causes.get((n - count + len(run.stages), key), "")
             row.note = joined_notes(
+                *doubts_as_notes(outputs.launched[n].doubts),
                 *own_notes,
                 run.problem or missing,
                 *run.notes,
@@ -155,7 +156,8 @@ def stage_results(
             row.reference = f"{run.method}: {answers.source}"
             row.answer = digest(exact.doubles())
             row.raced = bool(raced.any())
-            _set_times(row, outputs.launched[n].seconds, got.size)
+            if not planned.variant.target.imitates:
+                _set_times(row, outputs.launched[n].seconds, got.size)
             _set_repeatability(row, planned, written, fmt, answers)
             if count > 1 and planned.reference.derived:
                 own = exact_after(alone[n], key, 0, 1, partial(outputs.given, n)) if n else exact

@@ -1,0 +1,155 @@
+"""Runs one build's kernels with the H100's arithmetic, on memory that the host lends."""
+
+import ctypes
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ulpscope.build.cache import built
+from ulpscope.build.numbered import NO_SASS, NUMBERED_PTX, NUMBERED_SASS
+from ulpscope.build.recipe import Build, Compiler, Recipe
+from ulpscope.errors import Failed, Unavailable
+from ulpscope.machine import tables
+from ulpscope.machine.codes import Event
+from ulpscope.machine.compiled import compiled_recipe, launch_compiled
+from ulpscope.machine.engine import NO_LIMIT, Engine, Region, Schedule, pointer
+from ulpscope.machine.image import Image
+from ulpscope.machine.listing import Listing
+from ulpscope.machine.lowering.emulation import lower_for_emulation
+from ulpscope.machine.recipes import arithmetic_recipe, engine_recipe
+from ulpscope.machine.records import Sampler
+from ulpscope.machine.remarks import problem
+
+ARCH = "sm_90"
+# The engine takes about as long for these as the host's compiler does for a kernel.
+STEPS_BEFORE_COMPILING = 200_000_000
+# Larger textures may keep more bits of a normalised coordinate.
+_MEASURED_EXTENT = 1024
+_NO_VALUE = "it uses memory that is unset, out of bounds or raced for"
+
+
+_mapped = cache(tables.mapped)
+
+
+def _loaded(recipe: Recipe, image: Image) -> ctypes.CDLL:
+    """The library, with the tables that this code reads."""
+    library = ctypes.CDLL(str(built(recipe).module))
+    for table in tables.needed_by(image.code):
+        library.emulated_set_table(ctypes.c_uint8(table), pointer(_mapped(table)))
+    return library
+
+
+def _is_inexact(sampler: Sampler) -> bool:
+    return bool(
+        sampler.interpolates or (sampler.normalized and max(sampler.extent) > _MEASURED_EXTENT)
+    )
+
+
+@dataclass(frozen=True)
+class Shape:
+    grid: Sequence[int]
+    block: Sequence[int]
+    shared_bytes: int = 0
+    contrary: bool = False
+
+
+class Emulator:
+    """Owns the lowered code of a build, and its variables."""
+
+    def __init__(self, build: Build, cxx: Compiler) -> None:
+        self._build = build
+        listing = Listing(build.listing(NUMBERED_PTX), ())
+        self.module = module = listing.module
+        labels = [name for name in module.variables if name.startswith("ulpscope_")]
+        named = [module.named_by(each) for each in labels if module.variables[each].initial]
+        # The user's file may have other kernels, whose names are mangled.
+        plain = [name for name in module.functions if not name.startswith("_Z")]
+        kernels = [e for e in (*plain, *named) if e in module.functions]
+        kernels = [each for each in kernels if module.functions[each].is_kernel]
+        variables = [each for each in named if each in module.variables]
+        image = lower_for_emulation(listing, build.listing(NUMBERED_SASS), kernels, variables)
+        library = _loaded(arithmetic_recipe(cxx), image)
+        library.emulated_arithmetic.restype = ctypes.c_void_p
+        self.engine = Engine(built(engine_recipe(cxx)).module, image, library.emulated_arithmetic())
+        self._cxx = cxx
+        self._seen: set[str] = set()
+        self._steps = Counter[str]()
+        # None for a kernel that needs the engine after all.
+        self._compiled: dict[str, ctypes.CDLL | None] = {}
+
+    def launch(
+        self, kernel: str, shape: Shape, arguments: Sequence[bytes], lent: Sequence[Region]
+    ) -> None:
+        self._set_arguments(kernel, arguments)
+        self._interpret(kernel, shape, lent, NO_LIMIT)
+
+    def launch_repeatable(
+        self, kernel: str, shape: Shape, arguments: Sequence[bytes], lent: Sequence[Region]
+    ) -> None:
+        """For a launch along x that may be begun again. A kernel that has run long is compiled."""
+        parameters = self._set_arguments(kernel, arguments)
+        if kernel not in self._compiled:
+            if self._interpret(kernel, shape, lent, STEPS_BEFORE_COMPILING - self._steps[kernel]):
+                return
+            image = self.engine.image
+            self._compiled[kernel] = _loaded(compiled_recipe(image, kernel, self._cxx), image)
+        library = self._compiled[kernel]
+        regions = [*reversed(lent), *self.engine.variables.values()]
+        blocks, threads = shape.grid[0], shape.block[0]
+        if not (library and launch_compiled(library, regions, parameters, blocks, threads)):
+            self._compiled[kernel] = None
+            self._interpret(kernel, shape, lent, NO_LIMIT)
+
+    def _set_arguments(self, kernel: str, arguments: Sequence[bytes]) -> Region:
+        parameters, offsets = self.engine.parameters_of(kernel)
+        for data, offset in zip(arguments, offsets, strict=True):
+            parameters.data[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        return parameters
+
+    def _interpret(self, kernel: str, shape: Shape, lent: Sequence[Region], steps: int) -> bool:
+        """Returns whether it ended within so many steps."""
+        engine = self.engine
+        own = len(engine.regions)
+        engine.findings.clear()
+        engine.steps = 0
+        engine.regions += lent
+        try:
+            how = Schedule(contrary=shape.contrary, most_steps=steps)
+            ended = engine.launch(kernel, shape.grid, shape.block, shape.shared_bytes, how)
+            if not ended and not engine.found(Event.TOO_LONG):
+                raise (Unavailable if engine.found(Event.LACKING) else Failed)(problem(engine))
+        finally:
+            del engine.regions[own:]
+        self._steps[kernel] += engine.steps
+        self._note_poison(lent)
+        if any(_is_inexact(each.sampler) for each in lent):
+            self._seen.add("texture filtering is only approximated")
+        return ended
+
+    def _note_poison(self, lent: Sequence[Region]) -> None:
+        spoiled = [each for each in lent if each.has_tags and each.tags.any()]
+        if spoiled or self.engine.found(Event.POISONED_BRANCH, Event.RACE):
+            self._seen.add(_NO_VALUE)
+        for each in spoiled:
+            each.tags[:] = 0
+        for each in lent:
+            each.has_tags = False
+
+    def doubts(self) -> Iterable[str]:
+        """Why its bits may not be the H100's: its code, and its launches since this was asked."""
+        image = self.engine.image
+        if (arch := self.module.target).rstrip("af") != ARCH:
+            yield f"the code is for {arch}, and the arithmetic is that of {ARCH}"
+        if image.unread:
+            cause = self._build.listing(NO_SASS)
+            yield (
+                f"what ptxas did to {len(image.unread)} instruction(s), such as {image.unread[0]}, "
+                "could not be read" + (f" ({cause})" if cause else "")
+            )
+        if image.has_ordered_atomics:
+            yield "a GPU chooses the order of atomics"
+        while self._seen:
+            yield self._seen.pop()
