@@ -303,10 +303,24 @@ def cpu(pool: Pool) -> Iterator[Line]:
             yield _memory(f"  host memory, {count} samples", [*arguments, count], Path(scratch))
 
 
+def emulated(pool: Pool) -> Iterator[Line]:
+    for spec, samples in (("x=all:1:64", None), ("x=-10:10", 1 << 25)):
+        for target, label, goal in (
+            ("emulated", f"expf emulated and screened, {spec}", "for each core; goal 1e+07"),
+            ("cpu", "  peer: the CPU's own expf", ""),
+        ):
+            seconds, points, _ = _sweep(pool, ["expf(x)", spec], target, _FOUR[:1], samples)
+            yield label, _rate(points, seconds), goal
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = ["run", "exp", "fma", "direction-cosines", "--out", scratch]
+        seconds = processes.seconds(arguments, Path(scratch, "cache"))
+        yield "the experiments of make run, cold", f"{seconds:.0f} s", "goal 90 s on two cores"
+
+
+_ON_HOST = (cpu, emulated, reduction, machine, check, pipeline, explain, references, start)
 _ON_GPU = (float_sweep, double_sweep, search, command, atlas, callables)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
-    each.__name__: each
-    for each in (*_ON_GPU, cpu, reduction, machine, check, pipeline, explain, references, start)
+    each.__name__: each for each in (*_ON_GPU, *_ON_HOST)
 }
 
 

@@ -182,7 +182,9 @@ class _Reader:
             is_paired = not (node.has("f32") or node.has("f64")) and all(
                 self._has(each.product, "mul") for each in candidates
             )
-            return self._has(node, "add") or is_paired or node.is_constant or not candidates
+            # A product less zero is only that product.
+            is_plain = self._has(node, "add") or (self._has(node, "mul") and node.has_constant(1))
+            return is_plain or is_paired or node.is_constant or not candidates
         addends = {each.addend for each in fused}
         values = {self._values.get(each) for each in addends if each}
         for is_unfused in (

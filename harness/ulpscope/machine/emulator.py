@@ -21,14 +21,15 @@ from ulpscope.machine.listing import Listing
 from ulpscope.machine.lowering.emulation import lower_for_emulation
 from ulpscope.machine.recipes import arithmetic_recipe, engine_recipe
 from ulpscope.machine.records import Sampler
-from ulpscope.machine.remarks import problem
 
 ARCH = "sm_90"
 # The engine takes about as long for these as the host's compiler does for a kernel.
 STEPS_BEFORE_COMPILING = 200_000_000
 # Larger textures may keep more bits of a normalised coordinate.
 _MEASURED_EXTENT = 1024
-_NO_VALUE = "it uses memory that is unset, out of bounds or raced for"
+_NO_VALUE = (
+    "it uses memory that is unset, out of bounds or raced for, or a value that only a GPU has"
+)
 
 
 _mapped = cache(tables.mapped)
@@ -46,6 +47,21 @@ def _is_inexact(sampler: Sampler) -> bool:
     return bool(
         sampler.interpolates or (sampler.normalized and max(sampler.extent) > _MEASURED_EXTENT)
     )
+
+
+def _stopped(engine: Engine) -> Exception:
+    """Why a launch did not end. The optimised PTX has no lines of the user's to name."""
+    if lacking := engine.found(Event.LACKING):
+        return Unavailable(f"the emulation lacks {engine.image.messages[lacking[0].other]}")
+    if engine.found(Event.UNKNOWN_BRANCH):
+        return Unavailable("a branch rests on a value that only a GPU has, such as its clock")
+    if engine.found(Event.TOO_DEEP):
+        return Unavailable("calls are nested deeper than the emulation follows")
+    if engine.found(Event.TRAP):
+        return Failed("an assert failed, or a trap was reached")
+    if engine.found(Event.WRONG_TEXTURE):
+        return Failed("a fetch does not fit its texture. Check its shape and its type")
+    return Failed("it wrote out of bounds, or used a wild pointer")
 
 
 @dataclass(frozen=True)
@@ -120,7 +136,7 @@ class Emulator:
             how = Schedule(contrary=shape.contrary, most_steps=steps)
             ended = engine.launch(kernel, shape.grid, shape.block, shape.shared_bytes, how)
             if not ended and not engine.found(Event.TOO_LONG):
-                raise (Unavailable if engine.found(Event.LACKING) else Failed)(problem(engine))
+                raise _stopped(engine)
         finally:
             del engine.regions[own:]
         self._steps[kernel] += engine.steps

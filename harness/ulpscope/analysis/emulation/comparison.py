@@ -1,5 +1,6 @@
 """Runs probes on a GPU and on the emulated target, and lists where their bits differ."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -28,7 +29,8 @@ _INFINITY = 0x7FF << 52
 class Outcome:
     """One probe under one flag set. A digest that differs may stand for many points.
 
-    `other_nans` counts results that are a double's NaN on both sides, with other bits.
+    `other_nans` counts results that are a double's NaN on both sides, with other bits. `digest`
+    is of the GPU's results, in which those NaNs are alike.
     """
 
     probe: str
@@ -37,6 +39,7 @@ class Outcome:
     differing: int = 0
     other_nans: int = 0
     example: str = ""
+    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,21 +75,35 @@ def _example(probe: Probe, span: Span, place: int, real: int, emulated: int) -> 
     return f"at {' '.join(map(hex, operands))} the GPU gives {real:#x}, and not {emulated:#x}"
 
 
+def _with_nans_alike(probe: Probe, span: Span, results: Words) -> Words:
+    """Which of two NaNs a double's instruction hands on depends on how ptxas ordered them."""
+    if span.each > 1 or DOUBLE not in probe.operands:
+        return results
+    return np.where(results & ~_SIGN > _INFINITY, ~_SIGN, results)
+
+
+def _hashed(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def digest_of(probe: Probe, span: Span, results: Words) -> str:
+    return _hashed(_with_nans_alike(probe, span, results).tobytes())
+
+
 def outcome_of(probe: Probe, flags: str, span: Span, real: Words, emulated: Words) -> Outcome:
-    differs = real != emulated
-    other_nans = np.zeros_like(differs)
-    if span.each == 1 and DOUBLE in probe.operands:
-        other_nans = differs & (real & ~_SIGN > _INFINITY) & (emulated & ~_SIGN > _INFINITY)
-    places = np.flatnonzero(differs & ~other_nans).tolist()
-    example = (
-        _example(probe, span, places[0], real[places[0]], emulated[places[0]]) if places else ""
-    )
-    return Outcome(probe.name, flags, span.points, len(places), int(other_nans.sum()), example)
+    differs = _with_nans_alike(probe, span, real) != _with_nans_alike(probe, span, emulated)
+    count = int(differs.sum())
+    first = int(differs.argmax())
+    example = _example(probe, span, first, real[first], emulated[first]) if count else ""
+    other_nans = int((real != emulated).sum()) - count
+    digest = digest_of(probe, span, real)
+    return Outcome(probe.name, flags, span.points, count, other_nans, example, digest)
 
 
 def _merged(a: Outcome, b: Outcome) -> Outcome:
     counts = (a.points + b.points, a.differing + b.differing, a.other_nans + b.other_nans)
-    return Outcome(a.probe, a.flags, *counts, a.example or b.example)
+    digest = _hashed((a.digest + b.digest).encode())
+    return Outcome(a.probe, a.flags, *counts, a.example or b.example, digest)
 
 
 def count_of_tasks(files: Sequence[ProbeFile]) -> int:

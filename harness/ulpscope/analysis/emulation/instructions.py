@@ -95,7 +95,7 @@ def _lanes(type_name: str) -> tuple[Format, int]:
 
 def _bits(type_name: str) -> int:
     fmt, count = _lanes(type_name)
-    return (8 if fmt.is_short and fmt.storage_bytes == 1 else 8 * fmt.dtype.itemsize) * count
+    return 8 * fmt.dtype.itemsize * count
 
 
 def _registers(types: list[str]) -> tuple[tuple[Format, ...], str]:

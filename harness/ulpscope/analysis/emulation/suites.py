@@ -54,7 +54,7 @@ class ProbeFile:
         )
 
 
-def _files(probes: Iterable[Probe], flag_sets: Sequence[str], span: Span) -> list[ProbeFile]:
+def files_of(probes: Iterable[Probe], flag_sets: Sequence[str], span: Span) -> list[ProbeFile]:
     listed = tuple(probes)
     return [
         ProbeFile(listed[n : n + _PROBES_IN_A_FILE], flags, span)
@@ -93,22 +93,22 @@ def brief_suite() -> list[ProbeFile]:
     forms = [form for form in _APPROXIMATE if form.endswith("f32") and "tanh" not in form]
     probes = [each for each in instruction_probes() if each.name in forms]
     floats = (each for each in expression_probes(40, seed=1) if each.operands[0] is FLOAT)
-    return _files([*probes, *floats], ["default", "fast-math"], Span(5120))
+    return files_of([*probes, *floats], ["default", "fast-math"], Span(5120))
 
 
 def suite(name: str, seed: int) -> list[ProbeFile]:
     match name:
         case "instructions":
-            return _files(instruction_probes(), ["default"], Span(5120, seed=seed))
+            return files_of(instruction_probes(), ["default"], Span(5120, seed=seed))
         case "approximate":
-            short = _files(map(on_every_input, _APPROXIMATE_SHORT), ["default"], Span(1 << 16))
-            return _files(map(on_every_input, _APPROXIMATE), ["default"], _EVERY_WORD) + short
+            short = files_of(map(on_every_input, _APPROXIMATE_SHORT), ["default"], Span(1 << 16))
+            return files_of(map(on_every_input, _APPROXIMATE), ["default"], _EVERY_WORD) + short
         case "functions":
-            return _files(map(on_every_float, _FUNCTIONS), ["default", "fast-math"], _EVERY_WORD)
+            return files_of(map(on_every_float, _FUNCTIONS), ["default", "fast-math"], _EVERY_WORD)
         case "atlas":
-            return _files(_atlas_probes(), CUDA.default_sets, Span(1 << 10, 1 << 12, seed=seed))
+            return files_of(_atlas_probes(), CUDA.default_sets, Span(1 << 10, 1 << 12, seed=seed))
     flag_sets = [*CUDA.default_sets, "approx-div"]
-    return _files(expression_probes(2000, seed), flag_sets, Span(320, seed=seed))
+    return files_of(expression_probes(2000, seed), flag_sets, Span(320, seed=seed))
 
 
 SUITES = ("instructions", "expressions", "atlas", "approximate", "functions")
