@@ -86,7 +86,7 @@ def test_another_architecture_is_a_doubt(check):
 
 def test_a_fusion_that_cannot_be_read_is_a_doubt(check, monkeypatch):
     monkeypatch.setattr("ulpscope.build.numbered.cuda_tool", lambda name: None)
-    row = check("a * b - c * 1.234f * c", "a=1", "b=2", "c=3", target="emulated").summary
+    row = check("a * b - c * c * c * b", "a=1", "b=2", "c=3", target="emulated").summary
     assert "could not be read (that needs nvdisasm" in row.note[0]
 
 

@@ -1,6 +1,8 @@
 """A call of a library as a program: its arrays are the memory, and its routine the one stage."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +13,22 @@ from ulpscope.numbers.storage import Pointer, format_of_dtype
 from ulpscope.targets.interface import Buffer, Launch, Target
 
 Addresses = Mapping[str, int]
+_Described = tuple[str, np.dtype[Any], tuple[int, ...]]
 # The library chooses its own launches.
 _NO_LAUNCH = Launch((), ())
 
 
-def _program_of(arrays: State, writes: Sequence[str]) -> Program:
+# A small solve is timed whole, and making its program would be a good part of that time.
+@lru_cache(maxsize=8)
+def _program_of(arrays: tuple[_Described, ...], writes: tuple[str, ...]) -> Program:
     memory = {
-        name: Memory(name, format_of_dtype(values.dtype), values.shape, {})
-        for name, values in arrays.items()
+        name: Memory(name, format_of_dtype(dtype), shape, {}) for name, dtype, shape in arrays
     }
     arguments = tuple(
         Argument(name, Pointer(each.stored, writable=name in writes), (name,))
         for name, each in memory.items()
     )
-    return Program(memory, (Stage("call", _NO_LAUNCH, arguments, tuple(writes), None),))
+    return Program(memory, (Stage("call", _NO_LAUNCH, arguments, writes, None),))
 
 
 def _bytes_of(values: Values) -> memoryview:
@@ -48,7 +52,8 @@ class Call:
         self._device = target.device
         self._routine = routine
         self._arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
-        self._program = _program_of(self._arrays, writes)
+        described = tuple((name, each.dtype, each.shape) for name, each in self._arrays.items())
+        self._program = _program_of(described, tuple(writes))
         self._buffers: dict[str, Buffer] = {}
         self._addresses: Addresses = {}
         self._results = {name: np.empty_like(self._arrays[name]) for name in writes}
@@ -74,7 +79,7 @@ class Call:
 
     def place(self, memory: Memory, state: State) -> int:
         if memory.name not in self._buffers:
-            self._buffers[memory.name] = self._device.allocate(memory.size())
+            self._buffers[memory.name] = self._device.allocate(state[memory.name].nbytes)
         self._buffers[memory.name].write(_bytes_of(state[memory.name]))
         return self._buffers[memory.name].address
 
