@@ -90,7 +90,7 @@ SOURCE = "__device__ float f(float x) {\n  return expf(x);\n}\n"
         ("e.toml", "x = 1", "y = 1", 'e.toml:5: f() takes no "y"'),
         ("e.toml", "x = 1", "", 'e.toml:4: [inputs] has no "x"'),
         ("e.toml", "x = 1", "x = { range = [2, 1] }", "e.toml:5: [inputs] x: the range from 2 to"),
-        ("e.toml", '"cpu"', '"gpu"', "e.toml:7: [variants] target: should be 'cuda' or 'cpu'"),
+        ("e.toml", '"cpu"', '"gpu"', "e.toml:7: [variants] target: should be 'cuda', 'cpu'"),
         ("e.toml", '"f"', '"g"', 'f.cu defines no function "g"'),
         ("e.toml", '"f.cu"', '"ff.cu"', 'e.toml:2: there is no file "ff.cu". Did you mean "f.cu"'),
         ("f.cu", "expf", "expff", "f.cu:2: "),

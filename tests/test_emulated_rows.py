@@ -69,6 +69,7 @@ def test_the_order_of_atomics_is_a_doubt_only_where_it_can_matter(check, write):
     )
     assert f"{DOUBT}: a GPU chooses the order of atomics" in sums.note[0]
     assert sums.seconds.isna().all()
+    assert (sums.repeats[0], counts.repeats[0]) == (2, 2)
     assert counts.status[0] == "ok"
     assert DOUBT not in str(counts.note[0])
 
@@ -126,3 +127,37 @@ def test_what_is_compiled_already_cannot_be_emulated(cli):
     status, text = cli("fft", "8", "--target=emulated")
     assert status == 2
     assert "the target emulated needs CUDA source, and a library is compiled already" in text
+
+
+def test_a_sum_whose_unrolled_copies_are_fused_differently_is_a_doubt(check, write):
+    """Some copies fuse x[i] * a, and others the s * b of the round before."""
+    source = write("""
+        __global__ void f(float* y, const float* x, float a, float b, int n) {
+          float s = a, p = b;
+          for (int i = 0; i < n; i++) s = p - x[i] * a, p = s * b;
+          *y = s;
+        }
+    """)
+    inputs = ("y=[1]", "x=0.7[16]", "a=0.37", "b=1.41", "n=16")
+    row = check(source, *inputs, target="emulated", subject={"grid": 1, "block": 1}).summary
+    assert "such as sub.f32, could not be read" in row.unsure[0]
+
+
+def test_unset_memory_is_a_doubt_in_a_function_too(check, write):
+    source = write("""
+        __device__ float f(float x, int k) {
+          float t[4];
+          for (int i = 0; i < k; i++) t[i] = x * i;
+          return t[k];
+        }
+    """)
+    row = check(source, "x=1", "k=2", target="emulated", subject={"reference": "x"}).summary
+    assert "memory that is unset" in row.unsure[0]
+
+
+@pytest.mark.usefixtures("no_gpu")
+def test_explain_passes_on_a_doubt_and_its_program_says_that_it_was_emulated(cli):
+    options = ("--target=emulated", "--arch=sm_80", "--out=out")
+    text = " ".join(cli("explain", "x * x", "x=3", *options)[1].split())
+    assert "may not be a GPU's: the code is for sm_80" in text
+    assert "not run on a GPU" in Path("out/explain/repro.cu").read_text()

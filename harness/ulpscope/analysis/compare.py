@@ -89,6 +89,8 @@ def _change(
     change.function, change.variant, change.stage, change.output = key
     if old is None or new is None:
         change.note = "only in NEW" if old is None else "only in OLD"
+        if any(row.unasked and _key(row) == key for each in pair for row in each.rows):
+            change.note = f"not asked for in {'OLD' if old is None else 'NEW'}"
         return change
     listings = [_instructions(result, row) for result, row in zip(pair, (old, new), strict=True)]
     if all(listings):

@@ -25,6 +25,11 @@ from ulpscope.paths import shown
 R = TypeVar("R", bound=Record)
 Files = Mapping[str, str | bytes]
 
+_UNASKED = (
+    "The emulated rows stand in for the GPU, with an H100's arithmetic. They count in no budget "
+    "unless you add --target emulated."
+)
+
 
 def read_csv(file: Path | StringIO) -> pd.DataFrame:
     """Any table of ulpscope's, with every digit of its results kept as text."""
@@ -121,4 +126,7 @@ class Stored:
             return list(scan_findings(self.read(ScanRow, "scan.csv"), self.about["flags"]))
         if self.rows and not self.measured:
             return [doubt("nothing-measured", "Nothing was measured.")]
-        return list(self.kind.findings(self.measured, self.points)) if self.rows else []
+        found = list(self.kind.findings(self.measured, self.points)) if self.rows else []
+        if any(row.unasked for row in self.measured):
+            found.append(note("unasked", _UNASKED))
+        return found

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ulpscope.machine.dataflow import Node
+from ulpscope.machine.dataflow import Node, fed_by_data
 from ulpscope.machine.ptx import Instruction
 from ulpscope.machine.sass import Sass
 
@@ -57,6 +57,10 @@ def _is_free(node: Node, *opcodes: str) -> bool:
 
 def _is_approximate(node: Node) -> bool:
     return _is_free(node, *_APPROXIMATE) and node.has("f32")
+
+
+def _is_short(node: Node) -> bool:
+    return not (node.has("f32") or node.has("f64"))
 
 
 def _ends_in_product(node: Node) -> bool:
@@ -178,30 +182,44 @@ class _Reader:
         candidates = list(_candidates(node))
         fused = [each for each in self._made_of(node) if each.kind == "fma"]
         if not fused:
-            # Two sums of 16 bits may share an instruction, which bears one of their numbers.
-            is_paired = not (node.has("f32") or node.has("f64")) and all(
-                self._has(each.product, "mul") for each in candidates
-            )
-            # A product less zero is only that product.
-            is_plain = self._has(node, "add") or (self._has(node, "mul") and node.has_constant(1))
-            return is_plain or is_paired or node.is_constant or not candidates
-        addends = {each.addend for each in fused}
-        values = {self._values.get(each) for each in addends if each}
-        for is_unfused in (
-            lambda product: product.number in addends,
-            lambda product: product.value in values,
-            lambda product: product.is_constant and None in addends,
-            self._survives,
-            lambda product: product.is_constant and (product.has("f32") or product.has("f64")),
-        ):
-            if len(candidates) > 1:
-                candidates = [e for e in candidates if not is_unfused(e.product)] or candidates
+            return not candidates or self._is_plainly_unfused(node, candidates)
         if not candidates:
             return False
-        self.choices.fusions[node.number] = candidates[0]
-        # The copies of an unrolled loop may have been treated differently.
-        is_mixed = self._has(node, "add") and self._survives(candidates[0].product)
-        return len(candidates) == 1 and not is_mixed
+        addends = {each.addend for each in fused}
+        signs = [self._signs_of_rounding(each.product, addends) for each in candidates]
+        chosen = candidates[signs.index(min(signs))]
+        self.choices.fusions[node.number] = chosen
+        return signs.count(min(signs)) == 1 and not self._may_vary(node, chosen, addends)
+
+    def _is_plainly_unfused(self, node: Node, candidates: Sequence[Fusion]) -> bool:
+        """For a sum that has no fused multiply-add under its own number."""
+        # A product less zero is only that product.
+        is_product = self._has(node, "mul") and node.has_constant(1)
+        # Two sums of 16 bits may share an instruction, which bears one of their numbers.
+        is_paired = _is_short(node) and all(self._survives(each.product) for each in candidates)
+        return self._has(node, "add") or is_product or is_paired or node.is_constant
+
+    def _signs_of_rounding(self, product: Node, addends: set[int | None]) -> tuple[bool, ...]:
+        """The signs that a product is what was added, and not what was fused. The surest is first.
+
+        An addend of None is a constant.
+        """
+        is_addend = product.number in addends
+        equals_addend = any(self._values.get(each) == product.value for each in addends if each)
+        is_constant_addend = product.is_constant and None in addends
+        was_folded = product.is_constant and not _is_short(product)
+        return is_addend, equals_addend, is_constant_addend, self._survives(product), was_folded
+
+    def _may_vary(self, node: Node, chosen: Fusion, addends: set[int | None]) -> bool:
+        """Whether some copies of the sum, in a loop that ptxas has unrolled, may not fuse it.
+
+        They would need the product rounded. They may fuse instead one from the round before.
+        """
+        other = 1 - chosen.place
+        is_other_known = _origin(node, other)[0] is not None or node.has_constant(other)
+        if chosen.product.number in addends:
+            return True
+        return self._survives(chosen.product) and (self._has(node, "add") or not is_other_known)
 
 
 def choices_of(nodes: Sequence[Node], sass: dict[int, list[Sass]]) -> Choices:
@@ -209,6 +227,11 @@ def choices_of(nodes: Sequence[Node], sass: dict[int, list[Sass]]) -> Choices:
     reader = _Reader(nodes, sass)
     unread = [node for node in nodes if not reader.read(node)]
     unread = [node for node in unread if not reader.is_replaced(node)]
+    if unread and sass:
+        # A block that has left no SASS, and cannot have been folded to constants, is never reached.
+        live = {node.block for node in nodes if node.number in sass}
+        fed = fed_by_data(nodes)
+        unread = [node for node in unread if node.block in live or node not in fed]
     unread += filter(reader.is_left_over, nodes)
     reader.choices.unread = [node.instruction for node in unread]
     return reader.choices

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ulpscope.machine.ptx import (
@@ -29,13 +29,15 @@ _PURE = (
 class Node:
     """An instruction of numbered PTX. `sources` has the node behind each operand but the first.
 
-    Nodes that must have the same value have the same `value`.
+    Nodes that must have the same value have the same `value`, and those with no label or branch
+    between them the same `block`.
     """
 
     number: int
     instruction: Instruction
     sources: list["Node | None"] = field(default_factory=list)
     value: int = 0
+    block: int = 0
     is_constant: bool = False
     is_only_writer: bool = False
 
@@ -119,17 +121,20 @@ def nodes_of(body: Scope) -> list[Node]:
     known: dict[str, Node] = {}
     overwritten: set[str] = set()
     values: dict[object, int] = {}
-    number = 0
+    number = block = 0
     for each in statements:
         if isinstance(each, Location):
             number = each.line
         elif isinstance(each, Label):
+            block += 1
             while overwritten:
                 known.pop(overwritten.pop(), None)
         elif isinstance(each, Instruction):
             names = (e.text if isinstance(e, Identifier) else "" for e in each.operands[1:])
             node = Node(number, each, [known.get(name) for name in names])
             _number_value(node, values)
+            node.block = block
+            block += each.opcode == "bra"
             nodes.append(node)
             results = _written(each)
             node.is_only_writer = len(results) == 1 and writers[results[0]] == 1
@@ -141,6 +146,21 @@ def nodes_of(body: Scope) -> list[Node]:
                 if writers[name] > 1:
                     overwritten.add(name)
     return nodes
+
+
+def fed_by_data(nodes: Sequence[Node]) -> set[Node]:
+    """The nodes that may get their operands from memory, a parameter or a call."""
+    found: set[Node] = set()
+    registers: set[str] = set()
+    count = -1
+    while count < len(found):
+        count = len(found)
+        for node in nodes:
+            read = (name for each in node.operands for name in registers_in(each))
+            if node.opcode == "ld" or not registers.isdisjoint(read):
+                found.add(node)
+                registers.update(_written(node.instruction))
+    return found
 
 
 def _part(node: Node, name: str, values: dict[object, int]) -> Node:

@@ -49,6 +49,16 @@ def _is_inexact(sampler: Sampler) -> bool:
     )
 
 
+def _cleared_of_poison(regions: Sequence[Region]) -> bool:
+    """Takes the tags off memory that the host may now rewrite. Returns whether there were any."""
+    spoiled = [each for each in regions if each.has_tags and each.tags.any()]
+    for each in spoiled:
+        each.tags[:] = 0
+    for each in regions:
+        each.has_tags = False
+    return bool(spoiled)
+
+
 def _stopped(engine: Engine) -> Exception:
     """Why a launch did not end. The optimised PTX has no lines of the user's to name."""
     if lacking := engine.found(Event.LACKING):
@@ -101,12 +111,24 @@ class Emulator:
     ) -> None:
         self._set_arguments(kernel, arguments)
         self._interpret(kernel, shape, lent, NO_LIMIT)
+        if _cleared_of_poison(lent) or self.engine.found(Event.POISONED_BRANCH, Event.RACE):
+            self._seen.add(_NO_VALUE)
+        if any(_is_inexact(each.sampler) for each in lent):
+            self._seen.add("texture filtering is only approximated")
 
-    def launch_repeatable(
+    def launch_in_bulk(
         self, kernel: str, shape: Shape, arguments: Sequence[bytes], lent: Sequence[Region]
     ) -> None:
-        """For a launch along x that may be begun again. A kernel that has run long is compiled."""
-        parameters = self._set_arguments(kernel, arguments)
+        """For a launch along x that may be begun again, and that is not watched for doubts.
+
+        A kernel that has run long is compiled.
+        """
+        self._in_bulk(kernel, shape, self._set_arguments(kernel, arguments), lent)
+        _cleared_of_poison(lent)
+
+    def _in_bulk(
+        self, kernel: str, shape: Shape, parameters: Region, lent: Sequence[Region]
+    ) -> None:
         if kernel not in self._compiled:
             if self._interpret(kernel, shape, lent, STEPS_BEFORE_COMPILING - self._steps[kernel]):
                 return
@@ -140,19 +162,7 @@ class Emulator:
         finally:
             del engine.regions[own:]
         self._steps[kernel] += engine.steps
-        self._note_poison(lent)
-        if any(_is_inexact(each.sampler) for each in lent):
-            self._seen.add("texture filtering is only approximated")
         return ended
-
-    def _note_poison(self, lent: Sequence[Region]) -> None:
-        spoiled = [each for each in lent if each.has_tags and each.tags.any()]
-        if spoiled or self.engine.found(Event.POISONED_BRANCH, Event.RACE):
-            self._seen.add(_NO_VALUE)
-        for each in spoiled:
-            each.tags[:] = 0
-        for each in lent:
-            each.has_tags = False
 
     def doubts(self) -> Iterable[str]:
         """Why its bits may not be the H100's: its code, and its launches since this was asked."""

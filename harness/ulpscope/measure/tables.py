@@ -7,7 +7,7 @@ from typing import Any
 from ulpscope.build.listings import computes_nothing, instruction_counts, subject_ptx, subject_sass
 from ulpscope.measure.run import Run
 from ulpscope.model.kind import Kind
-from ulpscope.model.rows import BinRow, PointRow, Summary, joined_notes
+from ulpscope.model.rows import NOTE_SEPARATOR, BinRow, PointRow, Summary, joined_notes
 from ulpscope.model.wording import spelled
 from ulpscope.variants.plan import Planned
 
@@ -60,6 +60,11 @@ def summary_rows(run: Run, files: Mapping[str, str]) -> list[Summary]:
     return [row for planned in run.planned for row in _variant_rows(run, planned, files)]
 
 
+def _unsure(row: Summary) -> list[str]:
+    causes = filter(None, row.unsure.split(NOTE_SEPARATOR))
+    return [f"its bits may not be a GPU's: {each}" for each in causes]
+
+
 def _variant_rows(run: Run, planned: Planned, files: Mapping[str, str]) -> Iterator[Summary]:
     variant = planned.variant
     ptx = files.get(_path(planned, "ptx"), "")
@@ -70,7 +75,12 @@ def _variant_rows(run: Run, planned: Planned, files: Mapping[str, str]) -> Itera
         rows = [run.kind.row(output=name, status=status, note=note) for name in planned.outputs]
     else:
         rows = [
-            replace(each.summary, note=joined_notes(*planned.notes, folded, each.summary.note))
+            replace(
+                each.summary,
+                note=joined_notes(
+                    *_unsure(each.summary), *planned.notes, folded, each.summary.note
+                ),
+            )
             for each in run.outputs_of(planned)
         ]
     counts = instruction_counts(ptx, files.get(_path(planned, "sass"), ""))

@@ -1,7 +1,7 @@
 """The columns of summary.csv, points.csv and bins.csv that every kind of subject has."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -149,6 +149,9 @@ class Summary(Record):
     sass_approx: float = count("Approximate instructions in the SASS")
     sass_ftz: float = count("Instructions in the SASS that flush to zero")
     sass_f64: float = count("Instructions on doubles in the SASS")
+    unsure: str = text(
+        "Why an emulated row's bits may not be a GPU's. `note` says so too", added=True
+    )
     unasked: bool | None = flag(
         "Whether the row stands in for a GPU that is absent. It then counts in no budget, exit "
         "status or `compare`",
@@ -287,11 +290,6 @@ class BinRow(Record):
     @property
     def channel(self) -> Channel:
         return self.variant, self.output, self.stage
-
-
-def doubts_as_notes(doubts: Iterable[str]) -> list[str]:
-    """The notes of an emulated row whose bits cannot be known."""
-    return [f"its bits may not be a GPU's: {each}" for each in doubts]
 
 
 def joined_notes(*notes: str) -> str:

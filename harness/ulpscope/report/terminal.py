@@ -22,11 +22,6 @@ _PIPE_WIDTH = 120
 _COLOURS = {Severity.NOTE: "", Severity.DOUBT: "yellow", Severity.FAULT: "red"}
 _STATUSES = {OK: ("Note", "dim"), SKIPPED: ("Skipped", "yellow"), FAILED: ("Failed", "red")}
 
-_UNASKED = (
-    "The emulated rows stand in for the GPU, with an H100's arithmetic. They count in no budget "
-    "unless you add --target emulated."
-)
-
 _POINTS: list[Shown[PointRow]] = [
     shown_text("variant"),
     Shown("output", lambda point: "" if point.output == RESULT else point.output, Style.WORD),
@@ -151,8 +146,6 @@ def print_run(console: Console, title: str, result: Stored, recorded: Stored | N
         _print_recorded(console, recorded)
     console.print()
     print_notes(console, result.rows)
-    if any(row.unasked for row in result.measured):
-        say(console, _UNASKED, "dim")
     if not result.is_array:
         _print_worst(console, result.measured)
     print_findings(console, result.findings)

@@ -76,7 +76,7 @@ class CpuDevice:
         """Results are screened while they are still in the cache."""
         return 4 << 20
 
-    def kernel(self, module: Path, name: str) -> Kernel:
+    def kernel(self, module: Path, name: str, in_bulk: bool = False) -> Kernel:
         function = getattr(_library(module), name)
         function.restype = None
 

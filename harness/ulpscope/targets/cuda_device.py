@@ -68,7 +68,7 @@ class CudaDevice:
     def free_memory(self) -> int:
         return min(int(self._driver.mem_get_info()[0]) // 2, 6 << 30)
 
-    def kernel(self, module: Path, name: str) -> Kernel:
+    def kernel(self, module: Path, name: str, in_bulk: bool = False) -> Kernel:
         function = self._module(module).get_function(name)
 
         def launch(threads: int, *arguments: int) -> None:

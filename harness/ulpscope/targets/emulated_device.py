@@ -46,16 +46,17 @@ class EmulatedDevice(CpuDevice):
             each.grain = grain
         return regions
 
-    def kernel(self, module: Path, name: str) -> Kernel:
+    def kernel(self, module: Path, name: str, in_bulk: bool = False) -> Kernel:
         build = Build(module.parent)
         if not build.path(NUMBERED_PTX).exists():
             return super().kernel(module, name)
         emulator = self._emulator(build)
+        start = emulator.launch_in_bulk if in_bulk else emulator.launch
 
         def launch(threads: int, *arguments: int) -> None:
             shape = Shape((-(-threads // BLOCK), 1, 1), (min(threads, BLOCK), 1, 1))
             words = [(each % (1 << 64)).to_bytes(8, "little") for each in arguments]
-            emulator.launch_repeatable(name, shape, words, self._lent(grain=0))
+            start(name, shape, words, self._lent(grain=0))
 
         return launch
 

@@ -86,7 +86,8 @@ class Device(Protocol):
     def free_memory(self) -> int:
         """The bytes that one task should use at most."""
 
-    def kernel(self, module: Path, name: str) -> Kernel: ...
+    def kernel(self, module: Path, name: str, in_bulk: bool = False) -> Kernel:
+        """One that is run `in_bulk` may be run twice, and raises no doubts."""
 
     def launcher(self, build: Build, number: int) -> Launcher:
         """The launcher of the kernel that templates/kernels/subject.cu.j2 gives this number."""

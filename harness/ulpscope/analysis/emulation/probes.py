@@ -54,6 +54,6 @@ def digests_on(target: Target, recipe: Recipe, number: int, words: Words, span: 
     given = device.allocate(words.nbytes)
     given.write(words.tobytes())
     results = device.allocate(8 * span.digests)
-    kernel = device.kernel(built(recipe).module, f"probe{number}")
+    kernel = device.kernel(built(recipe).module, f"probe{number}", in_bulk=True)
     kernel(span.digests, span.digests, span.each, span.start, given.address, results.address)
     return np.frombuffer(results.read(results.size), np.uint64)

@@ -184,6 +184,10 @@ def _best_remedies(inquiry: Inquiry) -> Iterator[Finding]:
 
 
 def _doubts(inquiry: Inquiry) -> Iterator[Finding]:
+    unsure = [each for each in inquiry.observations if each.row.unsure]
+    for cause, own in grouped(unsure, lambda each: each.row.unsure).items():
+        wording = "The bits of {variants:names} may not be a GPU's: {cause}."
+        yield doubt("unsure", wording, variants=[each.name for each in own], cause=cause)
     untraced = [each.name for each in inquiry.observations if not inquiry.account(each)]
     for reason, variants in grouped(untraced, lambda name: str(inquiry.accounts[name])).items():
         wording = "No steps for {variants:names}: {reason}."

@@ -109,6 +109,7 @@ def repro(seen: Observation, place: Place, tools: Tools) -> str | None:
     return render(
         "repro.cu.j2",
         on_device=planned.variant.target.is_device_code,
+        is_emulated=seen.row.is_emulated,
         variant=recipe.source,
         how=shlex.join([recipe.compiler.name, *language, *flags, "repro.cu"]),
         expected=f"0x{seen.bits % 256**size:0{2 * size}x}",

@@ -75,9 +75,13 @@ class Screened:
 
 
 class Buffers:
-    """Holds `capacity` points at a time: those that were last drawn or loaded."""
+    """Holds `capacity` points at a time: those that were last drawn or loaded.
 
-    def __init__(self, batch: Batch, wanted: int) -> None:
+    Points that are `watched` may raise the device's doubts, and may be slower for that.
+    """
+
+    def __init__(self, batch: Batch, wanted: int, watched: bool = False) -> None:
+        self._in_bulk = not watched
         self.batch = batch
         self.device = batch.target.device
         point_bytes = sum(fmt.storage_bytes for fmt in batch.inputs + batch.channels)
@@ -98,7 +102,9 @@ class Buffers:
         if (recipe, name) not in self._kernels:
             if recipe.arch and not is_built(recipe):
                 raise NeedsBuild(recipe)
-            self._kernels[recipe, name] = self.device.kernel(built(recipe).module, name)
+            self._kernels[recipe, name] = self.device.kernel(
+                built(recipe).module, name, self._in_bulk
+            )
             if name == "screen":
                 self.kernel(recipe, "prepare")(1)
         return self._kernels[recipe, name]

@@ -104,7 +104,7 @@ def evaluate(
     batch: Batch, space: Space, indices: Indices, others: Sequence[Sequence[int]], screens: int
 ) -> Evaluated:
     """Runs the numbered points and then `others`, and puts them through so many screens."""
-    buffers = Buffers(batch, len(indices) + len(others))
+    buffers = Buffers(batch, len(indices) + len(others), watched=True)
     drawn = []
     if len(indices):
         buffers.draw_at(space, indices)

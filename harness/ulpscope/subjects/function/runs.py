@@ -15,7 +15,7 @@ from ulpscope.inputs.listed import read_columns
 from ulpscope.measure.job import Job
 from ulpscope.measure.sweep.buffers import Batch
 from ulpscope.measure.sweep.tasks import SMALL_RUN
-from ulpscope.model.rows import doubts_as_notes, joined_notes
+from ulpscope.model.rows import joined_notes
 from ulpscope.model.wording import reference_source
 from ulpscope.source.reference import GIVE_A_REFERENCE
 from ulpscope.source.signature import FunctionInput
@@ -56,6 +56,7 @@ class FunctionRuns:
         self._checks = FunctionChecks(job)
         self._measurements: list[Measurement] = []
         self._notes: dict[str, list[str]] = defaultdict(list)
+        self._unsure: dict[str, str] = {}
         self._columns = read_columns(job.request)
         self._layout = cache(self._lay_out)
         for each in job.run.planned:
@@ -106,6 +107,7 @@ class FunctionRuns:
                 for output in range(len(planned.outputs)):
                     row = self._run.kind.row(
                         note=joined_notes(*self._notes[name]),
+                        unsure=self._unsure[name],
                         reference=reference,
                         meaning=meanings.get(name, ""),
                         derived=not given,
@@ -230,7 +232,8 @@ class FunctionRuns:
         self._measurements.append(found)
         for each, own, doubts in zip(variants, notes, measurer.doubts, strict=True):
             self._run.gpus[each.variant.name] = measurer.ran_on
-            self._notes[each.variant.name] += [*doubts_as_notes(sorted(doubts)), *own]
+            self._notes[each.variant.name] += own
+            self._unsure[each.variant.name] = joined_notes(*sorted(doubts))
             self._compare_with_twins(each, found)
 
     def _checked(self, planned: PlannedFunction, found: Measurement) -> list[str]:

@@ -13,7 +13,7 @@ from ulpscope.exact.exact_runs import ExactRun
 from ulpscope.files.pictures import difference_picture, is_picture
 from ulpscope.measure.array_rows import ArrayResult, array_result, digest
 from ulpscope.model.program import State
-from ulpscope.model.rows import doubts_as_notes, joined_notes
+from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.array_measures import differing, errors_of, normwise
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
@@ -142,7 +142,6 @@ def stage_results(
             missing = "the reference does not give this output" if given is None else ""
             cause = run.causes.get((n - count + len(run.stages), key), "")
             row.note = joined_notes(
-                *doubts_as_notes(outputs.launched[n].doubts),
                 *own_notes,
                 run.problem or missing,
                 *run.notes,
@@ -156,6 +155,8 @@ def stage_results(
             row.reference = f"{run.method}: {answers.source}"
             row.answer = digest(exact.doubles())
             row.raced = bool(raced.any())
+            row.unsure = joined_notes(*outputs.launched[n].doubts)
+            row.repeats = len(outputs.launched[n].seconds)
             if not planned.variant.target.imitates:
                 _set_times(row, outputs.launched[n].seconds, got.size)
             _set_repeatability(row, planned, written, fmt, answers)
@@ -172,7 +173,6 @@ def stage_results(
 
 def _set_times(row: KernelRow, times: Sequence[float], elements: int) -> None:
     seconds = statistics.median(times)
-    row.repeats = len(times)
     row.seconds = float(f"{seconds:.4g}")
     row.ns_per_eval = float(f"{seconds * 1e9 / elements:.4g}")
 
@@ -219,7 +219,7 @@ def _set_repeatability(
         proven = planned.reference.derived and answers.run.raced is not None
         small = not fmt.is_integer and row.spread < 16 * 2.0 ** (-fmt.precision / 2)
         row.repeatability = ROUNDING if planned.form.has_atomics and (proven or small) else RACE
-    elif row.repeats > 1:
+    elif row.repeats > 1 and not row.unsure:
         row.repeatability = REPEATS
 
 
