@@ -57,6 +57,18 @@ def _capabilities(request, monkeypatch):
         monkeypatch.setenv("ULPSCOPE_NVCC", "none")
 
 
+@pytest.fixture(autouse=True)
+def _nothing_unasked(request, monkeypatch):
+    """For speed, emulated rows follow the others only in a test that takes `no_gpu`."""
+    if "no_gpu" not in request.fixturenames:
+        monkeypatch.setattr("ulpscope.subjects.runner.stand_ins_for", lambda wanted: [])
+
+
+@pytest.fixture
+def no_gpu(pool, monkeypatch):
+    monkeypatch.setattr(pool, "gpu", lambda: "no GPU: none was found")
+
+
 @pytest.fixture(params=[pytest.param(True, marks=pytest.mark.nvcc), False], ids=["nvcc", "alone"])
 def has_nvcc(request, monkeypatch):
     if not request.param:

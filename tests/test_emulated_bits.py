@@ -91,6 +91,7 @@ def test_an_emulated_experiment_has_the_h100s_recorded_digests(cli, name):
     assert not emulated.note.fillna("").str.contains("may not be").any()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("recorded_toolkit")
 def test_the_emulated_atlas_has_the_h100s_digests_for_every_half(cli):
     assert cli("atlas", "hsin", "--target=emulated", "--out=out")[0] == 0

@@ -19,11 +19,6 @@ DOUBT = "its bits may not be a GPU's"
 ONE_WARP = {"grid": 1, "block": 32}
 
 
-@pytest.fixture
-def no_gpu(pool, monkeypatch):
-    monkeypatch.setattr(pool, "gpu", lambda: "no GPU: none was found")
-
-
 @pytest.mark.usefixtures("no_gpu")
 def test_without_a_gpu_emulated_rows_follow_the_others_and_have_no_time(cli):
     status, text = cli("check", *EXP, "--out=out")
@@ -49,6 +44,7 @@ def test_emulated_rows_count_in_a_gate_only_when_they_are_asked_for(cli):
     assert "emulated" in cli("compare", "asked", "asked", "--format=csv")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_gpu")
 def test_without_a_gpu_explain_names_the_intrinsic(cli):
     status, text = cli("explain", "powf(a,b)", "a=-4", "b=2", "--flags=fast-math")

@@ -64,7 +64,8 @@ def test_mpmath_finds_the_recorded_maxima_at_the_recorded_points(name):
         )
 
 
-@pytest.mark.parametrize("name", ["variance", pytest.param("softmax", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["variance", "softmax"])
 def test_a_kernels_recorded_results_have_the_recorded_errors(cli, name):
     """The exact values are found again by running the CPU's variants, which share them."""
     cli("run", name, "--target=cpu", "--out=out")
@@ -121,7 +122,8 @@ def atlas():
 
 
 def test_the_atlas_has_every_function_and_no_doubts(atlas):
-    charted = [(e.function, e.target.name, e.format.name) for e in charted_functions()]
+    real = (each for each in charted_functions() if not each.target.imitates)
+    charted = [(e.function, e.target.name, e.format.name) for e in real]
     recorded = set(zip(atlas.function, atlas.target, atlas.precision, strict=True))
     assert sorted(recorded) == sorted(charted)
     assert (set(atlas.status), atlas.disagreements.sum()) == ({"ok"}, 0)

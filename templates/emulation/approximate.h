@@ -5,10 +5,22 @@
 
 namespace ulp::machine {
 
-// Python maps those that a kernel needs before it is launched.
-static const u32* tables[int(Table::COUNT)];
+// Most entries lie within a byte of the first of their run, and a table of such bytes is small
+// enough for the processor's cache. Mirrors ulpscope.machine.tables.
+struct Entries {
+  static constexpr int run = 32, far = -128;
+  const u32 *whole, *firsts;
+  const signed char* offsets;
+};
 
-inline u32 entry(Table table, u32 index) { return tables[int(table)][index]; }
+// Python maps those that a kernel needs before it is launched.
+static Entries tables[int(Table::COUNT)];
+
+inline u32 entry(Table table, u32 index) {
+  const Entries& own = tables[int(table)];
+  const int offset = own.offsets[index];
+  return offset == Entries::far ? own.whole[index] : own.firsts[index / Entries::run] + offset;
+}
 
 // The fields of a float, or with 20 places of the upper half of a double.
 template <int places>

@@ -41,6 +41,10 @@ constexpr Operator operator_for(Operation operation) {
   }
 }
 
-ULP_KERNEL emulated_set_table(Table table, const u32* entries) { tables[int(table)] = entries; }
+// The three arrays of a table with `count` entries follow each other.
+ULP_KERNEL emulated_set_table(Table table, const u32* words, u64 count) {
+  const u32* firsts = words + count;
+  tables[int(table)] = {words, firsts, (const signed char*)(firsts + count / Entries::run)};
+}
 
 }  // namespace ulp::machine

@@ -39,7 +39,8 @@ def _loaded(recipe: Recipe, image: Image) -> ctypes.CDLL:
     """The library, with the tables that this code reads."""
     library = ctypes.CDLL(str(built(recipe).module))
     for table in tables.needed_by(image.code):
-        library.emulated_set_table(ctypes.c_uint8(table), pointer(_mapped(table)))
+        count = ctypes.c_uint64(tables.MEASURED[table].count)
+        library.emulated_set_table(ctypes.c_uint8(table), pointer(_mapped(table)), count)
     return library
 
 

@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpscope.build.cache import cache_folder
+from ulpscope.build.cache import cache_folder, surroundings
 from ulpscope.machine.codes import Op, Operation, Table, Type
 
 Entries = NDArray[np.uint32]
 
 FOLDER = Path(__file__).with_name("measured")
+# These two mirror templates/emulation/approximate.h.
+_RUN = 32
+_FAR = -128
 _BINADE = 1 << 23
 _ONE = 127 * _BINADE
 _UPPER_BINADE = 1 << 20
@@ -102,12 +105,20 @@ def unpacked(data: bytes) -> Entries:
     return np.cumsum(np.frombuffer(lzma.decompress(data), "<u4"), dtype=np.uint32)
 
 
+def _laid_out(entries: Entries) -> bytes:
+    """The entries, the first of each run, and the offsets from those that fit a byte."""
+    runs = entries.reshape(-1, _RUN)
+    offsets = (runs - runs[:, :1]).view(np.int32)
+    near = np.where((offsets > _FAR) & (offsets < -_FAR), offsets, _FAR).astype(np.int8)
+    return b"".join(each.tobytes() for each in (entries, runs[:, 0], near))
+
+
 def mapped(table: Table) -> Entries:
-    """The table, from a file in the cache that all workers share. It is unpacked at first use."""
+    """The table as the arithmetic reads it, from a file in the cache that all workers share."""
     data = file_of(table).read_bytes()
-    path = cache_folder() / f"{hashlib.sha256(data).hexdigest()[:32]}.table"
+    path = cache_folder() / f"{hashlib.sha256(surroundings() + data).hexdigest()[:32]}.table"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
-            unpacked(data).tofile(Path(scratch, "table"))
+            Path(scratch, "table").write_bytes(_laid_out(unpacked(data)))
             Path(scratch, "table").replace(path)
     return np.memmap(path, np.uint32, "r")
