@@ -149,6 +149,7 @@ def test_every_name_of_the_math_library_has_a_reference_and_runs(check, target, 
     assert row.max_rel < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 def test_every_name_of_the_math_library_means_the_same_to_the_machine(check, every_name):
     row = check(every_name, "x=2,0.375").summary.iloc[0]
