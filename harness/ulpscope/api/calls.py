@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ulpscope.api.arguments import Callables, file_request, subject_request
-from ulpscope.measure.pool import Pool, open_pool
+from ulpscope.measure.opening import open_pool
+from ulpscope.measure.pool import Pool
 from ulpscope.measure.progress import Progress
 from ulpscope.model.experiment import Request
 from ulpscope.model.experiment_file import find, is_experiment, load

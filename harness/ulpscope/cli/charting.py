@@ -10,7 +10,7 @@ from ulpscope.analysis.atlas.subjects import PARTS, Charted, charted_functions
 from ulpscope.analysis.budget import exit_status
 from ulpscope.cli.outcome import Ending
 from ulpscope.errors import BadInput, suggestion
-from ulpscope.measure.pool import open_pool
+from ulpscope.measure.opening import open_pool
 from ulpscope.measure.progress import Progress
 from ulpscope.model.csv_files import frame, read_rows, rows_as_csv
 from ulpscope.model.experiment import Toolchain

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ulpscope.cli.outcome import Ending
 from ulpscope.errors import BadInput
-from ulpscope.measure.pool import Pool, open_pool
+from ulpscope.measure.opening import open_pool
+from ulpscope.measure.pool import Pool
 from ulpscope.paths import EXPERIMENTS, LOCAL, RECORDED, shown
 from ulpscope.targets.registry import TARGETS
 

@@ -14,11 +14,11 @@ from typing import Any, Self, TypeVar
 from ulpscope.build.cache import built
 from ulpscope.build.children import Crew
 from ulpscope.build.toolchain import cores, memory_limit
-from ulpscope.errors import BadInput, Failed, NeedsBuild, Unavailable
+from ulpscope.errors import Failed, NeedsBuild, Unavailable
 from ulpscope.measure.process import Process
 from ulpscope.targets.gpus import Gpu, as_guest, describe_gpus, has_driver, of_one_model
 from ulpscope.targets.interface import Lane
-from ulpscope.targets.registry import TARGETS, uses_gpu
+from ulpscope.targets.registry import TARGETS
 
 T = TypeVar("T")
 Task = tuple[Callable[..., T], tuple[Any, ...]]
@@ -209,24 +209,3 @@ class Pool:
             for seat in (*map(_Seat, gpus[:0:-1]), warm):
                 self._seats[Lane.GPU].put(seat)
             self._lanes[Lane.GPU] = ThreadPoolExecutor(len(gpus))
-
-
-def open_pool(
-    scheduler: str | None,
-    targets: Sequence[str] | None,
-    stays_here: bool = False,
-    guest: bool = False,
-) -> Pool:
-    """The GPU's context is made while this process is still importing."""
-    if scheduler and stays_here:
-        raise BadInput(
-            "a Python callable runs in the process that owns it, and cannot go to a cluster"
-        )
-    if scheduler:
-        from ulpscope.measure.cluster import Cluster
-
-        return Cluster(scheduler)
-    pool = Pool(guest)
-    if targets is None or any(map(uses_gpu, targets)):
-        pool.start_gpu()
-    return pool
