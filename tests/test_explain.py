@@ -228,3 +228,10 @@ def test_a_truncated_pow_is_within_its_bound_and_the_cpu_is_right(explain):
     assert "gives 2.9999999999999996 for an exact 3, which is within its documented bound" in text
     assert "the truncation to an integer makes it 2" in text
     assert "The GPU is the wrong one" in text
+
+
+@pytest.mark.parametrize(("values", "count"), [("1e30", 1), ("1e30,2e30,1", 2)])
+def test_each_point_that_overflows_is_counted_once(explain, values, count):
+    remedies = explain("sqrtf(x*x+x*x)", f"x={values}")[2]
+    assert len(remedies)
+    assert remedies.before.str.contains(rf"\b{count} wrong NaN").all()

@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from ulpscope.machine import tables
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -15,6 +17,8 @@ def test_the_wheel_runs_a_bundled_experiment_away_from_the_checkout(tmp_path):
     (wheel,) = builders.WheelBuilder(str(ROOT)).build(directory=str(tmp_path))
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
+    for table in tables.MEASURED:
+        assert (tmp_path / "site" / tables.file_of(table).relative_to(ROOT / "harness")).exists()
     code = (
         "import ulpscope; print(ulpscope.__file__, ulpscope.run('fma', target='cpu', "
         "out='out').exit_status)"

@@ -144,9 +144,10 @@ def inquire(
 
 def _listing(run: Run, place: Place, planned: list[Planned], alone: bool) -> Run:
     """A run of these variants that lists the place first, and has no other inputs if `alone`."""
-    request = run.request.changed(inputs={}) if alone else run.request
+    request = run.request.changed(inputs={}, points=[]) if alone else run.request
     if place.point is not None:
-        request = request.changed(points=[dict(place.point)], search=None)
+        points = [dict(place.point), *request.experiment.points]
+        request = request.changed(points=points, search=None)
     return Run(request, run.tools, run.kind, planned, unasked=run.unasked)
 
 

@@ -11,19 +11,25 @@ from ulpscope.measure.tables import summary_rows
 from ulpscope.model.places import Observed, Place, badness
 from ulpscope.model.rows import Summary
 from ulpscope.numbers.formats import Format
-from ulpscope.numbers.measures import ULP, Score, score, to_real
+from ulpscope.numbers.measures import ULP, Outcome, Score, score, to_real
 from ulpscope.numbers.text import shortest
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned
 
+_WRONG = (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO)
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """One variant's result at the place, and its summary over all the inputs."""
+    """One variant's result at the place, and its summary over all the inputs.
+
+    A place that `is_added` was listed beside the inputs, so the summary has it once more.
+    """
 
     planned: Planned
     observed: Observed
     row: Summary
+    is_added: bool
 
     @property
     def variant(self) -> Variant:
@@ -62,6 +68,9 @@ class Observation:
         """Over all the inputs: the results with no error in ulps, and the error of the rest."""
         error = self.row.value(self.row.main_measure)
         wrong = self.row.special_mismatches + self.row.false_nonzeros
+        if self.is_added and self.score.outcome in _WRONG:
+            # A place that a search found is in the summary only once.
+            wrong = max(wrong - 1, 1)
         return wrong, 0 if math.isnan(error) else error
 
     def agrees(self, other: "Observation") -> bool:
@@ -94,10 +103,11 @@ def worst_place(run: Run, wanted: list[Planned], output: str | None) -> tuple[Pl
 def observations_of(run: Run, place: Place) -> dict[str, Observation]:
     """What each variant gave there, by its name. The run must list a place's point first."""
     rows = {row.variant: row for row in summary_rows(run, {}) if row.output == place.output}
+    is_added = place.point is not None
     found = {}
     for planned in run.planned:
         name = planned.variant.name
         for each in run.outputs_of(planned):
             if each.summary.output == place.output:
-                found[name] = Observation(planned, each.at(place), rows[name])
+                found[name] = Observation(planned, each.at(place), rows[name], is_added)
     return found
