@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from ulpscope.errors import BadInput
+from ulpscope.subjects.kernel.findings import findings
+from ulpscope.subjects.kernel.rows import KernelRow
 
 pytestmark = pytest.mark.usefixtures("shared_workers")
 
@@ -307,3 +309,11 @@ def test_the_starter_file_lists_only_the_first_members_of_a_large_table(cli, wri
     assert status == 0
     assert "float [0].a, float [0].b" in text
     assert "and 188 more" in text
+
+
+def test_variants_whose_errors_print_alike_are_tied():
+    alike = {"output": "y", "format": "float", "samples": 9, "max_ulp": 3, "special_mismatches": 0}
+    errors = {"a": 1.36e-7, "b": 1.4e-7, "c": 3e-7}
+    rows = [KernelRow(variant=name, digest=name, rel_l2=e, **alike) for name, e in errors.items()]
+    assert str(next(findings(rows, []))).startswith("For y, a and b are closest")
+    assert str(next(findings(rows[:2], []))).startswith("For y, a and b: a relative L2 error")

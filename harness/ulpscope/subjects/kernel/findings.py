@@ -177,9 +177,11 @@ def _closest(rows: Rows) -> Iterator[Finding]:
     widest_first = sorted(groups, key=lambda group: -max(group, key=_badness).rel_l2)
     for group in widest_first[:_MOST_SENTENCES]:
         best = min(group, key=_badness)
-        worst = max(group, key=_badness)
-        winners = [row.variant for row in group if _badness(row) == _badness(best)]
-        if len(winners) == len(group):
+        # Variants whose figures read the same are tied.
+        winners = [row.variant for row in group if _error(row) == _error(best)]
+        others = [row for row in group if row.variant not in winners]
+        worst = max(others, key=_badness, default=best)
+        if not others:
             wording = "For {output}, {winners:names}: {least}."
         else:
             wording = (
