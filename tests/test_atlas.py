@@ -8,6 +8,7 @@ import pytest
 from ulpscope.paths import RECORDED
 
 
+@pytest.mark.slow
 def test_charting_a_function_again_keeps_the_others(cli):
     for names in (["expf", "sqrtf"], ["expf", "--search=1"]):
         assert cli("atlas", *names, "--target=cpu", "--out=out")[0] == 0

@@ -151,6 +151,7 @@ def test_unset_memory_is_a_doubt_in_a_function_too(check, write):
     assert "memory that is unset" in row.unsure[0]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_gpu")
 def test_explain_passes_on_a_doubt_and_its_program_says_that_it_was_emulated(cli):
     options = ("--target=emulated", "--arch=sm_80", "--out=out")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from marks import slow
 from ulpscope.build.toolchain import find_nvcc, processor_features
 
 pytestmark = pytest.mark.usefixtures("shared_workers")
@@ -102,10 +103,10 @@ def test_gelu_cancels_in_one_plus_tanh(explain, target):
     ("expression", "spec", "new"),
     [
         ("expf(x)-1.0f", "x=-1e-3:1e-3", "expm1f(x)"),
-        ("sinf(x*3.14159265f/180.0f)", "x=0:360", "sinpif(x / 180.0f)"),
-        ("logf(1+x)", "x=1e-6", "log1pf(x)"),
+        slow("sinf(x*3.14159265f/180.0f)", "x=0:360", "sinpif(x / 180.0f)"),
+        slow("logf(1+x)", "x=1e-6", "log1pf(x)"),
         ("sqrtf(x*x+x*x)", "x=1e30", "hypotf(x, x)"),
-        ("1-cosf(x)", "x=1e-3", "2 * sinf(x / 2) * sinf(x / 2)"),
+        slow("1-cosf(x)", "x=1e-3", "2 * sinf(x / 2) * sinf(x / 2)"),
         ("sqrtf(x+1)-sqrtf(x)", "x=1e6", "/ (sqrtf(x+1) + sqrtf(x))"),
         ("x*x-1.21f*1.0f", "x=1.1001", "double"),
     ],
@@ -137,6 +138,7 @@ def test_shares_are_in_proportion_to_what_each_rounding_adds(explain, target):
     assert shares == pytest.approx({place: float(abs(e) / whole) for place, e in added.items()})
 
 
+@pytest.mark.slow
 def test_one_pass_variance_is_blamed_on_its_final_subtraction(explain, target):
     text, steps, remedies, folder = explain("variance", "rows=2", target=target)
     assert "the subtraction `squares - sum * sum / n`" in text
@@ -179,6 +181,7 @@ def test_events_are_named(explain, expression, spec, flags, event):
     assert event in " ".join(explain(expression, spec, flags=flags)[1].event).split()
 
 
+@pytest.mark.slow
 def test_steps_cross_barriers_shuffles_and_atomics(explain, target):
     kernels = Path(__file__).parent / "sources" / "kernels.cu"
     for entry, words in (

@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import ulpscope
+from marks import slow
 from ulpscope.build import children
 from ulpscope.cli.doctor import toolkit_advice
 from ulpscope.errors import BadInput, Failed
@@ -63,6 +64,7 @@ def test_a_broken_kernel_costs_one_row(target, fault, causes):
     assert_fails_alone(result, causes[target])
 
 
+@pytest.mark.slow
 def test_a_subject_that_exhausts_memory_costs_one_row(monkeypatch):
     monkeypatch.setenv("ULPSCOPE_MEMORY", "1")
     result = ulpscope.check(
@@ -85,7 +87,7 @@ def test_exhausting_device_memory_is_a_failure_with_its_cause(pool):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(1, "an integer division by zero"), (2, "still running after 3 s")]
+    ("fault", "cause"), [(1, "an integer division by zero"), slow(2, "still running after 3 s")]
 )
 def test_a_broken_function_costs_one_row_of_those_that_ran_together(fault, cause):
     source = f"{FAULTS}:halve"
@@ -115,7 +117,7 @@ def contents(folder):
     return {str(each): each.read_bytes() for each in Path(folder).rglob("*") if each.is_file()}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [slow(signal.SIGINT), signal.SIGTERM, slow(signal.SIGKILL)])
 def test_a_run_that_is_stopped_leaves_the_previous_result_and_no_worker(cli, number):
     cli("check", "x/3", "x=1", *ONE, "--out=out")
     before = contents("out")
@@ -210,6 +212,7 @@ def no_room():
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_previous_result_and_no_cache_entry(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("ULPSCOPE_CACHE", str(tmp_path / "cache"))
     words = ("check", "x/3", "x=1", *ONE, "--out=out")
@@ -222,6 +225,7 @@ def test_a_full_disk_leaves_the_previous_result_and_no_cache_entry(cli, monkeypa
     assert contents("out") == before
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cache_and_a_folder(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("ULPSCOPE_CACHE", str(tmp_path / "cache"))
     runs = [started("check", "x/3", "x=1", *ONE, "--out=out") for _ in range(2)]

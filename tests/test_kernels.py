@@ -162,6 +162,7 @@ def test_shared_memory_with_no_values_is_nan_and_breaks_a_budget(cli, n, status)
     assert (found, "NaN in exact arithmetic too" in text) == (status, bool(status))
 
 
+@pytest.mark.slow
 def test_too_little_dynamic_shared_memory_is_named(kernel, has_nvcc):
     inputs = CASES["layer_norm"][1]
     note = kernel("layer_norm", "1/64/32", inputs).summary.note[0]
@@ -179,6 +180,7 @@ def test_a_write_past_the_end_fails_the_variant(kernel, target):
     assert "2 element(s) past the end of y, the first being y[30]" in row.note
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 def test_folded_arithmetic_is_pointed_out(kernel, check):
     assert (

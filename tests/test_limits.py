@@ -168,6 +168,7 @@ def test_explain_refuses_a_sum_too_long_to_follow(refused):
     assert "nested too deeply to follow" in refused("explain", *words)
 
 
+@pytest.mark.slow
 def test_a_source_at_the_limits_is_measured(check):
     nested = "fmaxf(0.5f, " * 190 + "x" + ")" * 190
     pieces = "".join(f"x < {-n} ? {n}.5{'f' * (n % 2)} : " for n in range(30))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from exact import by_machine, on_gpu, outputs, request_of, saved
+from marks import slow
 
 pytestmark = pytest.mark.nvcc
 
@@ -52,7 +53,7 @@ def copies(folder):
     )
 
 
-@pytest.mark.parametrize(("seconds", "method"), [(60, "mpmath"), (0, "double-double")])
+@pytest.mark.parametrize(("seconds", "method"), [slow(60, "mpmath"), (0, "double-double")])
 def test_library_code_has_its_exact_values(pool, tmp_path, seconds, method):
     run = by_machine(pool, libraries(tmp_path, judge_seconds=seconds))
     found = {name.removeprefix("out."): value.item() for name, value in outputs(run).items()}

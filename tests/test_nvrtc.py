@@ -17,6 +17,7 @@ def _nvrtc():
         pytest.skip(str(error))
 
 
+@pytest.mark.slow
 def test_nvrtc_takes_the_flag_sets(cli):
     assert cli("run", "fma", "--compiler=nvrtc", "--ptx-only", "--out=out")[0] == 0
     rows = pd.read_csv("out/summary.csv").set_index("variant")

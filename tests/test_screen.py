@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import library
+from marks import slow
 
 COUNTS = "samples max_ulp_rounded misrounded special_mismatches false_nonzeros unresolved".split()
 MAXIMA = ["max_ulp", "max_abs", "max_rel"]
@@ -35,7 +36,7 @@ def assert_same(screened, judged):
     np.testing.assert_allclose(*(binned(each.bins) for each in (screened, judged)), 0, 5)
 
 
-@pytest.mark.parametrize("precision", ["half", "float", "double"])
+@pytest.mark.parametrize("precision", [slow("half"), "float", slow("double")])
 def test_every_statistic_is_what_mpmath_alone_finds(check, unscreened, target, precision):
     words = ("x*y - expf(y)/x, sqrtf(x*x + 0.1f) - x", "x=-inf:inf", "y=-4:4")
     settings = {"precision": precision, "flags": ["default", "fast-math"], "samples": 6000}

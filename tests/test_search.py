@@ -20,6 +20,7 @@ def test_a_search_finds_what_samples_miss(check, target):
     assert abs(float.fromhex(searched.worst_input.removeprefix("x="))) == pytest.approx(0.7)
 
 
+@pytest.mark.slow
 def test_a_counted_search_repeats_exactly_and_follows_its_seed(check, target):
     def worst(seed):
         search = {"evaluations": 200_000}

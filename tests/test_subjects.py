@@ -143,6 +143,7 @@ def test_every_name_in_the_table_is_one_that_nvcc_knows(check, every_name):
     assert check(every_name, "x=2", target="cuda").summary.ptx[0]
 
 
+@pytest.mark.slow
 def test_every_name_of_the_math_library_has_a_reference_and_runs(check, target, every_name):
     row = check(every_name, "x=2", target=target).summary.iloc[0]
     assert (row.status, row.unresolved) == ("ok", 0), row.note
