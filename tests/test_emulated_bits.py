@@ -30,7 +30,7 @@ pytestmark = [
     pytest.mark.usefixtures("shared_workers"),
 ]
 
-# What `ulpscope emulation instructions --format csv` wrote on an H100.
+# Digests of an H100's results. `ulpscope emulation instructions --format csv` has these columns.
 INSTRUCTIONS = Path(__file__).parent / "h100" / "instructions.csv"
 SPAN = suite("instructions", 1)[0].span
 
