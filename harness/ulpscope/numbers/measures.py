@@ -34,9 +34,13 @@ class Score:
     is_undefined: bool = False  # the exact answer is NaN
 
     @property
+    def is_beyond_ulps(self) -> bool:
+        """Whether it is wrong in a way that has no size in ulps, as a NaN for a number is."""
+        return self.outcome in (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO)
+
+    @property
     def misrounded(self) -> bool:
-        wrong = (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO)
-        return self.outcome in wrong or self.errors[STEPS] > 0
+        return self.is_beyond_ulps or self.errors[STEPS] > 0
 
 
 def to_real(exact: mpmath.mpf) -> Real:

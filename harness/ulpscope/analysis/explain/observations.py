@@ -11,12 +11,10 @@ from ulpscope.measure.tables import summary_rows
 from ulpscope.model.places import Observed, Place, badness
 from ulpscope.model.rows import Summary
 from ulpscope.numbers.formats import Format
-from ulpscope.numbers.measures import ULP, Outcome, Score, score, to_real
+from ulpscope.numbers.measures import ULP, Score, score, to_real
 from ulpscope.numbers.text import shortest
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned
-
-_WRONG = (Outcome.SPECIAL_MISMATCH, Outcome.FALSE_NONZERO)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,7 @@ class Observation:
         """Over all the inputs: the results with no error in ulps, and the error of the rest."""
         error = self.row.value(self.row.main_measure)
         wrong = self.row.special_mismatches + self.row.false_nonzeros
-        if self.is_added and self.score.outcome in _WRONG:
+        if self.is_added and self.score.is_beyond_ulps:
             # A place that a search found is in the summary only once.
             wrong = max(wrong - 1, 1)
         return wrong, 0 if math.isnan(error) else error
