@@ -103,6 +103,12 @@ class Subject(Launched):
     expr: str | None = None
     library: Literal["fft", "solve", "gemm"] | None = None
     python: str | None = None
+    program: Annotated[list[str], Listed, Some] | None = None
+    program_arguments: Annotated[list[str], Listed] = []
+    link: Annotated[list[str], Listed] = []
+    link_folders: Annotated[list[str], Listed] = []
+    build_flags: str = ""
+    kernel: str | None = None
     answers: Annotated[list[str], Listed] = []
     largest_on_cpu: Annotated[Count, Field(gt=0)] | None = None
     entry: str | None = None
@@ -113,7 +119,19 @@ class Subject(Launched):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        self._one_of("source", "code", "expr", "library", "python")
+        self._one_of("source", "code", "expr", "library", "python", "program")
+        for_programs = {
+            "program",
+            "program_arguments",
+            "link",
+            "link_folders",
+            "build_flags",
+            "kernel",
+        }
+        if self.program and (stray := self.model_fields_set - {*for_programs, "include", "define"}):
+            raise ValueError(f"{min(stray)} does not go with a program")
+        if not self.program and (stray := self.model_fields_set & for_programs):
+            raise ValueError(f"{min(stray)} needs a program")
         for_calls = {"library", "answers", "largest_on_cpu"}
         if self.library and (stray := self.model_fields_set - for_calls):
             raise ValueError(f"{min(stray)} does not go with a library")
@@ -283,7 +301,8 @@ class Experiment(Table):
             raise ValueError(
                 f"with [[stages]], {min(launched)} belongs to a stage and not to [subject]"
             )
-        if not (self.stages or subject.entry or subject.expr or subject.library or subject.python):
+        is_whole = subject.expr or subject.compiled_already or subject.program
+        if not (self.stages or subject.entry or is_whole):
             raise ValueError('[subject] needs entry = "function"')
         if subject.expr and self.has_kernel:
             raise ValueError(
