@@ -9,6 +9,7 @@ from ulpscope.errors import BadInput
 from ulpscope.model.columns import ColumnType, Record
 from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.subjects.kernel.rows import GrowthRow
 from ulpscope.subjects.registry import SUBJECT_KINDS, subject_in_first_release
 
 # It has scan.csv, and no summary.
@@ -22,6 +23,7 @@ RECORDS: list[type[Record]] = [
     *(each.row for each in KINDS.values()),
     PointRow,
     BinRow,
+    GrowthRow,
     StepRow,
     RemedyRow,
     ScanRow,

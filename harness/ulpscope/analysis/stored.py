@@ -21,6 +21,8 @@ from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
 from ulpscope.model.wording import grouped
 from ulpscope.paths import shown
+from ulpscope.subjects.kernel.growth_findings import growth_findings
+from ulpscope.subjects.kernel.rows import GROWTH_FILE, GrowthRow, KernelRow
 
 R = TypeVar("R", bound=Record)
 Files = Mapping[str, str | bytes]
@@ -65,7 +67,8 @@ class Stored:
 
         A column that is missing would read as blank, and blanks could pass for equal results.
         """
-        for path, record in (("summary.csv", self.kind.row), ("points.csv", PointRow)):
+        records = {"summary.csv": self.kind.row, "points.csv": PointRow, GROWTH_FILE: GrowthRow}
+        for path, record in records.items():
             if path not in self.files:
                 continue
             held = self.files[path]
@@ -110,6 +113,10 @@ class Stored:
         return self.read(PointRow, "points.csv")
 
     @cached_property
+    def growth(self) -> list[GrowthRow]:
+        return self.read(GrowthRow, GROWTH_FILE)
+
+    @cached_property
     def _bins(self) -> dict[tuple[str, ...], list[BinRow]]:
         return grouped(self.read(BinRow, "bins.csv"), lambda row: (row.kind, *row.channel))
 
@@ -126,7 +133,9 @@ class Stored:
             return list(scan_findings(self.read(ScanRow, "scan.csv"), self.about["flags"]))
         if self.rows and not self.measured:
             return [doubt("nothing-measured", "Nothing was measured.")]
-        found = list(self.kind.findings(self.measured, self.points)) if self.rows else []
+        kernels = [row for row in self.measured if isinstance(row, KernelRow)]
+        found = list(growth_findings(kernels, self.growth))
+        found += self.kind.findings(self.measured, self.points) if self.rows else []
         if any(row.unasked for row in self.measured):
             found.append(note("unasked", _UNASKED))
         return found

@@ -17,6 +17,7 @@ from ulpscope.numbers.reals import Reals, Values, split
 
 Mask = NDArray[np.bool_]
 MPMATH, BOUNDED = "mpmath", "double-double with error bounds"
+PERTURBED = "double-double, by two perturbed runs that agree"
 # The Number of numbers/handle.h, and that of numbers/ball.h.
 PAIR = np.dtype([("high", "f8"), ("low", "f8")])
 BALL = np.dtype(
@@ -37,7 +38,8 @@ class ExactRun:
     `raced` marks, by stage and leaf, the elements that depend on the order of threads. It is None
     where that was not tested. `causes` says likewise why elements have no value. A run that
     `is_unable` has a problem that is its own, and no fault of the kernel's. `notes` speak of the
-    answers, and `stray_reads` of the kernel.
+    answers, and `stray_reads` of the kernel. The `check_notes` are those of the `notes` that speak
+    of the machine's check.
     """
 
     stages: list[dict[str, Reals]]
@@ -48,16 +50,21 @@ class ExactRun:
     causes: dict[tuple[int, str], str] = field(default_factory=dict)
     stray_reads: tuple[str, ...] = ()
     is_unable: bool = False
+    check_notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some stages of `subject`, in one order of threads, after `state` has replaced its values."""
+    """Some stages of `subject`, in one order of threads, after `state` has replaced its values.
+
+    One that `is_large` is known to be too much for mpmath.
+    """
 
     subject: Program
     state: State
     stages: range
     order: int = 0
+    is_large: bool = False
 
     def start(self) -> State:
         return self.subject.initial() | self.state
@@ -131,7 +138,8 @@ def differences(
     start = cache(start)
     bits = None if one.method == other.method == MPMATH else SPARE_BITS - 2
     latest: tuple[dict[str, Reals], ...] = ({}, {})
-    for n, both in enumerate(zip(one.stages, other.stages, strict=True)):
+    # A time loop's runs may end at different steps.
+    for n, both in enumerate(zip(one.stages, other.stages, strict=program.loop is None)):
         for own, changes in zip(latest, both, strict=True):
             own |= changes
         for key in both[0] | both[1]:

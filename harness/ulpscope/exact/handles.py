@@ -130,6 +130,11 @@ class Handles:
         done = self._link.done
         return bool(done and (self._at_call - self.allowance) / done > 2 * self._at_call)
 
+    def foresee(self, done: float, allowance: int) -> None:
+        """Gives up if this share of the work foretells twice the allowance that it began with."""
+        if (allowance - self.allowance) / done > 2 * allowance:
+            raise OutOfOperations
+
     def _literal(self, a: Arithmetic, place: Value, _: Value) -> Value:
         index = a.integer(place) or 0
         if index not in self._constants:

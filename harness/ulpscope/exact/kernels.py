@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,14 @@ from ulpscope.exact.exact_runs import (
     ties_note,
 )
 from ulpscope.exact.handles import Handles, OutOfOperations
+from ulpscope.exact.time_loops import FEW, share_done, unknown_share
 from ulpscope.model.execute import Compiled, execute
-from ulpscope.model.memory_image import Bytes, Numbers, same_bits
+from ulpscope.model.memory_image import Bytes, Numbers, guard_bytes, same_bits
 from ulpscope.model.program import Program
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.functions.constants import Meaning
 from ulpscope.numbers.reals import Reals, Values
+from ulpscope.numbers.storage import layout_of
 from ulpscope.targets.cpu import CPU
 from ulpscope.targets.cpu_device import HostBuffer, check_shared_variables, launch_arguments
 from ulpscope.targets.interface import Launch, Packed
@@ -95,11 +97,43 @@ class _Exact(Compiled):
         return 0.0
 
 
-def _run(
-    recipe: Recipe, program: Program, part: Part, numbers: Numbers, call: Callable[..., None]
-) -> Iterator[dict[str, Values]]:
-    """After each stage, the numbers of the leaves that it changed."""
-    executor = _Exact(recipe, program, numbers, call)
+def _plainly(function: Callable[..., object], *arguments: Any) -> None:
+    function(*arguments)
+
+
+class _OverBalls(_Exact):
+    """With a `seed`, each number that is not exact is moved within its ball between the steps of a
+    time loop, and the ball is forgotten. Seeds 1 and 2 make opposite moves.
+    """
+
+    def __init__(self, kernels: ExactKernels, seed: int = 0) -> None:
+        super().__init__(kernels.balls, kernels.program, BALLS, _plainly)
+        self.doubts = self._library.ulpscope_doubts
+        self.doubts.restype = ctypes.c_int64
+        self._side = ctypes.c_double((0, 1, -1)[seed])
+        self._random = ctypes.c_uint64(1)
+
+    def call(self, number: int, shape: Launch, arguments: Sequence[Packed]) -> float:
+        # A launch that was abandoned has left nothing that the next could use.
+        return 0.0 if self.doubts() < 0 else super().call(number, shape, arguments)
+
+    def end_step(self, swaps: Sequence[tuple[str, str]]) -> None:
+        for name in sorted(self.writable) if self._side.value else ():
+            memory = self.program.memory[name]
+            first = self.buffers[name].address + guard_bytes(memory, BALLS)
+            stride = layout_of(memory.stored, BALLS.size).size
+            for _, leaf, fmt in memory.leaves(BALLS.size):
+                if not fmt.is_integer:
+                    where = (first + leaf.offset, prod(memory.shape), stride, prod(leaf.shape))
+                    self._library.ulpscope_perturb(
+                        *map(ctypes.c_uint64, where), self._side, ctypes.byref(self._random)
+                    )
+        super().end_step(swaps)
+
+
+def _run(executor: _Exact, part: Part) -> Iterator[dict[str, Values]]:
+    """After each stage, the numbers of the leaves that it changed, or in a time loop of all."""
+    program = executor.program
     executor.order = part.order
     state = part.start()
     buffers = (each for each in program.memory.values() if each.variable is None)
@@ -107,6 +141,9 @@ def _run(
     stages = execute(program, executor, state, part.stages)
     del state
     for wrote in stages:
+        if program.loop:
+            yield executor.leaves(wrote.after)
+            continue
         before = executor.leaves(wrote.before)
         # A handle may be reused for another value, so one that looks the same counts as changed.
         yield {
@@ -126,10 +163,14 @@ def by_mpmath(kernels: ExactKernels, part: Part, operations: int) -> ExactRun | 
     for precision in PRECISIONS:
         arithmetic = Arithmetic(precision)
         handles.begin(arithmetic, [], 0)
-        exact = partial(_exact_values, handles, arithmetic)
+        allowance = handles.allowance
+        stages = []
         try:
-            stages = _run(kernels.judge, kernels.program, part, HANDLES, handles.call)
-            return ExactRun([{k: exact(v) for k, v in each.items()} for each in stages], MPMATH)
+            for each in _run(_Exact(kernels.judge, kernels.program, HANDLES, handles.call), part):
+                stages.append({k: _exact_values(handles, arithmetic, v) for k, v in each.items()})
+                if kernels.program.loop:
+                    handles.foresee(share_done(len(stages), kernels.program), allowance)
+            return ExactRun(stages, MPMATH)
         except TooCoarse:
             continue
         except OutOfOperations:
@@ -146,15 +187,11 @@ def _exact_values(handles: Handles, arithmetic: Arithmetic, numbers: Values) -> 
 
 
 def by_balls(kernels: ExactKernels, part: Part) -> ExactRun:
-    doubts = ctypes.CDLL(str(built(kernels.balls).module)).ulpscope_doubts
-    doubts.restype = ctypes.c_int64
+    executor = _OverBalls(kernels)
+    doubts = executor.doubts
     formats: Mapping[str, Format] = kernels.program.formats() | part.subject.formats()
     stages = []
-
-    def call(function: Callable[..., object], *arguments: Any) -> None:
-        function(*arguments)
-
-    for each in _run(kernels.balls, kernels.program, part, BALLS, call):
+    for each in _run(executor, part):
         if doubts() < 0:
             cause = (
                 "a value is undefined, or beyond double-double. Raise judge_seconds to ask mpmath"
@@ -162,6 +199,21 @@ def by_balls(kernels: ExactKernels, part: Part) -> ExactRun:
             return ExactRun([], BOUNDED, problem=cause)
         stages.append({key: _ball_values(numbers, formats[key]) for key, numbers in each.items()})
     return ExactRun(stages, BOUNDED, ties_note(doubts()))
+
+
+def loop_by_balls(kernels: ExactKernels, part: Part, seed: int) -> ExactRun:
+    """One run of a time loop, for as long as it is of use. With no seed it keeps its bounds."""
+    executor = _OverBalls(kernels, seed)
+    formats = kernels.program.formats() | part.subject.formats()
+    stages: list[dict[str, Reals]] = []
+    ties = 0
+    for each in _run(executor, part):
+        values = {key: _ball_values(numbers, formats[key]) for key, numbers in each.items()}
+        if executor.doubts() < 0 or (not seed and unknown_share(values.values()) > FEW):
+            break
+        ties = executor.doubts()
+        stages.append(values)
+    return ExactRun(stages, BOUNDED, ties_note(ties))
 
 
 def _ball_values(balls: Values, fmt: Format) -> Reals:

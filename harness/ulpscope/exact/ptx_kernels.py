@@ -10,11 +10,12 @@ import numpy as np
 from ulpscope.build.toolchain import cores
 from ulpscope.exact import exact_runs
 from ulpscope.exact.arithmetic import Arithmetic, TooCoarse, Undecided
-from ulpscope.exact.exact_runs import BOUNDED, MPMATH, PRECISIONS, ExactRun, Mask, Part
+from ulpscope.exact.exact_runs import BOUNDED, MPMATH, PERTURBED, PRECISIONS, ExactRun, Mask, Part
 from ulpscope.exact.handles import Handles, OutOfOperations
 from ulpscope.exact.ptx_code import PtxKernels
 from ulpscope.exact.ptx_memory import OnMachine
 from ulpscope.exact.ptx_numbers import BallNumbers, JudgeNumbers, MachineNumbers, image_of
+from ulpscope.exact.time_loops import FEW, share_done, unknown_share
 from ulpscope.machine.codes import Event, Mark
 from ulpscope.machine.engine import NO_LIMIT, Engine, Schedule
 from ulpscope.machine.image import Image
@@ -24,14 +25,11 @@ from ulpscope.model.execute import execute
 from ulpscope.model.program import Program
 from ulpscope.numbers.reals import Reals
 
-PERTURBED = "double-double, by two perturbed runs that agree"
 # One core takes this many steps in the time that mpmath takes over one operation.
 _STEPS_AN_OPERATION = 500
 # Two perturbed runs must agree this well. Each may be off by more than their gap, though seldom by
 # much.
 _AGREED_BITS = exact_runs.SPARE_BITS + 8
-# Bounds that leave more than this share of the results unknown are taken to have grown too fast.
-_FEW = 0.01
 
 
 def _image(kernels: PtxKernels) -> Image:
@@ -58,9 +56,13 @@ def _run(kernels: PtxKernels, part: Part, numbers: MachineNumbers, how: Schedule
     executor = OnMachine(numbers, kernels, how)
     stages = []
     poisons = {}
+    is_loop = kernels.program.loop is not None
+    allowance = numbers.handles.allowance if isinstance(numbers, JudgeNumbers) else 0
     for n, changes in enumerate(execute(kernels.program, executor, part.start(), part.stages)):
         if engine.found(Event.TOO_LONG):
             raise _TooLong
+        if changes is None and is_loop and method == BOUNDED and engine.found(Event.UNKNOWN_BRANCH):
+            break
         if changes is None:
             is_unable = bool(engine.found(Event.LACKING, Event.OUT_OF_NAMES))
             return _Pass(
@@ -76,6 +78,15 @@ def _run(kernels: PtxKernels, part: Part, numbers: MachineNumbers, how: Schedule
                 changed[key] = Reals.of(values)
             if poison.any():
                 poisons[n, key] = poison
+        if is_loop and isinstance(numbers, JudgeNumbers):
+            numbers.handles.foresee(share_done(n + 1, kernels.program), allowance)
+        if is_loop and isinstance(numbers, BallNumbers) and not numbers.seed:
+            known = (
+                v.where(_kinds(poisons[n, k]) != Mark.UNKNOWN) if (n, k) in poisons else v
+                for k, v in changed.items()
+            )
+            if unknown_share(known) > FEW:
+                break
         stages.append(changed)
     ties = exact_runs.ties_note(numbers.ties) if isinstance(numbers, BallNumbers) else ()
     run = ExactRun(
@@ -107,14 +118,16 @@ def _garbage_branches(engine: Engine) -> list[int]:
 def _merged(kernels: PtxKernels, part: Part, passes: list[_Pass]) -> ExactRun:
     """An element that is poisoned in either order, or differs between them, has no value."""
     first = passes[0]
+    # A time loop may be lost sooner in one order.
+    reached = min(len(each.run.stages) for each in passes)
     formats = kernels.program.formats()
-    stages = [dict(each) for each in first.run.stages]
+    stages = [dict(each) for each in first.run.stages[:reached]]
     raced: dict[tuple[int, str], Mask] = {}
     causes: dict[tuple[int, str], str] = {}
 
     def spoil(place: tuple[int, str], mask: Mask, kind: Mark, cause: str) -> None:
         n, key = place
-        if key not in stages[n] or not mask.any():
+        if n >= len(stages) or key not in stages[n] or not mask.any():
             return
         if kind is Mark.RACED:
             raced[place] = raced.get(place, False) | mask
@@ -229,6 +242,13 @@ def _agreed(
         }
 
 
+def loop_by_balls(kernels: PtxKernels, part: Part, seed: int) -> ExactRun:
+    """One run of a time loop, for as long as it is of use. With no seed it keeps its bounds."""
+    image = _image(kernels)
+    how = Schedule(cores(), most_steps=NO_LIMIT)
+    return _in_both_orders(kernels, part, lambda: BallNumbers(kernels.code, image, seed), how)
+
+
 def by_balls(kernels: PtxKernels, part: Part) -> ExactRun:
     image = _image(kernels)
     how = Schedule(cores(), most_steps=NO_LIMIT)
@@ -244,7 +264,7 @@ def by_balls(kernels: PtxKernels, part: Part) -> ExactRun:
 
     bounded = run(0)
     is_fault = bounded.problem and not engines[0].found(Event.UNKNOWN_BRANCH)
-    if is_fault or _unknown_share(bounded) <= _FEW:
+    if is_fault or _unknown_share(bounded) <= FEW:
         return bounded
     one = run(1)
     other = run(2)

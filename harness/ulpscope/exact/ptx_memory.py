@@ -1,6 +1,6 @@
 """Executes a program on the PTX machine: its buffers, variables and arguments are regions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -10,6 +10,7 @@ from ulpscope.exact.ptx_numbers import MachineNumbers
 from ulpscope.machine.codes import Mark, Type
 from ulpscope.machine.engine import Region, Schedule, Tags
 from ulpscope.machine.records import marked
+from ulpscope.model.execute import swap_names
 from ulpscope.model.memory_image import Numbers
 from ulpscope.model.program import Memory, Stage, State
 from ulpscope.numbers.formats import Format
@@ -37,6 +38,7 @@ class OnMachine:
         self._schedule = schedule
         self._regions: dict[str, Region] = {}
         self._blank: set[str] = set()
+        self._has_stopped = False
 
     def begin(self) -> None:
         """A fresh engine has its variables as they were compiled."""
@@ -68,14 +70,27 @@ class OnMachine:
     def launch(
         self, number: int, stage: Stage, addresses: Mapping[str, int]
     ) -> Iterator[tuple[str, Values, Tags]] | None:
+        regions = {name: self._regions[name] for name in stage.writes}
+        before = {name: (e.data.copy(), e.tags.copy()) for name, e in regions.items()}
+        self.advance(number, stage, addresses)
+        return None if self._has_stopped else self._changes(stage, before)
+
+    def advance(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> None:
+        if self._has_stopped:
+            return
         kernel = self._kernels.kernels[number]
-        before = self._prepare(stage, kernel, addresses)
+        self._prepare(stage, kernel, addresses)
         shape = stage.launch
         with self._numbers.answering():
-            ended = self._engine.launch(
+            self._has_stopped = not self._engine.launch(
                 kernel, shape.grid, shape.block, shape.shared_bytes, self._schedule
             )
-        return self._changes(stage, before) if ended else None
+
+    def end_step(self, swaps: Sequence[tuple[str, str]]) -> None:
+        if not self._has_stopped:
+            swap_names(self._regions, swaps)
+            for name in (name for pair in swaps for name in pair):
+                self._regions[name].name = name
 
     def _store(
         self,
@@ -99,8 +114,8 @@ class OnMachine:
                 offset = start + leaf.offset + n * view.itemsize
                 self._numbers.set_doubles(region, offset, stride, Type.of(fmt), column)
 
-    def _prepare(self, stage: Stage, kernel: str, addresses: Mapping[str, int]) -> Snapshot:
-        """Sets the arguments of the next launch. Gives what it may write, as that is now."""
+    def _prepare(self, stage: Stage, kernel: str, addresses: Mapping[str, int]) -> None:
+        """Sets the arguments of the next launch."""
         region, offsets = self._engine.parameters_of(kernel)
         for argument, start in zip(stage.arguments, offsets, strict=True):
             layout = layout_of(argument.stored)
@@ -113,15 +128,10 @@ class OnMachine:
         for name, each in self._regions.items():
             sizes = (dtype_of(fmt).itemsize for _, _, fmt in self._program.memory[name].leaves())
             each.grain = min(sizes) if name in stage.writes else 0
-        written = (self._regions[name] for name in stage.writes)
-        return {
-            name: (e.data.copy(), e.tags.copy())
-            for name, e in zip(stage.writes, written, strict=True)
-        }
 
     def _changes(self, stage: Stage, before: Snapshot) -> Iterator[tuple[str, Values, Tags]]:
         """Each leaf that the stage changed, or was the first to be given: its numbers, or its
-        integers, and their poisons.
+        integers, and their poisons. In a time loop every leaf counts as changed.
         """
         for name in stage.writes:
             memory = self._program.memory[name]
@@ -133,7 +143,8 @@ class OnMachine:
             for key, leaf, fmt in memory.leaves():
                 size = dtype_of(fmt).itemsize
                 if (
-                    key in self._blank
+                    self._program.loop
+                    or key in self._blank
                     or changed[:, leaf.offset :][:, : size * prod(leaf.shape)].any()
                 ):
                     self._blank.discard(key)

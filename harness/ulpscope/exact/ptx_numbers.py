@@ -123,6 +123,7 @@ class BallNumbers(MachineNumbers):
 
     def __init__(self, code: PtxCode, image: Image, seed: int = 0) -> None:
         super().__init__(code, image, code.balls, BALL)
+        self.seed = seed
         self.library.exact_begin(c_uint64(seed))
         self.library.exact_ties.restype = ctypes.c_int64
         self.set_constants()

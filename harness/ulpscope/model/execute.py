@@ -1,15 +1,16 @@
 """Executes a program, on any target and in any arithmetic."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from ulpscope.build.recipe import Build
 from ulpscope.model.memory_image import Bytes, Numbers, guard_bytes, image_of, leaves_of, packed
 from ulpscope.model.program import Memory, Program, Stage, State
-from ulpscope.targets.interface import Buffer, Launch, Packed, Target, as_compiled
+from ulpscope.model.watchdog import step_done
+from ulpscope.targets.interface import Buffer, Launch, Launcher, Packed, Target, as_compiled
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -28,10 +29,29 @@ class Executor(Protocol[T_co]):
         """Runs the stage, and gives what it wrote."""
 
 
+@runtime_checkable
+class Looping(Protocol):
+    """What an executor needs besides, to run a time loop."""
+
+    def advance(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> None:
+        """Runs the stage, and leaves what it wrote where it is."""
+
+    def end_step(self, swaps: Sequence[tuple[str, str]]) -> None:
+        """Lets each pair of buffers trade names. No value is moved."""
+
+
+def swap_names(named: MutableMapping[str, T], swaps: Sequence[tuple[str, str]]) -> None:
+    for one, other in swaps:
+        named[one], named[other] = named[other], named[one]
+
+
 def execute(
     program: Program, executor: Executor[T], state: State, stages: range | None = None
 ) -> Iterator[T]:
-    """Starts from `state`, and gives what each of the `stages` wrote. By default all are run."""
+    """Starts from `state`, and gives what each of the `stages` wrote. By default all are run.
+
+    A time loop gives that in each of its scored steps, one after another.
+    """
     chosen = range(len(program.stages)) if stages is None else stages
     arguments = (argument for n in chosen for argument in program.stages[n].arguments)
     pointed_at = {leaf for each in arguments for leaf in each.leaves if isinstance(leaf, str)}
@@ -43,8 +63,23 @@ def execute(
     }
     # The values are in the executor's memory now, and may be large.
     del state
-    for number in chosen:
-        yield executor.launch(number, program.stages[number], addresses)
+    if (loop := program.loop) is None:
+        for number in chosen:
+            yield executor.launch(number, program.stages[number], addresses)
+        return
+    assert isinstance(executor, Looping)
+    scored = set(loop.scored)
+    for step in range(loop.steps):
+        if step:
+            executor.end_step(loop.swaps)
+            swap_names(addresses, loop.swaps)
+        for number in chosen:
+            stage = program.stages[number].at(step)
+            if step + 1 in scored:
+                yield executor.launch(number, stage, addresses)
+            else:
+                executor.advance(number, stage, addresses)
+        step_done()
 
 
 @dataclass(frozen=True)
@@ -72,10 +107,14 @@ class Compiled:
         self.numbers = numbers
         self.order = 0
         self.buffers: dict[str, Buffer] = {}
-        self.writable = {name for stage in program.stages for name in stage.writes}
-        self._images: dict[str, Bytes] = {}
+        self.writable = program.writable
+        # What the writable buffers held when they were last read, which a time loop seldom does.
+        self.images: dict[str, Bytes] = {}
+        self._is_stale = False
+        self._launchers: dict[int, Launcher] = {}
 
     def begin(self) -> None:
+        self._is_stale = False
         for memory in self.program.memory.values():
             if memory.variable is not None:
                 size = memory.size(self.numbers.size)
@@ -110,18 +149,36 @@ class Compiled:
             self.buffers[name] = self.target.device.allocate(len(image))
         self.buffers[name].write(image.data)
         if name in self.writable:
-            self._images[name] = image
+            self.images[name] = image
 
     def launch(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> Wrote:
+        if self._is_stale:
+            self.catch_up()
+        seconds = self._timed(number, stage, addresses)
+        before = {name: self.images[name] for name in stage.writes}
+        after = {name: self.read(name) for name in stage.writes}
+        self.images |= after
+        return Wrote(before, after, seconds)
+
+    def advance(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> None:
+        self._timed(number, stage, addresses)
+        self._is_stale = True
+
+    def end_step(self, swaps: Sequence[tuple[str, str]]) -> None:
+        swap_names(self.buffers, swaps)
+        swap_names(self.images, swaps)
+
+    def catch_up(self) -> None:
+        """Reads what the steps that were not scored have written."""
+        self.images = {name: self.read(name) for name in self.images}
+        self._is_stale = False
+
+    def _timed(self, number: int, stage: Stage, addresses: Mapping[str, int]) -> float:
         arguments = [packed(each, addresses, self.numbers) for each in stage.arguments]
         shape = stage.launch
         if self.numbers.size:
             shape = shape.for_numbers_of(self.numbers.size, self.narrowest_bytes)
-        seconds = self.call(number, shape, arguments)
-        before = {name: self._images[name] for name in stage.writes}
-        after = {name: self.read(name) for name in stage.writes}
-        self._images |= after
-        return Wrote(before, after, seconds)
+        return self.call(number, shape, arguments)
 
     def call(self, number: int, shape: Launch, arguments: Sequence[Packed]) -> float:
         """Runs the kernel of a stage, and gives the seconds that it took."""
@@ -132,9 +189,10 @@ class Compiled:
             elapsed = device.stopwatch()
             kernel(1, *words)
         else:
-            launcher = device.launcher(self.build, number)
+            if number not in self._launchers:
+                self._launchers[number] = device.launcher(self.build, number)
             elapsed = device.stopwatch()
-            launcher(shape, self.order, arguments)
+            self._launchers[number](shape, self.order, arguments)
         return elapsed()
 
     def read(self, name: str) -> Bytes:

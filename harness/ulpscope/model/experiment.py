@@ -57,6 +57,20 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _pairs(value: object) -> object:
+    """Lets pairs be written as one flat list of names."""
+    if not isinstance(value, list | tuple):
+        value = [value]
+    if all(isinstance(each, str) for each in value):
+        value = [value[n : n + 2] for n in range(0, len(value), 2)]
+    if not all(isinstance(each, list | tuple) and len(each) == 2 for each in value):
+        raise ValueError(
+            'takes pairs of buffers, as in [["old", "new"]]. Three rotate by [["old", "now"], '
+            '["now", "new"]]'
+        )
+    return value
+
+
 Number = Annotated[str, BeforeValidator(_number)]
 Count = Annotated[int, BeforeValidator(_count)]
 Limit = Annotated[float, Field(ge=0)]
@@ -113,6 +127,7 @@ class Subject(Launched):
     largest_on_cpu: Annotated[Count, Field(gt=0)] | None = None
     entry: str | None = None
     reference: str | dict[str, str] | None = None
+    cpu: str | None = None
     include: Annotated[list[str], Listed] = []
     define: Annotated[list[str], Listed] = []
     rounding: Rounding = Rounding.NEAREST
@@ -139,6 +154,14 @@ class Subject(Launched):
             raise ValueError(f"{min(stray)} needs a library")
         if self.entry and self.expr:
             raise ValueError("an expr has no entry")
+        if self.cpu is not None:
+            named = FILE_AND_FUNCTION.fullmatch(self.cpu.strip())
+            if named is None or named[1].lower().endswith((".py", ".j2")):
+                raise ValueError(
+                    f'cpu names a function in C or C++, as "file.cpp:function", not "{self.cpu}"'
+                )
+            if self.python:
+                raise ValueError("cpu does not go with a callable")
         return self
 
     @property
@@ -286,6 +309,8 @@ class Experiment(Table):
     time_limit: Annotated[float, Field(gt=0)] = 120
     repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
     judge_seconds: Annotated[float, Field(ge=0, le=86_400)] = 5
+    steps: Annotated[Count, Field(ge=1, le=10_000_000)] | None = None
+    swap: Annotated[list[tuple[str, str]], BeforeValidator(_pairs)] | None = None
     subject: Subject
     stages: list[StageTable] = []
     inputs: dict[str, Input] = {}
@@ -302,6 +327,11 @@ class Experiment(Table):
                 f"with [[stages]], {min(launched)} belongs to a stage and not to [subject]"
             )
         is_whole = subject.expr or subject.compiled_already or subject.program
+        if self.swap and not self.steps:
+            raise ValueError("swap needs steps, the number of times that the kernels are run")
+        if self.steps and is_whole:
+            what = subject.compiled_already or ("an expr" if subject.expr else "a whole program")
+            raise ValueError(f"steps repeats kernels on their buffers, and does not go with {what}")
         if not (self.stages or subject.entry or is_whole):
             raise ValueError('[subject] needs entry = "function"')
         if subject.expr and self.has_kernel:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
@@ -90,11 +90,22 @@ class Memory:
 class Argument:
     """For each leaf, its values or the name of the memory that it points at. A null
     pointer has values too.
+
+    In a time loop, `by_step` has a value for each step, by the number of the leaf that takes it.
     """
 
     name: str
     stored: Stored
     leaves: tuple[Values | str, ...]
+    by_step: Mapping[int, Values] = field(default_factory=dict)
+
+    def at(self, step: int) -> "Argument":
+        if not self.by_step:
+            return self
+        leaves = list(self.leaves)
+        for n, values in self.by_step.items():
+            leaves[n] = np.broadcast_to(values[step : step + 1], np.shape(leaves[n]))
+        return Argument(self.name, self.stored, tuple(leaves))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +113,8 @@ class Stage:
     """`writes` names the memory that it may change, and `outputs` what the user asked to see.
 
     A stage with a `symbol` is a kernel of ulpscope's own, whose arguments are 64-bit words.
+    Where the launch changes in a time loop, `by_step` has its grid, block and shared bytes in a
+    row for each step.
     """
 
     name: str
@@ -110,6 +123,33 @@ class Stage:
     writes: tuple[str, ...]
     outputs: tuple[str, ...] | None
     symbol: str = ""
+    by_step: Values | None = None
+
+    def at(self, step: int) -> "Stage":
+        """The stage as it is in this step, which counts from 0."""
+        stage = self
+        if any(each.by_step for each in self.arguments):
+            stage = replace(stage, arguments=tuple(each.at(step) for each in self.arguments))
+        if self.by_step is not None:
+            sizes = tuple(self.by_step[step].tolist())
+            stage = replace(stage, launch=Launch(sizes[:3], sizes[3:6], sizes[6]), by_step=None)
+        return stage
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Each step runs all the stages, and then `swaps` each pair of buffers, in this order.
+
+    Results are read only in the steps that are `scored`. Those count from 1, and end with the last.
+    """
+
+    steps: int
+    swaps: tuple[tuple[str, str], ...]
+    scored: tuple[int, ...]
+
+    @property
+    def swapped(self) -> set[str]:
+        return {name for pair in self.swaps for name in pair}
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +157,35 @@ class Program:
     memory: Mapping[str, Memory]
     stages: tuple[Stage, ...]
     notes: tuple[str, ...] = ()
+    loop: Loop | None = None
+
+    @property
+    def writable(self) -> set[str]:
+        """The memory whose contents may change."""
+        written = {name for stage in self.stages for name in stage.writes}
+        return written | self.loop.swapped if self.loop else written
+
+    def first_steps(self, most: int) -> "Program":
+        """The start of its time loop, with every step scored."""
+        if self.loop is None:
+            return self
+        steps = min(most, self.loop.steps)
+        return replace(self, loop=Loop(steps, self.loop.swaps, tuple(range(1, steps + 1))))
+
+    def last_step(self) -> "Program":
+        """The last step of its time loop, as a program that is run once."""
+        if self.loop is None:
+            return self
+        stages = tuple(each.at(self.loop.steps - 1) for each in self.stages)
+        return replace(self, stages=stages, loop=None)
+
+    def starting_from(self, state: State) -> "Program":
+        """The program with these values in place of its own."""
+        memory = dict(self.memory)
+        for name, each in self.memory.items():
+            fills = {key: Saved(state[key], key) for key, _, _ in each.leaves() if key in state}
+            memory[name] = replace(each, fills={**each.fills, **fills})
+        return replace(self, memory=memory)
 
     def initial(self) -> State:
         return {key: v for each in self.memory.values() for key, v in each.initial().items()}
@@ -165,9 +234,8 @@ class Program:
         stages = []
         for own, theirs in zip(self.stages, other.stages, strict=True):
             pairs = zip(own.arguments, theirs.arguments, strict=False)
-            stages.append(
-                replace(own, arguments=tuple(replace(a, leaves=b.leaves) for a, b in pairs))
-            )
+            arguments = (replace(a, leaves=b.leaves, by_step=b.by_step) for a, b in pairs)
+            stages.append(replace(own, arguments=tuple(arguments)))
         return replace(self, stages=tuple(stages))
 
     def fingerprint(self) -> str:
@@ -184,6 +252,11 @@ class Program:
             hashed.update(repr((stage.launch, stage.writes)).encode())
             for leaf in (leaf for each in stage.arguments for leaf in each.leaves):
                 hashed.update(leaf.encode() if isinstance(leaf, str) else _bytes(leaf))
+            tables = [table for each in stage.arguments for table in each.by_step.values()]
+            for table in tables if stage.by_step is None else (*tables, stage.by_step):
+                hashed.update(_bytes(table))
+        if self.loop:
+            hashed.update(repr(self.loop).encode())
         return hashed.hexdigest()
 
 

@@ -81,6 +81,13 @@ UNDEFINED = Column(
     "Results that are NaN in exact arithmetic too",
     counted_fault("undefined", "undefined", Severity.DOUBT),
 )
+FORMULA_DIFFERENCES = Column(
+    ColumnType.COUNT,
+    "Results whose exact values differ between [your CPU version](kernels.md#your-own-cpu-version) "
+    "and the device code",
+    counted_fault("formula_differences", "another formula", Severity.FAULT),
+    added=True,
+)
 SECONDS = Column(ColumnType.REAL, "The median time of the launch or the call")
 DIFFERING = Column(ColumnType.COUNT, "Elements that differ from the other side's")
 MAX_DIFFERENCE = Column(ColumnType.REAL, "The largest of those differences")

@@ -23,7 +23,7 @@ from ulpscope.report.folders import folders_to_read, manifest_of, plain_name, re
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
 from ulpscope.report.terminal import notes_of, print_table
 
-_TABLES = ("summary.csv", "points.csv", "bins.csv", "explain.csv", "remedies.csv")
+_TABLES = ("summary.csv", "points.csv", "bins.csv", "growth.csv", "explain.csv", "remedies.csv")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +65,11 @@ class Result:
     def bins(self) -> pd.DataFrame:
         """Error by region of the inputs, and its histogram."""
         return self.table("bins.csv")
+
+    @cached_property
+    def growth(self) -> pd.DataFrame:
+        """From a time loop: the error at each step that was scored."""
+        return self.table("growth.csv")
 
     @cached_property
     def steps(self) -> pd.DataFrame:

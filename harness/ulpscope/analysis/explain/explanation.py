@@ -135,6 +135,17 @@ def explain(
     """`got` has values of the user's own to score, as LABEL=VALUE."""
     if compiled := request.experiment.subject.compiled_already:
         raise BadInput(f"{compiled} has no source to explain. Measure it with run or check")
+    if request.experiment.steps:
+        raise BadInput(
+            f"{request.place('steps')}: explain follows the operations of one launch, and not a "
+            "time loop. Leave out steps and swap to explain the first step, or use run for the "
+            "growth of the error"
+        )
+    if request.experiment.subject.cpu:
+        raise BadInput(
+            f"{request.place('subject', 'cpu')}: explain follows one source on every target. Leave "
+            "out cpu, or explain that function as the subject"
+        )
     if "nvrtc" in request.experiment.variants.compiler:
         raise BadInput('explain builds with nvcc alone. Choose compiler = "nvcc"')
     inquiry = inquire(request, pool, progress, output, wide=bool(got))

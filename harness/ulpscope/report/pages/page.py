@@ -9,6 +9,7 @@ from ulpscope.analysis.stored import Stored
 from ulpscope.model.rows import FAILED, OK
 from ulpscope.model.wording import counted, grouped, joined, names
 from ulpscope.report.pages import errors, source, surveys, tables
+from ulpscope.report.pages.growth import growth
 from ulpscope.report.pages.listings import listings
 from ulpscope.report.pages.pictures import pictures
 from ulpscope.report.pages.points import worst_points
@@ -106,6 +107,7 @@ def _sections(results: Stored) -> list[Section]:
         return _SURVEYS[results.kind.name][1](results)
     measures = [
         tables.variants(results),
+        growth(results),
         *sweeps(results),
         pictures(results),
         *([errors.against_input(results)] if results.kind.plots_regions else []),

@@ -67,6 +67,11 @@ class Functions:
         text = self._texts.text(variant)
         written = self._form(variant)
         form = self._swapped(written, *self._texts.swaps(variant))
+        if self._request.experiment.steps:
+            raise BadInput(
+                f"{self._request.place('steps')}: steps repeats kernels on their buffers, and "
+                f"{form.entry.name}() is a function of numbers. Call it from a kernel"
+            )
         self._check_inputs(form)
         check_formats(form.signature.formats, variant.target)
         exact = self.reference(form)

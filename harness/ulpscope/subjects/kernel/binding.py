@@ -33,10 +33,12 @@ from ulpscope.source.kernels import KernelSignature, Parameter
 from ulpscope.source.signature import RETURNED
 from ulpscope.source.variables import Variable
 from ulpscope.subjects.kernel.given import BUFFER_LIMIT, Given
+from ulpscope.subjects.kernel.stepping import loop_of
 from ulpscope.targets.interface import Launch, Texture
 
 _ONE_THREAD = Launch((1, 1, 1), (1, 1, 1))
 _NULL = ("0", "null", "nullptr", "NULL")
+_NUMBER = re.compile(r"[-+]?[.\d][\w.]*(?:(?<=[eEpP])[-+]\w+)?")
 _TEXTURE_KEYS = {"address", "normalized"}
 
 
@@ -90,7 +92,12 @@ class Binder:
             else each
             for n, each in enumerate(bound)
         )
-        return Program(self._memory, tuple(numbered), tuple(dict.fromkeys(self._given.notes)))
+        program = Program(self._memory, tuple(numbered), tuple(dict.fromkeys(self._given.notes)))
+        if any(name not in self._memory for each in bound for name in each.writes):
+            # What is wrong with that buffer is among the problems.
+            return program
+        takers = " or ".join(dict.fromkeys(stage.entry for _, stage in stages))
+        return replace(program, loop=loop_of(self._request, program, self._problems, takers))
 
     def _variable(self, n: int, variable: Variable, outputs: Sequence[str]) -> None:
         """An array of structs goes member by member, unless its elements are named one by one."""
@@ -129,11 +136,18 @@ class Binder:
         for each in kernel.parameters:
             name = str(given.arguments.get(each.name, each.name))
             leaves: list[Values | str] = []
+            by_step = {}
             is_left_out = name == each.name and not self._is_given(name)
             default = each.default if is_left_out else ()
-            for leaf in layout_of(each.stored).leaves:
+            written_at = (
+                self._request.place(*keys, "arguments") if each.name in given.arguments else ""
+            )
+            for n, leaf in enumerate(layout_of(each.stored).leaves):
                 with problems.noted():
-                    if default and not isinstance(leaf.kind, Pointer):
+                    if (table := self._scalar_by_step(name, leaf, written_at)) is not None:
+                        by_step[n] = table
+                        leaves.append(np.broadcast_to(table[:1], (prod(leaf.shape),)))
+                    elif default and not isinstance(leaf.kind, Pointer):
                         leaves.append(Saved(np.array(default, object), name).in_format(leaf.kind))
                     elif not isinstance(leaf.kind, Pointer):
                         leaves.append(self._scalar(name, each.stored, leaf, leaf.kind))
@@ -143,7 +157,7 @@ class Binder:
                         if leaf.kind.writable:
                             writes.append(name + leaf.path)
                         leaves.append(self._buffer(name + leaf.path, leaf.kind, kernel))
-            arguments.append(Argument(name, each.stored, tuple(leaves)))
+            arguments.append(Argument(name, each.stored, tuple(leaves), by_step))
         bound = (self._memory[name] for name in writes if name in self._memory)
         keys_written = [key for each in bound for key, _, _ in each.leaves()]
         is_bound = all(name in self._memory for name in writes)
@@ -159,10 +173,12 @@ class Binder:
                 f"{self._request.place(*keys, 'entry')}: {given.entry} has no buffer to write, so "
                 "there is no result to measure. Store what it prints through a pointer parameter"
             )
-        launch = _ONE_THREAD if kernel.wrapped else self._launch(keys, given)
+        launch, launches = (_ONE_THREAD, None) if kernel.wrapped else self._launches(keys, given)
         outputs = None if given.outputs is None else tuple(given.outputs)
         name = given.name or given.entry
-        return Stage(name, launch, tuple(arguments), tuple(dict.fromkeys(writes)), outputs)
+        return Stage(
+            name, launch, tuple(arguments), tuple(dict.fromkeys(writes)), outputs, by_step=launches
+        )
 
     def _is_given(self, name: str) -> bool:
         """Whether it is given as a whole, or any member of it is."""
@@ -185,9 +201,49 @@ class Binder:
             )
         return (*size, 1, 1)[:3]
 
-    def _launch(self, keys: Keys, given: model.StageTable) -> Launch:
+    def _launches(self, keys: Keys, given: model.StageTable) -> tuple[Launch, Values | None]:
+        """The first launch, and those of every step if they differ."""
+        formulas = {"grid": given.grid, "block": given.block, "shared_bytes": [given.shared_bytes]}
+        with self._problems.noted():
+            sizes = {k: self._sizes_by_step(keys, k, v or ()) for k, v in formulas.items()}
+            if all(each is None for each in sizes.values()):
+                return self._launch(keys, given, self._problems), None
+            changing = {key: table for key, table in sizes.items() if table is not None}
+            _, first_steps, kinds = np.unique(
+                np.hstack([*changing.values()]), return_index=True, return_inverse=True, axis=0
+            )
+            launches = {}
+            for kind in np.argsort(first_steps):
+                step = first_steps[kind]
+                own: dict[str, object] = {
+                    key: table[step, 0].item() if key == "shared_bytes" else table[step].tolist()
+                    for key, table in changing.items()
+                }
+                problems = Problems()
+                launches[kind] = self._launch(keys, given.model_copy(update=own), problems)
+                try:
+                    problems.report()
+                except BadInput as error:
+                    raise BadInput(f"{error} (in step {step})") from None
+            rows = [(*e.grid, *e.block, e.shared_bytes) for _, e in sorted(launches.items())]
+            return launches[kinds.ravel()[0]], np.array(rows, np.int32)[kinds.ravel()]
+        return _ONE_THREAD, None
+
+    def _sizes_by_step(self, keys: Keys, key: str, formulas: Sequence[int | str]) -> Values | None:
+        place = self._request.place(*keys, key)
+        tables = [self._given.by_step(each, place, is_real=False) for each in formulas]
+        steps = next((len(each) for each in tables if each is not None), 0)
+        if not steps:
+            return None
+        return np.hstack(
+            [
+                np.tile(self._given.numbers([formula], place), (steps, 1)) if e is None else e
+                for formula, e in zip(formulas, tables, strict=True)
+            ]
+        )
+
+    def _launch(self, keys: Keys, given: model.StageTable, problems: Problems) -> Launch:
         launch = _ONE_THREAD
-        problems = self._problems
         with problems.noted():
             launch = replace(launch, grid=self._extent(keys, "grid", given.grid))
         with problems.noted():
@@ -205,6 +261,32 @@ class Binder:
         if not 0 <= launch.shared_bytes <= limits.SHARED_BYTES:
             problems.add(f"{place}: shared memory is from 0 to {limits.SHARED_BYTES} bytes")
         return launch
+
+    def _scalar_by_step(self, name: str, leaf: Leaf, written_at: str) -> Values | None:
+        """A value for each step, if it has a formula that rests on the step.
+
+        Under `arguments`, the `name` may itself be the formula. It is then `written_at` a place.
+        """
+        fmt = leaf.kind
+        if not (self._request.experiment.steps and isinstance(fmt, Format)):
+            return None
+        owner = name + leaf.path if name + leaf.path in self._inputs else name
+        given = self._inputs.get(owner)
+        if given and given.formula and name + leaf.path not in self._params:
+            formula = given.formula
+            place = self._request.input_place(owner)
+        elif written_at and not self._is_given(name) and not _NUMBER.fullmatch(name):
+            formula = name
+            place = written_at
+        else:
+            return None
+        table = self._given.by_step(formula, place, not fmt.is_integer, owner if given else "")
+        if table is None:
+            return None
+        if table.shape[1] != 1:
+            raise BadInput(f'{place}: "{formula}" must give one value in each step')
+        self.used.update([owner, name])
+        return Saved(table[:, 0], place).in_format(fmt)
 
     def _scalar(self, name: str, stored: Stored, leaf: Leaf, fmt: Format) -> Values:
         key = name + leaf.path

@@ -1,9 +1,12 @@
 """What an experiment's inputs say: their shapes, their values, and the formulas over them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from math import isfinite, prod
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +19,19 @@ from ulpscope.model.experiment import Request
 from ulpscope.model.experiment_file import toml_key
 from ulpscope.model.program import Drawn, filled
 from ulpscope.numbers.formats import DOUBLE, Format, IntegerFormat, Real
+from ulpscope.numbers.reals import Values
 from ulpscope.numbers.storage import Leaf, Stored, layout_of
 from ulpscope.numbers.text import parse_number
-from ulpscope.subjects.kernel.formulas import Extent, whole_numbers
+from ulpscope.subjects.kernel.formulas import Extent, Formula, whole_numbers
 
 BUFFER_LIMIT = f"a buffer holds from 1 to {limits.as_power(limits.VALUES)} values"
 _MOST_MEMBERS = 4096
+_MOST_STEPS_WITH_FORMULAS = 1_000_000
+# In the formulas of a time loop: the steps done so far, and how many there will be.
+STEP, STEPS = "step", "steps"
+
+# Takes the step, and whether the values must be whole.
+_OfStep = Callable[[int, bool], list[Any]]
 
 
 def _as_float(value: Real) -> float:
@@ -37,29 +47,107 @@ class Given:
         self._files = files
         self._params = params
         self._inputs = request.experiment.inputs
+        self._steps = request.experiment.steps or 0
+        self._tables: dict[tuple[int | str, bool], Values] = {}
         self._resolving: list[str] = []
         self.elements: dict[str, Stored] = {}
         self.used: set[str] = set()
         self.notes: list[str] = []
 
     def numbers(self, formulas: Sequence[int | str], place: str) -> list[int]:
-        def lookup(name: str) -> object:
-            if name in self._params:
-                return self._params[name]
-            if name not in self._inputs or name in self._resolving:
-                cause = "depends on itself" if name in self._resolving else "is no input or param"
-                raise BadInput(f'{place}: "{name}" {cause}')
-            if len(self._resolving) >= limits.FORMULA_DEPTH:
-                raise BadInput(
-                    f"{place}: formulas rest on each other deeper than the limit of "
-                    f"{limits.FORMULA_DEPTH}"
-                )
-            self._resolving.append(name)
-            value = self._meaning(name)
-            self._resolving.pop()
-            return value
-
+        lookup = partial(self._lookup, place)
         return [n for each in formulas for n in whole_numbers(each, lookup, place)]
+
+    def _lookup(self, place: str, name: str) -> object:
+        if name in self._params:
+            return self._params[name]
+        if name not in self._inputs and self._steps and name == STEPS:
+            return self._steps
+        if name not in self._inputs and name == STEP:
+            cause = (
+                "changes from step to step, so it serves only a launch or what is passed by value"
+                if self._steps
+                else "is no input or param. To count the steps of a time loop, set steps"
+            )
+            raise BadInput(f'{place}: "{name}" {cause}')
+        if name not in self._inputs:
+            raise BadInput(f'{place}: "{name}" is no input or param')
+        with self._inside(name, place):
+            return self._meaning(name)
+
+    @contextmanager
+    def _inside(self, name: str, place: str) -> Iterator[None]:
+        if name in self._resolving:
+            raise BadInput(f'{place}: "{name}" depends on itself')
+        if len(self._resolving) >= limits.FORMULA_DEPTH:
+            raise BadInput(
+                f"{place}: formulas rest on each other deeper than the limit of "
+                f"{limits.FORMULA_DEPTH}"
+            )
+        self._resolving.append(name)
+        try:
+            yield
+        finally:
+            self._resolving.pop()
+
+    def by_step(
+        self, formula: int | str, place: str, is_real: bool, owner: str = ""
+    ) -> Values | None:
+        """A table with the formula's values in a row for each step, or None if they never change.
+
+        `owner` is the input that has the formula.
+        """
+        at = self._of_step(formula, place, is_real, owner)
+        if at is None:
+            return None
+        if self._steps > _MOST_STEPS_WITH_FORMULAS:
+            raise BadInput(
+                f"{place}: with step in a formula, the limit is {_MOST_STEPS_WITH_FORMULAS:,} steps"
+            )
+        key = (formula, is_real)
+        if key not in self._tables:
+            width = len(at(0, not is_real))
+            table = self._tables[key] = np.empty((self._steps, width), float if is_real else int)
+            for step in range(self._steps):
+                try:
+                    table[step] = at(step, not is_real)
+                except (BadInput, OverflowError, ValueError) as error:
+                    del self._tables[key]
+                    cause = error if isinstance(error, BadInput) else f"{place}: {error}"
+                    raise BadInput(f"{cause} (in step {step})") from None
+        return self._tables[key]
+
+    def _of_step(self, formula: int | str, place: str, is_real: bool, owner: str) -> _OfStep | None:
+        """The formula as a function of the step, if it rests on that."""
+        if isinstance(formula, int) or not self._steps:
+            return None
+        compiled = Formula(formula, place, is_real)
+        changing = {}
+        for name in compiled.names:
+            if inner := self._name_of_step(name, place, is_real, owner):
+                changing[name] = inner
+        if not changing:
+            return None
+        fixed = {e: self._lookup(place, e) for e in compiled.names if e not in changing}
+        return lambda step, are_whole: compiled.numbers(
+            fixed | {name: at(step, False)[0] for name, at in changing.items()}, are_whole
+        )
+
+    def _name_of_step(self, name: str, place: str, is_real: bool, owner: str) -> _OfStep | None:
+        given = self._inputs.get(name)
+        if name == STEP:
+            is_taken = name in self._params or (given and (given.formula or "").strip() != STEP)
+            if is_taken and owner != STEP:
+                raise BadInput(
+                    f'{place}: "step" could be the count of steps, or your own value of that name. '
+                    'Rename yours, and pass it as in arguments = { step = "dt" }'
+                )
+            return lambda step, are_whole: [step]
+        if name in self._params or not (given and given.formula) or given.shape is not None:
+            return None
+        self.used.add(name)
+        with self._inside(name, place):
+            return self._of_step(given.formula, self._request.input_place(name), is_real, name)
 
     def _meaning(self, name: str) -> object:
         """To a formula: the value of a scalar, or the extent of a buffer."""

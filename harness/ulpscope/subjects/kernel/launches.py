@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +76,7 @@ class StageRun:
     seconds: float
 
 
-class _Repeated(Compiled):
+class Repeated(Compiled):
     """Executes a variant again and again, with other poisons and guards."""
 
     def __init__(self, target: Target, recipe: Recipe, program: Program) -> None:
@@ -103,9 +104,9 @@ class _Repeated(Compiled):
         self._baited = set(baited)
         program = self.program
         steps = []
-        for stage, wrote in zip(program.stages, execute(program, self, self._initial), strict=True):
+        for stage, wrote in zip(cycle(program.stages), execute(program, self, self._initial)):
             for name, after in wrote.after.items():
-                _check_guards(program.memory[name], wrote.before[name], after, stage.name)
+                check_guards(program.memory[name], wrote.before[name], after, stage.name)
             steps.append(
                 StageRun(self.leaves(wrote.before), self.leaves(wrote.after), wrote.seconds)
             )
@@ -124,7 +125,7 @@ class _Repeated(Compiled):
         return {key: v for each in every for key, v in each.items() if key not in self._initial}
 
 
-def _check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> None:
+def check_guards(memory: Memory, before: Bytes, after: Bytes, stage: str) -> None:
     guard = guard_bytes(memory, _AS_THEY_ARE)
     if not guard:
         return
@@ -145,7 +146,7 @@ def _bait(memory: Memory) -> int:
 
 
 def _check_reads(
-    subject: _Repeated, program: Program, first: list[StageRun], results: list[StageRuns]
+    subject: Repeated, program: Program, first: list[StageRun], results: list[StageRuns]
 ) -> None:
     """A result that follows the contents of a buffer's guards was read from them."""
 
@@ -169,14 +170,15 @@ def _check_reads(
         return
     for name in buffers:
         if (found := moved([name])) and not moved([]) and found == moved([name]):
+            stage = program.stages[found[0] % len(program.stages)]
             raise Failed(
-                f"{program.stages[found[0]].name} read outside a buffer: {found[1]}[{found[2]}] "
+                f"{stage.name} read outside a buffer: {found[1]}[{found[2]}] "
                 f"depends on what lies just beyond the ends of {name}. Check its bounds test, its "
                 "grid and the shape"
             )
 
 
-def _unwritten(subject: _Repeated, first: list[StageRun]) -> list[State]:
+def still_poisoned(subject: Repeated, first: list[StageRun]) -> list[State]:
     """By stage, which elements of the leaves with no values still hold their poison."""
     masks: list[State] = []
     for poison in INTEGER_POISONS:
@@ -196,9 +198,9 @@ def launch_variant(
     target: Target, recipe: Recipe, program: Program, repeats: int
 ) -> list[StageRuns]:
     """On the CPU each repeat takes blocks and threads in another order."""
-    subject = _Repeated(target, recipe, program)
+    subject = Repeated(target, recipe, program)
     first = subject.run(0, INTEGER_POISONS[0])
-    unwritten = _unwritten(subject, first)
+    unwritten = still_poisoned(subject, first)
     results = [StageRuns() for _ in first]
     for order in range(repeats):
         for n, step in enumerate(subject.run(order, INTEGER_POISONS[0]) if order else first):

@@ -11,7 +11,7 @@ from ulpscope.errors import BadInput, Problems, Unavailable, suggestion
 from ulpscope.inputs.listed import Files
 from ulpscope.model.experiment import Request
 from ulpscope.model.places import Observed, Place, Reproduction
-from ulpscope.model.program import Program
+from ulpscope.model.program import Program, Stage
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.numbers.storage import Pointer, layout_of, scalars_of
 from ulpscope.source.declarations import REAL_TYPES
@@ -50,6 +50,7 @@ class PlannedKernels(Planned):
     problem: object
     twins: tuple[Twin[Derived], ...] = ()
     unrounded: tuple[Derived, Derived] | None = None
+    twin_of: None = None
 
     def reproduction(self, place: Place, observed: Observed) -> Reproduction:
         entries = tuple(str(each.entry) for each in self.form.kernels)
@@ -217,12 +218,16 @@ class Kernels:
         ):
             problems.add(f"{request.place('inputs', name)}: {_why_unused(name, form, program)}")
         problems.report()
-        sizes = (min(e.launch.shared_bytes * widening, limits.SHARED_BYTES) for e in program.stages)
-        widened = (
-            replace(e, launch=replace(e.launch, shared_bytes=n))
-            for e, n in zip(program.stages, sizes, strict=True)
-        )
-        return replace(program, stages=tuple(widened))
+        return replace(program, stages=tuple(_widened(each, widening) for each in program.stages))
+
+
+def _widened(stage: Stage, widening: int) -> Stage:
+    size = min(stage.launch.shared_bytes * widening, limits.SHARED_BYTES)
+    table = stage.by_step
+    if table is not None:
+        table = table.copy()
+        table[:, -1] = (table[:, -1] * widening).clip(max=limits.SHARED_BYTES)
+    return replace(stage, launch=replace(stage.launch, shared_bytes=size), by_step=table)
 
 
 def _why_unused(name: str, form: KernelForm, program: Program) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
 
+import numpy as np
+
 from ulpscope.errors import BadInput, Problems, suggestion
 from ulpscope.exact.python_reference import PythonFunction
 from ulpscope.files.saved import Saved, is_array_file, read_saved, split_name
@@ -20,6 +22,7 @@ from ulpscope.source.expression import variables_of
 from ulpscope.source.kernels import KernelForm, Parameter
 from ulpscope.subjects.kernel.binding import Binder
 from ulpscope.subjects.kernel.forms import Asked, Derived, ReadKernels, derived, written_kernels
+from ulpscope.subjects.kernel.given import STEPS
 from ulpscope.templating import render
 from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
@@ -101,7 +104,7 @@ class KernelReferences:
         binder = Binder(self._request, self._files, dict(params), dict(form.types), problems)
         bound = binder.program([(keys, stage)], own.kernels, own.variables)
         problems.report()
-        return self._exact(exact, bound)
+        return self._exact(exact, replace(bound, loop=program.loop))
 
     def _exact(self, read: ReadKernels, program: Program) -> KernelReference:
         own = self.derived(read, program)
@@ -195,7 +198,10 @@ class KernelReferences:
 
 def _by_python(function: PythonFunction, form: KernelForm, program: Program) -> KernelReference:
     outputs = tuple(_likely_outputs(program))
-    return KernelReference(PythonArrays(function, _scalars(form, program), outputs), "")
+    scalars = _scalars(form, program)
+    if program.loop:
+        scalars.setdefault(STEPS, np.array([program.loop.steps]))
+    return KernelReference(PythonArrays(function, scalars, outputs), "")
 
 
 def _kind(parameter: Parameter) -> tuple[bool, bool]:
@@ -216,5 +222,6 @@ def _scalars(form: KernelForm, program: Program) -> dict[str, Values]:
         parameter.name: argument.leaves[0]
         for kernel, stage in zip(form.kernels, program.stages, strict=True)
         for parameter, argument in zip(kernel.parameters, stage.arguments, strict=True)
-        if len(argument.leaves) == 1 and not isinstance(argument.leaves[0], str)
+        if len(argument.leaves) == 1
+        and not (isinstance(argument.leaves[0], str) or argument.by_step)
     }

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from ulpscope.files.pictures import picture_path
 from ulpscope.model import rows
-from ulpscope.model.columns import count, counted_fault, declare, flag, real, text
+from ulpscope.model.columns import Record, count, counted_fault, declare, flag, real, text
 from ulpscope.model.findings import Fault, Severity
 
 REPEATS, ROUNDING, RACE = "repeats", "order-dependent rounding", "likely race"
 # What an output is set against in a picture, as its path has it.
 EXACT, PEER = "exact", "cpu"
+GROWTH_FILE = "growth.csv"
 
 
 @dataclass(kw_only=True)
@@ -43,6 +44,7 @@ class KernelRow(rows.Summary):
     answer: str = text("Equal for rows with the same exact values")
     rounded: str = text("The inputs that the variant's precision has rounded", added=True)
     raced: bool | None = flag("Whether an exact value depends on the order of threads", added=True)
+    formula_differences: float = declare(rows.FORMULA_DIFFERENCES)
 
     @property
     def is_integer(self) -> bool:
@@ -80,3 +82,22 @@ class KernelRow(rows.Summary):
 
     def upgrade(self) -> None:
         self.raced = "depends on the order of threads" in self.note
+
+
+@dataclass(kw_only=True)
+class GrowthRow(Record):
+    """One output of one variant, after one step of a time loop."""
+
+    variant: str = declare(rows.VARIANT)
+    stage: str = declare(rows.STAGE)
+    output: str = declare(rows.OUTPUT)
+    step: float = count("The steps done so far, this one included")
+    rel_l2: float = declare(rows.REL_L2)
+    max_ulp: float = declare(rows.MAX_ULP)
+    unresolved: float = declare(rows.UNRESOLVED)
+    special_mismatches: float = declare(rows.SPECIAL_MISMATCHES)
+    peer_rel_l2: float = real("How far a GPU row is from its `peer` on the CPU, relatively, in L2")
+
+    @property
+    def channel(self) -> rows.Channel:
+        return self.variant, self.output, self.stage

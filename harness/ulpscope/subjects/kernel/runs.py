@@ -1,21 +1,27 @@
 """Measures the variants of a kernel or a pipeline, in groups that start from the same values."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 from ulpscope.errors import Failed, TimedOut, Unavailable
-from ulpscope.exact.exact_runs import ExactRun, Part
+from ulpscope.exact.exact_runs import MPMATH, ExactRun, Part
 from ulpscope.exact.python_arrays import by_python
 from ulpscope.measure.job import Job
+from ulpscope.model.program import State
+from ulpscope.model.watchdog import watched
 from ulpscope.model.wording import reference_source
-from ulpscope.subjects.kernel.answers import Found, KernelAnswers
+from ulpscope.subjects.kernel.answers import KernelAnswers
 from ulpscope.subjects.kernel.forms import Derived
+from ulpscope.subjects.kernel.growth import growth_rows
 from ulpscope.subjects.kernel.input_shift import add_input_shift
 from ulpscope.subjects.kernel.launches import StageRuns, launch_variant
+from ulpscope.subjects.kernel.loop_answers import LoopAnswers
+from ulpscope.subjects.kernel.loop_launches import LoopRuns, launch_loop
 from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.kernel.references import PythonArrays
+from ulpscope.subjects.kernel.rows import GROWTH_FILE, GrowthRow
 from ulpscope.subjects.kernel.stages import (
     Answers,
     Outputs,
@@ -34,6 +40,8 @@ class KernelRuns:
         self._job = job
         self._experiment = job.experiment
         self._exact = KernelAnswers(job)
+        self._whole = LoopAnswers(job, self._exact)
+        self._growth: dict[Planned, list[GrowthRow]] = {}
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         for each in (each for each in planned if isinstance(each, PlannedKernels)):
@@ -45,6 +53,12 @@ class KernelRuns:
         for each in (each for each in planned if isinstance(each, PlannedKernels)):
             groups[each.problem].append(each)
         self._job.side_by_side(self._measure, groups.values())
+        if self._experiment.steps:
+            # It brings pandas, which is slow to import.
+            from ulpscope.model.csv_files import rows_as_csv
+
+            growth = [row for each in planned for row in self._growth.get(each, ())]
+            self._job.run.files[GROWTH_FILE] = rows_as_csv(GrowthRow, growth)
 
     def _measure(self, variants: list[PlannedKernels]) -> None:
         job = self._job
@@ -70,30 +84,50 @@ class KernelRuns:
                 causes = [str(stages), *answers[each.reference.identity].faults(each)]
                 job.run.missing[each.variant.name] = ("failed", "; ".join(causes))
             elif (own := self._twin_notes(each)) is not None:
-                ran[each] = Outputs(stages, initial)
+                if isinstance(stages, LoopRuns):
+                    ran[each] = Outputs.of_loop(stages, initial)
+                else:
+                    ran[each] = Outputs(stages, initial)
                 notes[each] = own
-                if (by := answers[each.reference.identity].by) and by.rewrite is None:
-                    job.run.from_ptx.add(each.variant.name)
+        looping = (e for e in ran if e.program.loop and answers[e.reference.identity].by)
+        first = {e.reference.identity: e for e in reversed(list(looping))}
+        checked = job.side_by_side(lambda e: self._answers(e, ran[e].before_last), first.values())
+        answers |= dict(zip(first, checked, strict=True))
+        self._score(ran, answers, notes)
+
+    def _score(
+        self,
+        ran: Mapping[PlannedKernels, Outputs],
+        answers: Mapping[object, Answers],
+        notes: Mapping[PlannedKernels, list[str]],
+    ) -> None:
+        job = self._job
         alone = self._stages_alone(ran, answers)
-        reported = {
-            e: reported_outputs(e, own, answers[e.reference.identity]) for e, own in ran.items()
-        }
+        at_end = {e: answers[e.reference.identity].at_end(e.program) for e in ran}
+        reported = {e: reported_outputs(e, own, at_end[e]) for e, own in ran.items()}
 
         def results(each: PlannedKernels) -> None:
-            own = answers[each.reference.identity]
+            own = at_end[each]
+            if own.by and own.by.rewrite is None:
+                job.run.from_ptx.add(each.variant.name)
             rows = stage_results(
                 each, ran[each], reported[each], own, alone.get(each, {}), notes[each]
             )
             compare_targets(each, rows, reported)
             if each.unrounded:
-                add_input_shift(
-                    each, rows, *(self._exact.find(e, e.program).run for e in each.unrounded)
-                )
+                add_input_shift(each, rows, *map(self._at_end, each.unrounded))
+            self._growth[each] = list(
+                growth_rows(each, reported[each], answers[each.reference.identity], ran)
+            )
             job.run.measured.extend(rows)
             done()
 
         with job.progress.phase("score", len(ran)) as done:
             job.side_by_side(results, ran)
+
+    def _at_end(self, derived: Derived) -> ExactRun:
+        found = self._whole.find(derived, derived.program)
+        return Answers(found.run, "", found.by).at_end(derived.program).run
 
     def _twin_notes(self, planned: PlannedKernels) -> list[str] | None:
         """The notes on its twins, or None if it is skipped for computing what was not written."""
@@ -106,20 +140,21 @@ class KernelRuns:
                 notes.append(difference)
         return notes
 
-    def _launch(self, planned: PlannedKernels) -> list[StageRuns] | Failed | Unavailable:
+    def _launch(self, planned: PlannedKernels) -> list[StageRuns] | LoopRuns | Failed | Unavailable:
         target = planned.variant.target
-        limit = self._experiment.time_limit
-        arguments = (
-            target,
-            planned.recipe,
-            planned.program,
-            self._experiment.repeats or target.pace.repeats,
-        )
+        limit: float | None = self._experiment.time_limit
+        task: Callable[..., list[StageRuns] | LoopRuns] = launch_variant
+        repeats = target.pace.repeats
+        if planned.program.loop:
+            task, limit = partial(watched, self._experiment.time_limit, launch_loop), None
+            # An emulation is slow, and sees a race in one run.
+            repeats = 1 if target.imitates else repeats
+        arguments = (target, planned.recipe, planned.program, self._experiment.repeats or repeats)
         with self._job.progress.phase("launch") as done:
             try:
                 return self._job.pool.submit(
                     target.lane,
-                    launch_variant,
+                    task,
                     *arguments,
                     limit=limit,
                     ran_on=self._job.run.gpus[planned.variant.name],
@@ -129,7 +164,8 @@ class KernelRuns:
             finally:
                 done()
 
-    def _answers(self, planned: PlannedKernels) -> Answers:
+    def _answers(self, planned: PlannedKernels, before_last: State | None = None) -> Answers:
+        """Once a variant has reached the last step of a time loop, that is checked too."""
         reference = planned.reference.answers
         program = planned.program
         if isinstance(reference, Mapping):
@@ -154,13 +190,18 @@ class KernelRuns:
             except Failed as error:
                 exact = ExactRun([], "none", problem=f"the reference failed: {error}")
             return Answers(exact, str(given))
-        found: Found = self._exact.find(reference, program)
+        if before_last is None:
+            found = self._whole.find(reference, program)
+        else:
+            found = self._whole.checked_at_end(reference, program, before_last)
         return Answers(found.run, reference_source(given, found.is_from_ptx), found.by)
 
     def _stages_alone(
         self, outputs: Mapping[PlannedKernels, Outputs], answers: Mapping[object, Answers]
     ) -> dict[PlannedKernels, dict[int, ExactRun]]:
-        """Each later stage done exactly, on what the variant's earlier stages gave it."""
+        """Each later stage done exactly, on what the variant's earlier stages gave it. In a time
+        loop, that is each stage of the last step.
+        """
         wanted: dict[object, tuple[Derived, Part]] = {}
         keys: dict[PlannedKernels, dict[int, object]] = defaultdict(dict)
         for each, own in outputs.items():
@@ -168,9 +209,13 @@ class KernelRuns:
             by = answers[each.reference.identity].by
             if by is None or not reference.derived:
                 continue
-            for n in range(1, len(each.program.stages)):
+            is_loop = each.program.loop is not None
+            is_large = is_loop and answers[reference.identity].run.method != MPMATH
+            by = by.on(by.program.last_step())
+            for n in range(0 if is_loop else 1, len(each.program.stages)):
                 keys[each][n] = key = (reference.identity, n, own.digest_before(n))
-                wanted.setdefault(key, (by, Part(each.program, own.before(n), range(n, n + 1))))
+                part = Part(each.program.last_step(), own.before(n), range(n, n + 1), 0, is_large)
+                wanted.setdefault(key, (by, part))
         found = self._job.side_by_side(lambda pair: self._exact.run(*pair), wanted.values())
         runs = dict(zip(wanted, found, strict=True))
         return {

@@ -2,17 +2,18 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpscope.exact.exact_runs import ExactRun
+from ulpscope.exact.time_loops import at_step
 from ulpscope.files.pictures import difference_picture, is_picture
 from ulpscope.measure.array_rows import ArrayResult, array_result, digest
-from ulpscope.model.program import State
+from ulpscope.model.program import Program, State
 from ulpscope.model.rows import joined_notes
 from ulpscope.numbers.array_measures import differing, errors_of, normwise
 from ulpscope.numbers.formats import Format
@@ -20,6 +21,7 @@ from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.reals import Reals, Values
 from ulpscope.subjects.kernel.forms import Derived
 from ulpscope.subjects.kernel.launches import StageRuns, Written
+from ulpscope.subjects.kernel.loop_launches import LoopRuns
 from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.kernel.rows import EXACT, PEER, RACE, REPEATS, ROUNDING, KernelRow
 
@@ -41,16 +43,44 @@ class Answers:
         problems = [run.problem] if run.problem and not run.is_unable else []
         return [*problems, *run.stray_reads] if planned.reference.derived else []
 
+    def at_step(self, program: Program, index: int) -> "Answers":
+        """Those of one scored step of the subject's time loop.
+
+        Values that were saved, or come from Python, are those of the last.
+        """
+        assert program.loop is not None
+        if self.by:
+            return replace(self, run=at_step(self.run, self.by.program, index))
+        is_last = index + 1 == len(program.loop.scored)
+        return self if is_last else replace(self, run=ExactRun([], self.run.method))
+
+    def at_end(self, program: Program) -> "Answers":
+        return self.at_step(program, len(program.loop.scored) - 1) if program.loop else self
+
 
 @dataclass(frozen=True)
 class Outputs:
-    """What each stage of a variant did, and the values that it started from."""
+    """What each stage of a variant did, and the values that it started from.
+
+    In a time loop that is the last step, and `steps` has each one that was scored.
+    """
 
     launched: Sequence[StageRuns]
     initial: Callable[[], State]
+    steps: Sequence[Sequence[StageRuns]] = ()
+    before_last: State = field(default_factory=dict)
+
+    @staticmethod
+    def of_loop(runs: LoopRuns, initial: Callable[[], State]) -> "Outputs":
+        last = [
+            replace(own, changed={k: v for k, v in own.changed.items() if k in changed})
+            for own, changed in zip(runs.steps[-1], runs.changed, strict=True)
+        ]
+        return Outputs(last, initial, runs.steps, runs.before_last)
 
     def before(self, stage: int) -> State:
-        return {k: w.values for each in self.launched[:stage] for k, w in each.changed.items()}
+        earlier = (self.steps[-1] if self.steps else self.launched)[:stage]
+        return self.before_last | {k: w.values for e in earlier for k, w in e.changed.items()}
 
     def given(self, stage: int) -> State:
         return self.initial() | self.before(stage)
@@ -64,6 +94,20 @@ def _of_stage(run: ExactRun, stage: int, stages: int) -> dict[str, Reals]:
     return run.stages[place] if place >= 0 else {}
 
 
+def _drifted(exact: Mapping[str, Reals], program: Program, initial: State) -> dict[str, Reals]:
+    """The leaves that a time loop changes in place, though rounding may keep them still."""
+    assert program.loop is not None
+    return {
+        key: values
+        for key, values in exact.items()
+        if key in initial
+        and program.memory_of(key).name not in program.loop.swapped
+        and (
+            values.known & (values.minus(Reals.of(initial[key].reshape(values.high.shape))) != 0)
+        ).any()
+    }
+
+
 def reported_outputs(planned: PlannedKernels, outputs: Outputs, answers: Answers) -> Reported:
     """Unless they are named, a stage's outputs are what it or its reference changed."""
     program = planned.program
@@ -71,7 +115,10 @@ def reported_outputs(planned: PlannedKernels, outputs: Outputs, answers: Answers
     reported = Reported()
     for n, (stage, own) in enumerate(zip(program.stages, launched, strict=True)):
         leaves = {key: name for name in stage.writes for key, _, _ in program.memory[name].leaves()}
-        touched = {*own.changed, *_of_stage(answers.run, n, len(launched))}
+        exact = _of_stage(answers.run, n, len(launched))
+        if program.loop and answers.by:
+            exact = _drifted(exact, program, outputs.initial())
+        touched = {*own.changed, *exact}
         named = [key for key, name in leaves.items() if {key, name} & set(stage.outputs or ())]
         written = dict[str, Written]()
         for key in named or [key for key in leaves if key in touched] or leaves:
@@ -147,6 +194,7 @@ def stage_results(
                 *run.notes,
                 *run.stray_reads,
                 *_remarks(key, written, exact, raced, cause),
+                *_left_for_next_step(program, outputs, key),
             )
             row.unwritten = int(written.unwritten.sum())
             row.samples -= row.unwritten
@@ -160,8 +208,10 @@ def stage_results(
             if not planned.variant.target.imitates:
                 _set_times(row, outputs.launched[n].seconds, got.size)
             _set_repeatability(row, planned, written, fmt, answers)
-            if count > 1 and planned.reference.derived:
-                own = exact_after(alone[n], key, 0, 1, partial(outputs.given, n)) if n else exact
+            if (count > 1 or n in alone) and planned.reference.derived:
+                own = exact if n == 0 and not program.loop else None
+                if n in alone:
+                    own = exact_after(alone[n], key, 0, 1, partial(outputs.given, n))
                 own = (own or _unknown(got.shape)).where(~written.unwritten)
                 _set_shares(row, got, exact, own, fmt)
             if is_picture(got.shape) and np.nan_to_num(found.difference).any():
@@ -202,6 +252,17 @@ def _remarks(
         yield f"part of {key} rests on {cause}"
 
 
+def _left_for_next_step(program: Program, outputs: Outputs, key: str) -> Iterator[str]:
+    if not program.loop or (name := program.memory_of(key).name) not in program.loop.swapped:
+        return
+    first = [each.changed[key] for each in outputs.steps[0] if key in each.changed][-1]
+    if count := first.unwritten.sum():
+        yield (
+            f"the first step leaves {count:,} element(s) of {key} unwritten, and swap passes them "
+            f"on. If they are a fixed border, give {name} its starting values too"
+        )
+
+
 def _set_repeatability(
     row: KernelRow, planned: PlannedKernels, written: Written, fmt: Format, answers: Answers
 ) -> None:
@@ -233,27 +294,43 @@ def _set_shares(row: KernelRow, got: Values, exact: Reals, alone: Reals, fmt: Fo
     row.inherited_rel_l2 = normwise(inherited, exact.doubles())[0]
 
 
+def peer_of(planned: PlannedKernels, others: Iterable[PlannedKernels]) -> PlannedKernels | None:
+    """For device code, the host's variant of the same precision, with its flags if any has."""
+    variant = planned.variant
+    peers = [
+        each
+        for each in others
+        if not each.variant.target.is_device_code and each.variant.precision == variant.precision
+    ]
+    if not variant.target.is_device_code or not peers:
+        return None
+    return min(peers, key=lambda each: each.variant.flags != variant.flags)
+
+
+def peer_stage(planned: PlannedKernels, peer: PlannedKernels, stage: int, key: str) -> int | None:
+    """The peer's stage that answers to this one. A user's CPU version is one stage for all."""
+    if peer.twin_of is None:
+        return stage
+    name = planned.program.memory_of(key).name
+    is_last = not any(name in each.writes for each in planned.program.stages[stage + 1 :])
+    return 0 if is_last and name in peer.program.stages[0].writes else None
+
+
 def compare_targets(
     planned: PlannedKernels,
     results: list[ArrayResult[KernelRow]],
     outputs: Mapping[PlannedKernels, Reported],
 ) -> None:
-    """Adds to the rows of device code how it differs from the host's, with its flags if any has."""
-    variant = planned.variant
-    peers = [
-        each
-        for each in outputs
-        if not each.variant.target.is_device_code and each.variant.precision == variant.precision
-    ]
-    if not variant.target.is_device_code or not peers:
+    """Adds to the rows of device code how it differs from the host's."""
+    if (peer := peer_of(planned, outputs)) is None:
         return
-    peer = min(peers, key=lambda each: each.variant.flags != variant.flags)
     names = [stage.name for stage in planned.program.stages]
     for result in results:
         row = result.summary
         n = names.index(row.stage)
         own = outputs[planned][n][row.output]
-        theirs = outputs[peer][n].get(row.output)
+        stage = peer_stage(planned, peer, n, row.output)
+        theirs = None if stage is None else outputs[peer][stage].get(row.output)
         if theirs is None:
             continue
         apart = differing(own.values, theirs.values)
