@@ -9,6 +9,7 @@ from ulpscope.errors import BadInput
 from ulpscope.model.columns import ColumnType, Record
 from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.subjects.cpu_version import FormulaRow
 from ulpscope.subjects.kernel.rows import GrowthRow
 from ulpscope.subjects.registry import SUBJECT_KINDS, subject_in_first_release
 
@@ -24,6 +25,7 @@ RECORDS: list[type[Record]] = [
     PointRow,
     BinRow,
     GrowthRow,
+    FormulaRow,
     StepRow,
     RemedyRow,
     ScanRow,

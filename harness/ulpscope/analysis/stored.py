@@ -21,6 +21,7 @@ from ulpscope.model.kind import Kind
 from ulpscope.model.rows import BinRow, PointRow, Summary
 from ulpscope.model.wording import grouped
 from ulpscope.paths import shown
+from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow, formula_findings
 from ulpscope.subjects.kernel.growth_findings import growth_findings
 from ulpscope.subjects.kernel.rows import GROWTH_FILE, GrowthRow, KernelRow
 
@@ -67,7 +68,12 @@ class Stored:
 
         A column that is missing would read as blank, and blanks could pass for equal results.
         """
-        records = {"summary.csv": self.kind.row, "points.csv": PointRow, GROWTH_FILE: GrowthRow}
+        records: dict[str, type[Record]] = {
+            "summary.csv": self.kind.row,
+            "points.csv": PointRow,
+            GROWTH_FILE: GrowthRow,
+            FORMULAS_FILE: FormulaRow,
+        }
         for path, record in records.items():
             if path not in self.files:
                 continue
@@ -134,7 +140,8 @@ class Stored:
         if self.rows and not self.measured:
             return [doubt("nothing-measured", "Nothing was measured.")]
         kernels = [row for row in self.measured if isinstance(row, KernelRow)]
-        found = list(growth_findings(kernels, self.growth))
+        found = list(formula_findings(self.read(FormulaRow, FORMULAS_FILE)))
+        found += growth_findings(kernels, self.growth)
         found += self.kind.findings(self.measured, self.points) if self.rows else []
         if any(row.unasked for row in self.measured):
             found.append(note("unasked", _UNASKED))

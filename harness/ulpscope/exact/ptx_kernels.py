@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -164,18 +165,22 @@ def _merged(kernels: PtxKernels, part: Part, passes: list[_Pass]) -> ExactRun:
 
 
 def _in_both_orders(
-    kernels: PtxKernels, part: Part, start: Callable[[], MachineNumbers], how: Schedule
+    kernels: PtxKernels,
+    part: Part,
+    start: Callable[[], MachineNumbers],
+    how: Schedule,
+    signs: tuple[Event, ...] = (Event.RACE, Event.ATOMIC, Event.POISONED_BRANCH),
 ) -> ExactRun:
-    """The contrary order is run only where it could give something else."""
+    """The contrary order is run only after `signs` that it could give something else."""
     first = _run(kernels, part, start(), how)
     engine = first.engine
     if how.workers > 1 and (first.run.problem or engine.found(Event.RACE)):
         # Which of two racing blocks comes first must not be left to the host's threads.
-        return _in_both_orders(kernels, part, start, replace(how, workers=1))
+        return _in_both_orders(kernels, part, start, replace(how, workers=1), signs)
     if first.run.problem:
         return first.run
     passes = [first]
-    if engine.found(Event.RACE, Event.ATOMIC, Event.POISONED_BRANCH):
+    if engine.found(*signs):
         # A block that waits for an earlier one would now wait for ever.
         contrary = replace(how, contrary=True, most_steps=4 * engine.steps + 10**7)
         with suppress(_TooLong):
@@ -246,7 +251,11 @@ def loop_by_balls(kernels: PtxKernels, part: Part, seed: int) -> ExactRun:
     """One run of a time loop, for as long as it is of use. With no seed it keeps its bounds."""
     image = _image(kernels)
     how = Schedule(cores(), most_steps=NO_LIMIT)
-    return _in_both_orders(kernels, part, lambda: BallNumbers(kernels.code, image, seed), how)
+    start = partial(BallNumbers, kernels.code, image, seed)
+    if seed:
+        # Another order is perturbed otherwise, and in a chaotic system that would pass for a race.
+        return _in_both_orders(kernels, part, start, how, (Event.RACE, Event.POISONED_BRANCH))
+    return _in_both_orders(kernels, part, start, how)
 
 
 def by_balls(kernels: PtxKernels, part: Part) -> ExactRun:

@@ -63,7 +63,7 @@ def at_step(run: ExactRun, program: Program, index: int) -> ExactRun:
     lost = program.loop.scored[reached]
     cause = (
         f"the exact answer is lost by step {lost:,}, where 100 bits no longer settle it. A larger "
-        "judge_seconds lets mpmath try thousands"
+        "judge_seconds lets mpmath try thousands of bits"
     )
     return ExactRun([], run.method, run.notes, cause, stray_reads=run.stray_reads)
 
@@ -116,5 +116,8 @@ def over_balls(
     one, other = runs([1, 2])
     if one.problem or other.problem:
         return one if one.problem else other
+    if bounded.raced and not one.raced:
+        # Only the bounded run takes atomics in both orders.
+        return bounded
     perturbed = _agreed(one, other, program, formats)
     return max(bounded, perturbed, key=lambda run: (steps_reached(run, program), -_unknown(run)))

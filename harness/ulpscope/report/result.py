@@ -23,7 +23,15 @@ from ulpscope.report.folders import folders_to_read, manifest_of, plain_name, re
 from ulpscope.report.store import FORMAT_VERSION, describe, files_of, write_results
 from ulpscope.report.terminal import notes_of, print_table
 
-_TABLES = ("summary.csv", "points.csv", "bins.csv", "growth.csv", "explain.csv", "remedies.csv")
+_TABLES = (
+    "summary.csv",
+    "points.csv",
+    "bins.csv",
+    "growth.csv",
+    "formulas.csv",
+    "explain.csv",
+    "remedies.csv",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -34,7 +34,7 @@ from ulpscope.source.entry import (
     without_default,
 )
 from ulpscope.source.signature import RETURNED
-from ulpscope.source.syntax import Source, field, line_directive, text, walk
+from ulpscope.source.syntax import Source, contains, field, line_directive, text, walk
 from ulpscope.source.types import TypeReader, template_arguments, template_parameters
 from ulpscope.source.variables import Variable, with_visible_variables
 
@@ -63,12 +63,15 @@ class Parameter:
 
 @dataclass(frozen=True)
 class KernelSignature:
-    """A plain function is `wrapped` in a kernel of one thread."""
+    """A plain function is `wrapped` in a kernel of one thread. What it `returns` is stored
+    through the last parameter.
+    """
 
     entry: Entry
     address: Address
     parameters: tuple[Parameter, ...]
     wrapped: bool = False
+    returns: bool = False
 
 
 @dataclass(frozen=True)
@@ -190,10 +193,11 @@ def read_form(
             known = described.entries[n].parameters if described else None
             listed = _read_parameters(source, entry, given) if known is None else known
             address = addresses[n] if addresses else Address(f"&::{entry}")
+            wrapped = _WRAPPER in entry.name
+            body = field(find_entry(source, entry, "", ())[1], "body")
+            returns = wrapped and body is not None and contains(body, "assignment_expression")
             kernels.append(
-                KernelSignature(
-                    entry, address, _checked(source, entry, listed), _WRAPPER in entry.name
-                )
+                KernelSignature(entry, address, _checked(source, entry, listed), wrapped, returns)
             )
     problems.report()
     if described and types:

@@ -124,9 +124,9 @@ class Texts:
             "source" if "calls" in owned else variant.calls,
         )
 
-    def reference_file(self, path: Path) -> Text:
-        """A reference is read as host code."""
-        return self._text(_located(read_text(path), (shown(path), 1)), path, "cxx", ())
+    def reference_file(self, path: Path, flags: tuple[str, ...] = ()) -> Text:
+        """A reference, or the user's CPU version, is read as host code."""
+        return self._text(_located(read_text(path), (shown(path), 1)), path, "cxx", flags)
 
     def reference_code(self, code: str) -> Text:
         return self._text(_located(code, self.origin("reference")), self._path, "cxx", ())

@@ -17,6 +17,8 @@ from ulpscope.measure.sweep.tally import NOWHERE, overall
 from ulpscope.model.wording import brief
 from ulpscope.numbers.measures import relative_change
 from ulpscope.numbers.text import exact_text, shortest
+from ulpscope.source.signature import Signature
+from ulpscope.subjects.cpu_version import FormulaRow
 from ulpscope.subjects.function.measurement import Inspected, Measurement
 from ulpscope.subjects.function.plan import PlannedFunction
 from ulpscope.targets.interface import Lane
@@ -72,6 +74,13 @@ def _compared(by_rewrite: Sequence[Judged], by_machine: Sequence[Judged]) -> Che
             if not note or _first_apart(own, other, ROUGHLY) is not None:
                 return Check(differs=True)
     return Check(note=note)
+
+
+def _spelled(point: Inspected, signature: Signature) -> str:
+    given = zip(signature.inputs, point.point.bits, strict=True)
+    return point.point.spelled or " ".join(
+        f"{each.name}={shortest(bits, each.format)}" for each, bits in given
+    )
 
 
 def _identity(exact: ExactFunction) -> object:
@@ -160,12 +169,56 @@ class FunctionChecks:
         for point, a, b in zip(points, own, other, strict=True):
             if (n := _first_apart(a, b)) is not None:
                 output = signature.outputs[n]
-                given = zip(signature.inputs, point.point.bits, strict=True)
-                at = point.point.spelled or " ".join(
-                    f"{e.name}={shortest(bits, e.format)}" for e, bits in given
-                )
+                at = _spelled(point, signature)
                 values = (brief(exact_text(each.exact[n], output.format)) for each in (a, b))
                 yield twin.difference(f"at {at}, {output.name}" if at else output.name, *values)
+
+    def formula_rows(self, planned: PlannedFunction, found: Measurement) -> list[FormulaRow]:
+        """For each output, how the user's CPU version compares with the device code."""
+        assert planned.stands_for is not None
+        device, twin = planned.stands_for
+        signature = planned.form.signature
+        points = _telling_points(found, _CHECKED_POINTS)
+        rows = [
+            FormulaRow(
+                variant=planned.variant.name,
+                function=(self._job.experiment.subject.cpu or "").strip(),
+                output=own.name,
+                samples=len(points),
+                differing=0,
+                one_sided=0,
+                unresolved=len(points),
+                format=theirs.format.name,
+                cpu_format=own.format.name,
+                sampled=len(points) < found.layout.space.total,
+            )
+            for own, theirs in zip(signature.outputs, device.signature.outputs, strict=True)
+        ]
+        try:
+            on_cpu, on_device = (self._best(e, planned, points) for e in (twin.own, twin.other))
+        except Failed as error:
+            return [replace(each, note=f"the reference failed: {error}") for each in rows]
+        remarks = {remark for each in (*on_cpu, *on_device) for remark in each.remarks}
+        for n, row in enumerate(rows):
+            values = zip(points, on_device, on_cpu, strict=True)
+            known = [
+                (point, a, b)
+                for point, one, other in values
+                if (a := one.exact[n]) is not None and (b := other.exact[n]) is not None
+            ]
+            row.unresolved -= len(known)
+            if apart := [each for each in known if relative_change(*each[1:]) > _SAME]:
+                point, *both = apart[0]
+                row.differing = len(apart)
+                row.one_sided = sum((a != a) != (b != b) for _, a, b in apart)
+                row.first = f"{row.output} at {_spelled(point, signature)}".removesuffix(" at ")
+                row.exact, row.cpu_exact = (
+                    exact_text(e, signature.outputs[n].format) for e in both
+                )
+                # Each point is a problem of its own, and so its own largest.
+                row.rel_linf = max(relative_change(a, b) for _, a, b in apart)
+                row.look_for_constants(device.source, planned.form.source, remarks)
+        return rows
 
     def against_twin(
         self, twin: Twin[ExactFunction], planned: PlannedFunction, found: Measurement

@@ -18,6 +18,7 @@ from ulpscope.source.reference import NoRewrite
 from ulpscope.source.signature import NeedsMemory, Signature
 from ulpscope.source.swap import chooses_by_type
 from ulpscope.source.template import Meaningless
+from ulpscope.subjects.cpu_version import CpuVersion, read_cpu_version
 from ulpscope.subjects.function.forms import (
     Form,
     exact_function,
@@ -26,6 +27,7 @@ from ulpscope.subjects.function.forms import (
     written_form,
 )
 from ulpscope.subjects.function.program import at_point
+from ulpscope.targets.flags import flags_for
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, Twin
 from ulpscope.variants.recipes import check_formats, on_device, with_recipe
@@ -36,12 +38,13 @@ from ulpscope.variants.tools import Tools
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlannedFunction(Planned):
-    """One that is `called` has no recipe."""
+    """One that is `called` has no recipe. The user's CPU version `stands_for` the device's form."""
 
     form: Form
     exact: ExactFunction | PythonFunction
     called: ArrayFunction | None = None
     twins: tuple[Twin[ExactFunction], ...] = ()
+    stands_for: tuple[Form, Twin[ExactFunction]] | None = None
 
     def reproduction(self, place: Place, observed: Observed) -> Reproduction:
         return at_point(self.form.signature, observed.inputs, place.output)
@@ -62,8 +65,11 @@ class Functions:
         self._swapped = cache(partial(swapped_form, given=given, tools=tools))
         self._exact = cache(lambda form: exact_function(form, given, tools))
         self.reference = cache(self._reference)
+        self._cpu_written = cache(self._cpu_as_written)
 
     def plan(self, variant: Variant) -> Planned:
+        if self._subject.cpu and not variant.target.is_device_code:
+            return self._plan_cpu_version(variant)
         text = self._texts.text(variant)
         written = self._form(variant)
         form = self._swapped(written, *self._texts.swaps(variant))
@@ -91,6 +97,50 @@ class Functions:
             form=form,
             exact=exact,
             twins=tuple(self._twins(variant, written, form)),
+        )
+        return with_recipe(planned, self._tools)
+
+    def _cpu_as_written(self, cpu: CpuVersion) -> Form:
+        text = cpu.text
+        try:
+            with text.with_warnings():
+                form = written_form(
+                    text.source,
+                    cpu.entry,
+                    cpu.file,
+                    text.surroundings,
+                    self._request.given,
+                    self._tools,
+                )
+        except NeedsMemory:
+            raise BadInput(
+                f"{cpu.place}: {cpu.entry} must be a function of numbers, as the subject is"
+            ) from None
+        # It is meant for the host, and is given to nvcc only for its exact answers.
+        return replace(form, notes=())
+
+    def _plan_cpu_version(self, variant: Variant) -> Planned:
+        """The user's own function takes the subject's place, and the names of its inputs."""
+        device = self.plan(on_device(variant))
+        assert isinstance(device, PlannedFunction)
+        flags = flags_for(variant.flags, variant.target) or ()
+        cpu = read_cpu_version(self._request, self._texts, flags)
+        own = self._swapped(self._cpu_written(cpu), variant.precision, variant.calls)
+        _check_alike(own.signature, device.form.signature, cpu.place, str(cpu.entry))
+        check_formats(own.signature.formats, variant.target)
+        form = replace(own, signature=_named_as(own.signature, device.form.signature))
+        exact = device.exact if self._subject.reference else self._exact(own)
+        rewrite = exact.reference if isinstance(exact, ExactFunction) else None
+        planned = PlannedFunction(
+            variant,
+            identity=(" ".join(form.source.text.split()), str(form.entry), form.signature),
+            outputs=device.outputs,
+            notes=(f"this is {cpu.label}", *(rewrite.notes if rewrite else ())),
+            warnings=cpu.text.warnings,
+            code=form.code,
+            form=form,
+            exact=exact,
+            stands_for=(device.form, Twin(self._exact(own), self._exact(device.form), True)),
         )
         return with_recipe(planned, self._tools)
 
@@ -176,17 +226,7 @@ class Functions:
             raise BadInput(
                 f"{place}: {named[2]} must be a function of numbers, as the subject is"
             ) from None
-        if _shape(exact.signature) != _shape(form.signature):
-            raise BadInput(
-                f"{place}: {named[2]} must take and give as many reals and integers as the "
-                "subject, in the same order"
-            )
-        own = tuple(each.name for each in exact.signature.inputs)
-        if own != names and set(own) == set(names):
-            raise BadInput(
-                f"{place}: {named[2]} takes {', '.join(own)}, and would be given "
-                f"{', '.join(names)}. Put its parameters in that order"
-            )
+        _check_alike(exact.signature, form.signature, place, named[2])
         return self._exact(exact)
 
     def _check_inputs(self, form: Form) -> None:
@@ -220,6 +260,30 @@ class Functions:
                     f"{name}=-10:10"
                 )
         problems.report()
+
+
+def _check_alike(signature: Signature, subject: Signature, place: str, function: str) -> None:
+    if _shape(signature) != _shape(subject):
+        raise BadInput(
+            f"{place}: {function} must take and give as many reals and integers as the "
+            "subject, in the same order"
+        )
+    own, names = ([each.name for each in side.inputs] for side in (signature, subject))
+    if own != names and set(own) == set(names):
+        raise BadInput(
+            f"{place}: {function} takes {', '.join(own)}, and would be given "
+            f"{', '.join(names)}. Put its parameters in that order"
+        )
+
+
+def _named_as(signature: Signature, subject: Signature) -> Signature:
+    inputs = zip(signature.inputs, subject.inputs, strict=True)
+    outputs = zip(signature.outputs, subject.outputs, strict=True)
+    return replace(
+        signature,
+        inputs=tuple(replace(theirs, format=own.format) for own, theirs in inputs),
+        outputs=tuple(replace(own, name=theirs.name) for own, theirs in outputs),
+    )
 
 
 def _shape(signature: Signature) -> list[list[bool]]:

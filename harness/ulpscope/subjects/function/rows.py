@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ulpscope.model.columns import declare, flag, text
 from ulpscope.model.findings import Fault, Severity
-from ulpscope.model.rows import UNDEFINED, Summary
+from ulpscope.model.rows import FORMULA_DIFFERENCES, UNDEFINED, Summary
 
 
 @dataclass(kw_only=True)
@@ -17,6 +17,7 @@ class FunctionRow(Summary):
         added=True,
     )
     derived: bool | None = flag("Whether the exact answer is from the subject itself", added=True)
+    formula_differences: float = declare(FORMULA_DIFFERENCES)
 
     def faults(self) -> Iterator[Fault]:
         if 0 < self.undefined == self.samples:

@@ -19,12 +19,14 @@ from ulpscope.model.rows import joined_notes
 from ulpscope.model.wording import reference_source
 from ulpscope.source.reference import GIVE_A_REFERENCE
 from ulpscope.source.signature import FunctionInput
+from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow
 from ulpscope.subjects.function.checks import FunctionChecks
 from ulpscope.subjects.function.meanings import meaning_labels
 from ulpscope.subjects.function.measurement import Measurement
 from ulpscope.subjects.function.measurer import Group, JudgeFailed, Measurer
 from ulpscope.subjects.function.output import FunctionOutput
 from ulpscope.subjects.function.plan import PlannedFunction
+from ulpscope.subjects.further_tables import add_table
 from ulpscope.variants.plan import Planned
 from ulpscope.variants.references import ExactFunction, generator_recipe, judge_for, screen_recipes
 
@@ -57,6 +59,7 @@ class FunctionRuns:
         self._measurements: list[Measurement] = []
         self._notes: dict[str, list[str]] = defaultdict(list)
         self._unsure: dict[str, str] = {}
+        self._formulas: dict[str, list[FormulaRow]] = {}
         self._columns = read_columns(job.request)
         self._layout = cache(self._lay_out)
         for each in job.run.planned:
@@ -84,6 +87,8 @@ class FunctionRuns:
         order = [each.variant.name for each in planned]
         self._measurements.sort(key=lambda each: order.index(each.variants[0].variant.name))
         self._run.measured += self._outputs()
+        if formulas := [row for name in order for row in self._formulas.get(name, ())]:
+            add_table(self._run, FORMULAS_FILE, FormulaRow, formulas)
         self._run.about["sweeps"] = [
             {
                 "variants": [planned.variant.name for planned in each.variants],
@@ -112,6 +117,9 @@ class FunctionRuns:
                         meaning=meanings.get(name, ""),
                         derived=not given,
                     )
+                    if formulas := self._formulas.get(name):
+                        own = formulas[output]
+                        row.formula_differences = own.differing if own.is_bug else 0
                     yield FunctionOutput(found, n, output, row)
 
     @staticmethod
@@ -251,6 +259,8 @@ class FunctionRuns:
 
     def _compare_with_twins(self, planned: PlannedFunction, found: Measurement) -> None:
         name = planned.variant.name
+        if planned.stands_for:
+            self._formulas[name] = self._checks.formula_rows(planned, found)
         for twin in planned.twins:
             difference = self._checks.against_twin(twin, planned, found)
             if difference and twin.is_device:

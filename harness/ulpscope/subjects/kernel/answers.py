@@ -132,7 +132,7 @@ class KernelAnswers:
         if not part.is_large:
             exact = self._task(tasks.by_mpmath, handles, way, part, self._operations)
         if exact or part.subject.loop is None:
-            return exact or self._task(tasks.by_balls, balls, way, part)  # type: ignore[no-any-return]
+            return exact or self._task(tasks.by_balls, balls, way, part)
         with_seed = partial(self._task, tasks.loop_by_balls, balls, way, part)
         formats = derived.program.formats() | part.subject.formats()
         return over_balls(partial(self._job.side_by_side, with_seed), derived.program, formats)

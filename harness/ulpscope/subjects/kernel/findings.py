@@ -8,12 +8,14 @@ from ulpscope.model.rows import PointRow
 from ulpscope.model.wording import figure, grouped, shift_size
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.subjects.findings import identical, unscored
+from ulpscope.subjects.kernel.growth_laws import NO_DIGIT
 from ulpscope.subjects.kernel.rows import RACE, REPEATS, ROUNDING, KernelRow
 
 Rows = Sequence[KernelRow]
 
 _MOST_SENTENCES = 4
 _DOMINATES = 4
+_INHERITS = " and inherits {last.inherited_rel_l2:.2g}."
 
 
 def findings(rows: Rows, points: Sequence[PointRow]) -> Iterator[Finding]:
@@ -128,7 +130,10 @@ def _stages(rows: Rows) -> Iterator[Finding]:
     pipelines = [own for own in by_variant if len({row.stage for row in own}) > 1]
     if not pipelines:
         return
-    with_peers = [own for own in pipelines if own[0].peer]
+    # The last step of a time loop does not show where two variants first differed.
+    # Nor does a user's CPU version, which has one stage for all.
+    staged = {own[0].variant for own in pipelines if not own[0].steps > 1}
+    with_peers = [own for own in pipelines if own[0].peer in staged]
     yield from map(_first_difference, with_peers[:_MOST_SENTENCES])
     yield from _worst_stage(pipelines[0])
 
@@ -143,9 +148,10 @@ def _worst_stage(rows: Rows) -> Iterator[Finding]:
     has_several = len({row.stage for row in rows}) < len(rows)
     yield note(
         "worst-stage",
-        "In {most.variant}{aside}, {most.stage} adds most error ({most.added_rel_l2:.2g} in L2"
-        "{to}). {within}{last.stage} adds {last.added_rel_l2:.2g} and inherits "
-        "{last.inherited_rel_l2:.2g}.",
+        "In {within_step}{most.variant}{aside}, {most.stage} adds most error "
+        "({most.added_rel_l2:.2g} in L2{to}). {within}{last.stage} adds {last.added_rel_l2:.2g}"
+        + ("." if math.isnan(last.inherited_rel_l2) and last.steps > 1 else _INHERITS),
+        within_step="the last step of " if most.steps > 1 else "",
         most=most,
         last=last,
         aside=", integer outputs aside" if any(row.is_integer for row in rows) else "",
@@ -177,6 +183,9 @@ def _closest(rows: Rows) -> Iterator[Finding]:
     widest_first = sorted(groups, key=lambda group: -max(group, key=_badness).rel_l2)
     for group in widest_first[:_MOST_SENTENCES]:
         best = min(group, key=_badness)
+        if best.steps > 1 and best.rel_l2 >= NO_DIGIT:
+            # Once every digit is lost, which is closest is chance.
+            continue
         # Variants whose figures read the same are tied.
         winners = [row.variant for row in group if _error(row) == _error(best)]
         others = [row for row in group if row.variant not in winners]

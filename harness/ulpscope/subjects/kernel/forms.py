@@ -121,6 +121,7 @@ def written_kernels(
     asked: Asked,
     tools: Tools,
     on_device: ReadKernels | None = None,
+    is_for_host: bool = False,
 ) -> ReadKernels:
     """The kernels as written. Those `on_device` serve the host too, if both reach the same code."""
     own = cut_kernels(text.source, named, file, asked.given, asked.types)
@@ -141,7 +142,7 @@ def written_kernels(
     ):
         source = cut_kernels(text.source, named, file, asked.given, [*asked.types, *missed]).source
     is_as_written = probed.surroundings.whole or (on_device and on_device.probed.surroundings.whole)
-    notes = (*own.notes, *(() if is_as_written else own.on_host))
+    notes = (*own.notes, *(() if is_as_written or is_for_host else own.on_host))
     return ReadKernels(_read(source, own.entries, own.addresses, probed, asked), probed, notes)
 
 

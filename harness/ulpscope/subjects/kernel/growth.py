@@ -30,9 +30,18 @@ def _set_errors(row: GrowthRow, got: Values, exact: Reals, is_written: Values, f
     row.unresolved = int(lacking.sum())
     row.special_mismatches = int((found.outcome == Outcome.SPECIAL_MISMATCH).sum())
     values = got.astype(np.float64)
-    if not normwise(np.where(lacking, values, 0), values)[0] > _UNRESOLVED_SHARE:
-        row.rel_l2 = found.rel_l2
-        row.max_ulp = given(found.errors[ULP].max())
+    if normwise(np.where(lacking, values, 0), values)[0] > _UNRESOLVED_SHARE:
+        return
+    row.rel_l2 = found.rel_l2
+    row.max_ulp = given(found.errors[ULP].max())
+    scored = np.isfinite(found.difference)
+    sizes = np.abs(exact.doubles().ravel()[scored])
+    if largest := sizes.max(initial=0):
+        row.exact_rms = float(largest * np.sqrt(np.square(sizes / largest).mean()))
+        errors = np.abs(found.difference[scored])
+        row.median_error = (
+            float(np.median(errors[errors > 0])) / row.exact_rms if errors.any() else 0
+        )
 
 
 def _apart(own: Values, theirs: Values) -> float:

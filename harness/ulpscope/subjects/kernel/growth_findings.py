@@ -1,7 +1,7 @@
 """What the errors of a time loop come to, step by step."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -15,12 +15,14 @@ from ulpscope.subjects.kernel.rows import RACE, GrowthRow, KernelRow
 _MOST_SENTENCES = 4
 # One step that errs by at most so many times the unit roundoff has only rounded.
 _ROUNDINGS = 32
+# An error so many times the sum of all the steps' own errors has been magnified.
+_MAGNIFIED = 100
 _FARTHEST_STEP = 1e15
 _SHAPES = {
     Shape.LEVEL: "has levelled off",
     Shape.FALLS: "falls",
-    Shape.ROOT: "grows as √n with the number of steps n",
-    Shape.LINEAR: "grows in proportion to the number of steps n",
+    Shape.ROOT: "grows about as √n with the number of steps n",
+    Shape.LINEAR: "grows about as n, the number of steps",
     Shape.POWER: "grows as a power of the number of steps n",
     Shape.EXPONENTIAL: "grows exponentially",
 }
@@ -28,6 +30,12 @@ _SHAPES = {
 
 def _has_digits(point: GrowthRow) -> bool:
     return point.rel_l2 < NO_DIGIT and not point.special_mismatches > 0
+
+
+def _law(points: Sequence[GrowthRow], error: Callable[[GrowthRow], float]) -> Law | None:
+    """The law of the latest steps that have an error."""
+    erring = list(takewhile(lambda each: error(each) > 0, points[::-1]))[::-1]
+    return law_of([int(each.step) for each in erring], list(map(error, erring)))
 
 
 @dataclass(frozen=True)
@@ -55,14 +63,57 @@ class Curve:
         return not self.lost and not any(each.rel_l2 for each in self.sound)
 
     @cached_property
+    def _norm_law(self) -> Law | None:
+        return _law(self.sound, lambda each: each.rel_l2)
+
+    @cached_property
+    def typical_law(self) -> Law | None:
+        """Among chaotic paths, the one that has fared worst so far sets the norm, in jumps."""
+        if self._norm_law:
+            return None
+        sound = list(takewhile(lambda each: each.median_error < NO_DIGIT, self.scored))
+        law = _law(sound, lambda each: each.median_error)
+        return law if law and law.shape is Shape.EXPONENTIAL else None
+
+    @property
     def law(self) -> Law | None:
-        erring = list(takewhile(lambda each: each.rel_l2 > 0, self.sound[::-1]))[::-1]
-        return law_of([int(e.step) for e in erring], [e.rel_l2 for e in erring])
+        return self._norm_law or self.typical_law
+
+    @cached_property
+    def shrinking(self) -> tuple[GrowthRow, GrowthRow] | None:
+        """Two steps between which the relative error rose mostly because the answer shrank."""
+        since = self.law.first if self.law else 1
+        points = [e for e in self.sound if e.step >= since and e.rel_l2 > 0 and e.exact_rms > 0]
+        if len(points) < 2:
+            return None
+        first, last = points[0], points[-1]
+        rise, fall = last.rel_l2 / first.rel_l2, first.exact_rms / last.exact_rms
+        return (first, last) if min(rise, fall) > 3 and fall > rise / fall else None
+
+    @property
+    def is_exponential(self) -> bool:
+        return bool(self.law and self.law.shape is Shape.EXPONENTIAL and not self.shrinking)
+
+    def is_magnified(self, step_error: float) -> bool:
+        """Whether it has lost every digit, and by more than the steps' errors could add up to."""
+        if self.lost is None or self.shrinking:
+            return False
+        last = self.sound[-1] if self.sound and self.lost.special_mismatches > 0 else self.lost
+        largest = max(each.exact_rms for each in (*self.sound, last))
+        summed = last.step * step_error * largest
+        return self.is_exponential or last.rel_l2 * last.exact_rms > _MAGNIFIED * summed
 
     @property
     def size(self) -> tuple[float, float]:
         """Orders curves by how soon they lose every digit, and then by their last error."""
         return (-self.lost.step, 0) if self.lost else (-math.inf, self.sound[-1].rel_l2)
+
+    @property
+    def story(self) -> tuple[object, ...]:
+        """Curves with the same story can share a sentence."""
+        shape = self.law and self.law.shape
+        facts = (self.typical_law, self.shrinking, self.lost)
+        return self.row.format, shape, self.is_exact, *map(bool, facts)
 
 
 def growth_findings(rows: Sequence[KernelRow], growth: Sequence[GrowthRow]) -> Iterator[Finding]:
@@ -70,78 +121,94 @@ def growth_findings(rows: Sequence[KernelRow], growth: Sequence[GrowthRow]) -> I
     curves = [Curve(row, by_channel[row.channel]) for row in rows if row.channel in by_channel]
     reals = [each for each in curves if not each.row.is_integer] or curves
     yield from _separation(reals)
-
-    def likeness(curve: Curve) -> tuple[object, ...]:
-        row = curve.row
-        shape = curve.law and curve.law.shape
-        return row.output, row.stage, row.format, shape, curve.is_exact, bool(curve.lost)
-
-    groups = grouped((each for each in reals if len(each.scored) > 1), likeness).values()
-    worst_first = sorted(groups, key=lambda group: max(e.size for e in group), reverse=True)
-    for group in worst_first[:_MOST_SENTENCES]:
-        yield _growth(group, has_stages=len({e.row.stage for e in _of(group[0], curves)}) > 1)
+    followed = [each for each in reals if len(each.scored) > 1]
+    if followed:
+        # A variant is spoken of by the output that is worst in any, or else by its own worst.
+        worst = max(followed, key=lambda each: each.size).row.output
+        chosen = (
+            max(own, key=lambda each: (each.row.output == worst, each.size))
+            for own in grouped(followed, lambda each: each.row.variant).values()
+        )
+        groups = grouped(chosen, lambda each: (each.row.output, each.story)).values()
+        worst_first = sorted(groups, key=lambda own: max(e.size for e in own), reverse=True)
+        yield from (_growth(group, curves) for group in worst_first[:_MOST_SENTENCES])
     yield from _unresolved(reals)
 
 
-def _of(curve: Curve, curves: Sequence[Curve]) -> list[Curve]:
-    """The curves of the same variant."""
-    return [each for each in curves if each.row.variant == curve.row.variant]
+def _of(variant: str, curves: Sequence[Curve]) -> list[Curve]:
+    return [each for each in curves if each.row.variant == variant]
 
 
-def _growth(group: Sequence[Curve], has_stages: bool) -> Finding:
+def _growth(group: Sequence[Curve], curves: Sequence[Curve]) -> Finding:
     """The figures are those of the worst of the variants."""
     worst = max(group, key=lambda each: each.size)
+    row = worst.row
     law = worst.law
     sound = worst.sound
+    writers = sum(each.row.output == row.output for each in _of(row.variant, curves))
     data: dict[str, object] = {
         "variants": [each.row.variant for each in group],
-        "row": worst.row,
+        "output": f"{row.output} after {row.stage}" if writers > 1 else row.output,
+        "row": row,
         "law": law,
         "first": worst.scored[0],
         "last": sound[-1] if sound else None,
         "lost": worst.lost,
     }
-    what = "{row.output} after {row.stage}" if has_stages else "{row.output}"
-    wording = "In {variants:names}, "
     if worst.is_exact:
-        wording += what + " is exact at every step that was scored, up to {last.step:,}."
+        wording = "In {variants:names}, {output} is exact at each scored step up to {last.step:,}."
         return note("growth-none", wording, **data)
-    wording += f"the error of {what} "
+    sentences = []
     whose = "In {row.variant} it" if len(group) > 1 else "It"
-    if law is None:
-        spans = len(sound) > 4 and sound[-1].step >= 10
-        wording += "follows no clear law." if spans else "has too few steps to show a law."
+    if worst.typical_law:
+        sentences.append("the error of a typical element of {output} grows exponentially.")
+        whose = "In {row.variant} the error" if len(group) > 1 else "The error"
+    elif law:
+        sentences.append("the relative error of {output} " + _SHAPES[law.shape] + ".")
+    elif len(sound) > 4 and sound[-1].step >= 10:
+        sentences.append("the relative error of {output} follows no clear law.")
     else:
-        wording += _SHAPES[law.shape] + "."
-    sentences = [wording]
+        sentences.append("there are too few steps to show a law for the error of {output}.")
     if len(sound) > 1:
         sentences.append(
             whose + " goes from {first.rel_l2:.2g} in L2 at step {first.step:,} to "
-            "{last.rel_l2:.2g} at step {last.step:,}" + _fit(law) + "."
+            "{last.rel_l2:.2g} at step {last.step:,}" + _fit(worst) + "."
         )
     if law and law.shape is Shape.EXPONENTIAL:
         data["doubling"] = float(f"{math.log(2) / law.rate:.2g}")
+    if worst.shrinking:
+        data["larger"], data["smaller"] = worst.shrinking
+        sentences.append(
+            "That is mostly because the exact answer shrinks, from {larger.exact_rms:.2g} at step "
+            "{larger.step:,} to {smaller.exact_rms:.2g} (root mean square)."
+        )
     if worst.lost and worst.lost.special_mismatches > 0:
         sentences.append("By step {lost.step:,} there are NaN or infinite values on one side only.")
     elif worst.lost:
         sentences.append("No digit is left by step {lost.step:,}, where it is {lost.rel_l2:.2g}.")
-    elif law and (step := law.reaches(NO_DIGIT, sound[-1].rel_l2)) < _FARTHEST_STEP:
-        data["step"] = f"{float(f'{step:.2g}'):,.0f}" if step < 1e6 else f"{step:.0e}"
-        sentences.append(
-            "If that went on, no digit would be left near step {step} (extrapolated, not seen)."
-        )
-    finding = doubt if worst.lost else note
-    return finding(f"growth-{law.shape.value if law else 'unclear'}", " ".join(sentences), **data)
+    elif law and not worst.typical_law:
+        step = law.reaches(NO_DIGIT, sound[-1].rel_l2)
+        if step < _FARTHEST_STEP:
+            data["step"] = f"{float(f'{step:.2g}'):,.0f}" if step < 1e6 else f"{step:.0e}"
+            sentences.append(
+                "If that went on, no digit would be left near step {step} (extrapolated, not seen)."
+            )
+    kind = f"growth-{law.shape.value if law else 'unclear'}"
+    wording = "In {variants:names}, " + " ".join(sentences)
+    return (doubt if worst.lost else note)(kind, wording, **data)
 
 
-def _fit(law: Law | None) -> str:
-    if law is None:
+def _fit(curve: Curve) -> str:
+    if curve.law is None:
         return ""
-    if law.shape is Shape.EXPONENTIAL:
-        return ", and doubles every {doubling:,g} steps from step {law.first:,} on"
-    if law.shape is Shape.LEVEL:
-        return ", with little change from step {law.first:,} on"
-    return ", and fits n^{law.rate:.2f} from step {law.first:,} on"
+    since = " from step {law.first:,} on"
+    if curve.typical_law:
+        return ", and its median doubles every {doubling:,g} steps" + since
+    if curve.law.shape is Shape.EXPONENTIAL:
+        return ", and doubles every {doubling:,g} steps" + since
+    if curve.law.shape is Shape.LEVEL:
+        return ", with little change" + since
+    return ", and fits n^{law.rate:.2f}" + since
 
 
 def _step_error(own: Sequence[Curve]) -> float:
@@ -149,7 +216,7 @@ def _step_error(own: Sequence[Curve]) -> float:
 
     It is known of the first step and of the last.
     """
-    errors = []
+    errors: list[float] = []
     for curve in own:
         row = curve.row
         both = (curve.points[0].rel_l2, row.added_rel_l2)
@@ -159,7 +226,31 @@ def _step_error(own: Sequence[Curve]) -> float:
         if not all(each <= bound for each in both):
             return math.nan
         errors += both
-    return max(errors)
+    return max(errors, default=math.nan)
+
+
+def _blameless(curve: Curve, point: GrowthRow, curves: Sequence[Curve]) -> Finding | None:
+    """Both sides must only round in one step, and both must have that magnified."""
+    row = curve.row
+    peers = _of(row.peer, curves)
+    pair = [curve, *(each for each in peers if each.row.output == row.output)]
+    errors = [_step_error(each) for each in (_of(row.variant, curves), peers)]
+    if len(pair) < 2 or any(map(math.isnan, errors)):
+        return None
+    if not all(each.is_magnified(max(errors)) for each in pair):
+        return None
+    how = "far beyond their sum"
+    if all(each.is_exponential for each in pair):
+        how = "exponentially, as a chaotic or an unstable one does"
+    return doubt(
+        "chaos",
+        "{row.variant} and {row.peer} differ entirely by step {point.step:,}, and neither is to "
+        "blame. In the first step and in the last, each errs by at most {error:.2g} in L2, which "
+        "is rounding. The system magnifies such errors " + how + ".",
+        row=row,
+        point=point,
+        error=max(errors),
+    )
 
 
 def _separation(curves: Sequence[Curve]) -> Iterator[Finding]:
@@ -171,31 +262,11 @@ def _separation(curves: Sequence[Curve]) -> Iterator[Finding]:
     ]
     if not parted:
         return
-    for curve, point in parted:
-        peers = [each for each in curves if each.row.variant == curve.row.peer]
-        pair = [curve, *(each for each in peers if each.row.output == curve.row.output)]
-        is_magnified = all(e.lost and e.law and e.law.shape is Shape.EXPONENTIAL for e in pair)
-        if len(pair) < 2 or not is_magnified:
-            continue
-        errors = [_step_error(own) for own in (_of(curve, curves), peers)]
-        if not any(map(math.isnan, errors)):
-            yield doubt(
-                "chaos",
-                "{row.variant} and {row.peer} differ entirely by step {point.step:,}, and neither "
-                "is to blame. One step of either errs by at most {error:.2g} in L2, at the start "
-                "and at the end, which is rounding. The system magnifies any such error "
-                "exponentially, as a chaotic or an unstable one does, so compare statistics and "
-                "not single runs.",
-                row=curve.row,
-                point=point,
-                error=max(errors),
-            )
-            return
     curve, point = parted[0]
-    yield doubt(
+    yield next(filter(None, (_blameless(*each, curves) for each in parted)), None) or doubt(
         "separation",
-        "{row.variant} and {row.peer} have no digit of {row.output} in common by step "
-        "{point.step:,}.",
+        "{row.variant} and {row.peer} differ by {point.peer_rel_l2:.2g} of {row.output} in L2 by "
+        "step {point.step:,}.",
         row=curve.row,
         point=point,
     )
@@ -211,8 +282,9 @@ def _unresolved(curves: Sequence[Curve]) -> Iterator[Finding]:
         curve = min(ended, key=lambda each: each.scored[-1].step)
         yield doubt(
             "reference-ends",
-            "The exact answer itself is known only up to step {last.step:,} of {end.step:,}, so "
-            "later steps have no score. See the notes.",
+            "The exact answer for {row.output} is itself known well enough only up to step "
+            "{last.step:,} of {end.step:,}, so growth.csv has no error beyond that.",
+            row=curve.row,
             last=curve.scored[-1],
             end=curve.points[-1],
         )

@@ -18,8 +18,10 @@ _LEAST_SPAN = 8
 # The root mean square of ln(error / fit) that a power may leave, and how far the exponents of the
 # two halves of its range may differ.
 _SCATTER, _BEND = 0.25, 0.35
+# Over a hundredfold range of steps, a trend shows through this much, as that of a wave's error.
+_WIDE_SCATTER = 0.4
 # How far an exponent may be from 0, 1/2 or 1 and go by that name.
-_NEAR = 0.12
+_NEAR = 0.15
 # An exponential must multiply the error so many times, and stay this near, beside all its rise.
 _LEAST_RISE, _EXPONENTIAL_SCATTER = 30, 0.15
 
@@ -75,12 +77,12 @@ def _exponential(steps: Doubles, logs: Doubles) -> Law | None:
     return None
 
 
-def _power(steps: Doubles, logs: Doubles) -> Law | None:
+def _power(steps: Doubles, logs: Doubles, most_scatter: float = _SCATTER) -> Law | None:
     x = np.log(steps)
     exponent, scatter = _line(x, logs)
     half = len(x) // 2
     early, late = (_line(x[part], logs[part])[0] for part in (slice(half + 1), slice(half, None)))
-    if scatter > _SCATTER or abs(early - late) > _BEND * max(abs(exponent), 1):
+    if scatter > most_scatter or abs(early - late) > _BEND * max(abs(exponent), 1):
         return None
     named = {0: Shape.LEVEL, 0.5: Shape.ROOT, 1: Shape.LINEAR}
     other = Shape.POWER if exponent > 0 else Shape.FALLS
@@ -112,4 +114,10 @@ def law_of(scored: Sequence[int], errors: Sequence[float]) -> Law | None:
     part = ending(3)
     if part and steps[-1] >= 2.5 * part[0][0] and np.ptp(part[1]) < math.log(1.15):
         return Law(Shape.LEVEL, int(part[0][0]), int(steps[-1]), 0)
+    part = ending(1000)
+    if part and steps[-1] >= 100 * part[0][0] and (law := _power(*part, _WIDE_SCATTER)):
+        # A recent turn must not be lost among the many early steps.
+        recent = decade and _line(np.log(decade[0]), decade[1])[0]
+        if recent is not None and law.shape is not Shape.LEVEL and abs(recent - law.rate) < _BEND:
+            return law
     return None

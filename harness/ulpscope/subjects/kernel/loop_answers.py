@@ -27,7 +27,11 @@ class LoopAnswers:
         self._job = job
         self._answers = answers
         self._by_machine = cache(self._machine)
-        self.find = cache(self._find)
+        self._found = cache(self._find)
+        self._at_end: dict[tuple[Derived, Program], Found] = {}
+
+    def find(self, derived: Derived, subject: Program) -> Found:
+        return self._at_end.get((derived, subject)) or self._found(derived, subject)
 
     def _machine(self, derived: Derived, subject: Program) -> Found:
         machine = replace(derived, rewrite=None)
@@ -60,7 +64,7 @@ class LoopAnswers:
 
     def checked_at_end(self, derived: Derived, subject: Program, before_last: State) -> Found:
         """As `find`, once the last step has been checked too, from the values of some variant."""
-        found = self.find(derived, subject)
+        found = self._found(derived, subject)
         if found.is_from_ptx or found.run.problem or derived.ptx is None:
             return found
         last = self._answers.find(
@@ -69,8 +73,11 @@ class LoopAnswers:
             found.is_large,
         )
         if last.is_from_ptx and not last.run.is_unable:
-            return self._by_machine(derived, subject)
-        return replace(found, run=_with_remarks(found.run, last.run))
+            found = self._by_machine(derived, subject)
+        else:
+            found = replace(found, run=_with_remarks(found.run, last.run))
+        self._at_end[derived, subject] = found
+        return found
 
 
 def _whole(derived: Derived, subject: Program) -> Part:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from math import prod
 
 from ulpscope import limits
 from ulpscope.errors import BadInput, Problems, Unavailable, suggestion
@@ -13,13 +14,15 @@ from ulpscope.model.experiment import Request
 from ulpscope.model.places import Observed, Place, Reproduction
 from ulpscope.model.program import Program, Stage
 from ulpscope.numbers.formats import FORMATS
-from ulpscope.numbers.storage import Pointer, layout_of, scalars_of
+from ulpscope.numbers.storage import Pointer, layout_of, scalars_of, whole_of
 from ulpscope.source.declarations import REAL_TYPES
 from ulpscope.source.entry import Entry
 from ulpscope.source.kernels import KernelForm
 from ulpscope.source.reference import NoRewrite
 from ulpscope.source.swap import chooses_by_type
+from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
+from ulpscope.subjects.cpu_version import CpuVersion, read_cpu_version
 from ulpscope.subjects.kernel.binding import Binder
 from ulpscope.subjects.kernel.forms import (
     Asked,
@@ -29,12 +32,33 @@ from ulpscope.subjects.kernel.forms import (
     written_kernels,
 )
 from ulpscope.subjects.kernel.formulas import with_params
-from ulpscope.subjects.kernel.references import KernelReference, KernelReferences, Params
+from ulpscope.subjects.kernel.host_functions import HostFunctions, Params, with_values_of
+from ulpscope.subjects.kernel.references import KernelReference, KernelReferences
+from ulpscope.targets.flags import flags_for
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, Twin
 from ulpscope.variants.recipes import check_formats, on_device, with_recipe
 from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
+
+
+@dataclass(frozen=True, eq=False)
+class StandsFor:
+    """The kernels that the user's CPU version, named by `label`, is run in place of.
+
+    `cpu` is the exact form of that version on their very values, and `compared` has the leaves on
+    which the two should agree.
+    """
+
+    label: str
+    source: Source
+    device: Derived
+    cpu: Derived
+    compared: tuple[str, ...]
+
+    @property
+    def program(self) -> Program:
+        return self.device.program
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,7 +74,7 @@ class PlannedKernels(Planned):
     problem: object
     twins: tuple[Twin[Derived], ...] = ()
     unrounded: tuple[Derived, Derived] | None = None
-    twin_of: None = None
+    stands_for: StandsFor | None = None
 
     def reproduction(self, place: Place, observed: Observed) -> Reproduction:
         entries = tuple(str(each.entry) for each in self.form.kernels)
@@ -75,6 +99,8 @@ class Kernels:
         self._written = cache(self._as_written)
         self._bound = cache(self._bind)
         self._swapped = cache(partial(swapped_kernels, asked=asked, tools=tools))
+        self._cpu_written = cache(self._cpu_as_written)
+        self._cpu_bound = cache(self._bind_cpu)
         if self._experiment.points or self._experiment.search or self._experiment.samples:
             raise BadInput(
                 f"{request.place('subject')}: samples, points and search are for functions. A "
@@ -121,12 +147,13 @@ class Kernels:
         return read, self._bound(read.form, variant.params, _widening(written.form, precision))
 
     def plan(self, variant: Variant) -> Planned:
+        if self._experiment.subject.cpu and not variant.target.is_device_code:
+            return self._plan_cpu_version(variant)
         read, program = self._read(variant)
         form = read.form
         taken = [each for kernel in read.form.kernels for each in kernel.parameters]
         check_formats({fmt for each in taken for fmt in scalars_of(each.stored)}, variant.target)
         reference = self._references.reference(read, program, variant.params)
-        types = (*(each.stored for each in taken), *(each.stored for each in form.variables))
         cut_note = self._texts.cut_note(
             variant, read.probed.failure if read.probed.described else ""
         )
@@ -141,11 +168,81 @@ class Kernels:
             form=form,
             program=program,
             reference=reference,
-            problem=(types, variant.params),
+            problem=_problem(form, variant.params),
             twins=tuple(self._twins(variant, read, program)),
             unrounded=self._unrounded(variant, read, program),
         )
         return with_recipe(planned, self._tools)
+
+    def _cpu_as_written(self, cpu: CpuVersion) -> ReadKernels:
+        asked = replace(self._asked, types=())
+        with cpu.text.with_warnings():
+            return written_kernels(
+                cpu.text, [cpu.entry], cpu.file, asked, self._tools, is_for_host=True
+            )
+
+    def _plan_cpu_version(self, variant: Variant) -> Planned:
+        """The user's own function takes the place of all the kernels."""
+        flags = flags_for(variant.flags, variant.target) or ()
+        cpu = read_cpu_version(self._request, self._texts, flags)
+        device, kernels = self._read(on_device(variant))
+        asked = replace(self._asked, types=())
+        read = self._swapped(self._cpu_written(cpu), variant.precision, variant.calls, asked=asked)
+        taken = read.form.kernels[0].parameters
+        check_formats({fmt for each in taken for fmt in scalars_of(each.stored)}, variant.target)
+        program, stands_for = self._cpu_bound(cpu, read, device, kernels, variant.params)
+        if self._experiment.subject.reference is None:
+            reference = self._references.reference(read, program, variant.params)
+        else:
+            reference = self._references.reference(device, kernels, variant.params)
+        planned = PlannedKernels(
+            variant,
+            identity=(" ".join(read.form.source.text.split()), read.form.kernels),
+            outputs=stands_for.compared,
+            notes=(f"this is {cpu.label}", *read.notes, *program.notes, *reference.notes),
+            warnings=cpu.text.warnings,
+            code=read.code,
+            form=read.form,
+            program=program,
+            reference=reference,
+            problem=_problem(device.form, variant.params),
+            stands_for=stands_for,
+        )
+        return with_recipe(planned, self._tools)
+
+    def _bind_cpu(
+        self,
+        cpu: CpuVersion,
+        read: ReadKernels,
+        device: ReadKernels,
+        kernels: Program,
+        params: Params,
+    ) -> tuple[Program, StandsFor]:
+        functions = HostFunctions(self._request, self._files, str(cpu.entry), cpu.place)
+        bound = functions.bound(read.form, cpu.entry, device.form, kernels, params)
+        compared = _compared(cpu, bound, kernels, read.form.kernels[0].returns)
+        (stage,) = bound.stages
+        named = [e for e in kernels.stages[-1].outputs or () if whole_of(e) in stage.writes]
+        bound = replace(bound, stages=(replace(stage, outputs=tuple(named) or None),))
+        program = unrounded = with_values_of(bound, kernels, rounds=True)
+        if program.is_narrower_than(kernels):
+            unrounded = with_values_of(bound, kernels, rounds=False)
+        derived = self._references.derived
+        return program, StandsFor(
+            cpu.label,
+            device.form.source,
+            derived(device, kernels),
+            derived(read, unrounded),
+            compared,
+        )
+
+    def _taken_on_cpu(self) -> set[str]:
+        """The inputs that the user's CPU version takes, and the kernels need not."""
+        if not self._experiment.subject.cpu:
+            return set()
+        form = self._cpu_written(read_cpu_version(self._request, self._texts, ())).form
+        names = {e.name for e in form.kernels[0].parameters} | {e.name for e in form.variables}
+        return {each for each in self._experiment.inputs if whole_of(each) in names}
 
     def _derived(self, variant: Variant) -> Derived:
         return self._references.derived(*self._read(variant))
@@ -213,12 +310,51 @@ class Kernels:
                 "size as shared_bytes, or --shared-bytes"
             )
         # With params, an input may be meant for another variant's kernel.
-        for name in (
-            () if params else (each for each in self._experiment.inputs if each not in binder.used)
-        ):
+        used = binder.used | self._taken_on_cpu()
+        for name in () if params else (e for e in self._experiment.inputs if e not in used):
             problems.add(f"{request.place('inputs', name)}: {_why_unused(name, form, program)}")
         problems.report()
         return replace(program, stages=tuple(_widened(each, widening) for each in program.stages))
+
+
+def _problem(form: KernelForm, params: Params) -> object:
+    taken = (each.stored for kernel in form.kernels for each in kernel.parameters)
+    return (*taken, *(each.stored for each in form.variables)), params
+
+
+def _compared(cpu: CpuVersion, own: Program, kernels: Program, returns: bool) -> tuple[str, ...]:
+    """The leaves that the kernels write, the last stage's first, and the CPU version has too."""
+    named = kernels.stages[-1].outputs
+    written = dict.fromkeys(name for stage in kernels.stages[::-1] for name in stage.writes)
+    shared = [name for name in written if name in own.memory]
+    for name in shared:
+        sides = (each.memory[name] for each in (kernels, own))
+        shapes = [{k: prod(e.shape + leaf.shape) for k, leaf, _ in e.leaves()} for e in sides]
+        if shapes[0] != shapes[1]:
+            spelled = (", ".join(f"{n:,} of {key}" for key, n in each.items()) for each in shapes)
+            raise BadInput(
+                f'{cpu.place}: "{name}" must hold the same values on both sides. The kernels have '
+                + f", and {cpu.entry} has ".join(spelled)
+            )
+    keys = [
+        key
+        for name in shared
+        for key, _, _ in kernels.memory[name].leaves()
+        if named is None or name in named or key in named
+    ]
+    (stage,) = own.stages
+    last = own.memory.get(stage.arguments[-1].name)
+    if returns and last and prod(last.shape) > 1:
+        raise BadInput(
+            f'{cpu.place}: {cpu.entry} returns one value, and "{last.name}" has '
+            f"{prod(last.shape):,}. Add the stage that reduces them to one"
+        )
+    if not any(own.memory_of(key).name in stage.writes for key in keys):
+        raise BadInput(
+            f"{cpu.place}: {cpu.entry} writes {', '.join(stage.writes)}, and none of the kernels' "
+            f"outputs ({', '.join(named or written)}). Give its parameters the buffers' names"
+        )
+    return tuple(keys)
 
 
 def _widened(stage: Stage, widening: int) -> Stage:

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ulpscope.errors import BadInput, Problems, suggestion
+from ulpscope.errors import BadInput, suggestion
 from ulpscope.exact.python_reference import PythonFunction
 from ulpscope.files.saved import Saved, is_array_file, read_saved, split_name
 from ulpscope.inputs.listed import Files
@@ -15,19 +15,16 @@ from ulpscope.model.experiment import FILE_AND_FUNCTION, Request
 from ulpscope.model.program import Program
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values
-from ulpscope.numbers.storage import Pointer
 from ulpscope.paths import shown
 from ulpscope.source.entry import Entry
 from ulpscope.source.expression import variables_of
-from ulpscope.source.kernels import KernelForm, Parameter
-from ulpscope.subjects.kernel.binding import Binder
+from ulpscope.source.kernels import KernelForm
 from ulpscope.subjects.kernel.forms import Asked, Derived, ReadKernels, derived, written_kernels
 from ulpscope.subjects.kernel.given import STEPS
+from ulpscope.subjects.kernel.host_functions import HostFunctions, Params, likely_outputs
 from ulpscope.templating import render
 from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
-
-Params = tuple[tuple[str, object], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +54,9 @@ class KernelReferences:
         self._request = request
         self._tools = tools
         self._texts = texts
-        self._files = files
         self._given = request.experiment.subject.reference
         self._place = request.place("subject", "reference")
+        self._functions = HostFunctions(request, files, "the reference", self._place)
         self.reference = cache(self._reference)
         unbound = cache(lambda read: derived(read, tools))
         self._saved = cache(read_saved)
@@ -72,7 +69,7 @@ class KernelReferences:
         folder = self._request.folder
         form = read.form
         if given is None:
-            return replace(self._exact(read, program), derived=True)
+            return replace(self.exact(read, program), derived=True)
         if self._request.reference:
             return _by_python(
                 PythonFunction(str(given), given=self._request.reference), form, program
@@ -94,26 +91,16 @@ class KernelReferences:
             entry = Entry.parse(named[2])
             file = shown(path)
         exact = written_kernels(source, [entry], file, replace(self._asked, types=()), self._tools)
-        own = exact.form
-        problems = Problems()
-        keys, last = self._request.experiment.launches[-1]
-        arguments = self._matched(own, form, program)
-        stage = last.model_copy(
-            update={"entry": str(entry), "arguments": arguments, "outputs": None}
-        )
-        binder = Binder(self._request, self._files, dict(params), dict(form.types), problems)
-        bound = binder.program([(keys, stage)], own.kernels, own.variables)
-        problems.report()
-        return self._exact(exact, replace(bound, loop=program.loop))
+        return self.exact(exact, self._functions.bound(exact.form, entry, form, program, params))
 
-    def _exact(self, read: ReadKernels, program: Program) -> KernelReference:
+    def exact(self, read: ReadKernels, program: Program) -> KernelReference:
         own = self.derived(read, program)
         rewrite = own.rewrite and own.rewrite.judge.source
         ptx = own.ptx and own.ptx.code.ptx.source
         return KernelReference(own, (rewrite, ptx), notes=own.notes)
 
     def _only_output(self, program: Program) -> str:
-        outputs = _likely_outputs(program)
+        outputs = likely_outputs(program)
         if len(outputs) != 1:
             raise BadInput(
                 f"{self._place}: this reference is for one output, and there are "
@@ -167,54 +154,13 @@ class KernelReferences:
         )
         return self._texts.reference_code(" ".join(text.split()))
 
-    def _matched(self, own: KernelForm, form: KernelForm, program: Program) -> dict[str, str | int]:
-        """Parameters go by name; the others take the subject's that are left, in order."""
-        taken = {
-            str(stage.arguments.get(each.name, each.name)): each
-            for (_, stage), kernel in zip(
-                self._request.experiment.launches, form.kernels, strict=True
-            )
-            for each in kernel.parameters
-        }
-        wanted = own.kernels[0].parameters
-        left = [name for name in taken if name not in {each.name for each in wanted}]
-        matched: dict[str, str | int] = {}
-        for each in (
-            each
-            for each in wanted
-            if each.name not in taken and each.name not in self._request.given
-        ):
-            alike = [name for name in left if _kind(taken[name]) == _kind(each)]
-            if not alike:
-                raise BadInput(
-                    f'{self._place}: the reference takes "{each.name}", and the subject has '
-                    "nothing like it"
-                )
-            outputs = [name for name in alike if name in _likely_outputs(program)]
-            matched[each.name] = name = (outputs if each.name == "result" and outputs else alike)[0]
-            left.remove(name)
-        return matched
-
 
 def _by_python(function: PythonFunction, form: KernelForm, program: Program) -> KernelReference:
-    outputs = tuple(_likely_outputs(program))
+    outputs = tuple(likely_outputs(program))
     scalars = _scalars(form, program)
     if program.loop:
         scalars.setdefault(STEPS, np.array([program.loop.steps]))
     return KernelReference(PythonArrays(function, scalars, outputs), "")
-
-
-def _kind(parameter: Parameter) -> tuple[bool, bool]:
-    stored = parameter.stored
-    inner = stored.target if isinstance(stored, Pointer) else stored
-    return isinstance(stored, Pointer), isinstance(inner, Format) and inner.is_integer
-
-
-def _likely_outputs(program: Program) -> list[str]:
-    """The outputs named; else those that start with no values; else all of the last stage's."""
-    last = program.stages[-1]
-    blank = [name for name in last.writes if not program.memory[name].fills]
-    return list(last.outputs or blank or last.writes)
 
 
 def _scalars(form: KernelForm, program: Program) -> dict[str, Values]:

@@ -45,6 +45,9 @@ class KernelRow(rows.Summary):
     rounded: str = text("The inputs that the variant's precision has rounded", added=True)
     raced: bool | None = flag("Whether an exact value depends on the order of threads", added=True)
     formula_differences: float = declare(rows.FORMULA_DIFFERENCES)
+    steps: float = count(
+        "The steps of its [time loop](time-loops.md). The row is that of the last", added=True
+    )
 
     @property
     def is_integer(self) -> bool:
@@ -96,6 +99,8 @@ class GrowthRow(Record):
     max_ulp: float = declare(rows.MAX_ULP)
     unresolved: float = declare(rows.UNRESOLVED)
     special_mismatches: float = declare(rows.SPECIAL_MISMATCHES)
+    exact_rms: float = real("The root mean square of the exact values")
+    median_error: float = real("The median error of the elements that have one, over `exact_rms`")
     peer_rel_l2: float = real("How far a GPU row is from its `peer` on the CPU, relatively, in L2")
 
     @property

@@ -9,10 +9,13 @@ from ulpscope.errors import Failed, TimedOut, Unavailable
 from ulpscope.exact.exact_runs import MPMATH, ExactRun, Part
 from ulpscope.exact.python_arrays import by_python
 from ulpscope.measure.job import Job
-from ulpscope.model.program import State
+from ulpscope.model.program import Program, State
 from ulpscope.model.watchdog import watched
 from ulpscope.model.wording import reference_source
+from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow
+from ulpscope.subjects.further_tables import add_table
 from ulpscope.subjects.kernel.answers import KernelAnswers
+from ulpscope.subjects.kernel.cpu_formula import formula_rows
 from ulpscope.subjects.kernel.forms import Derived
 from ulpscope.subjects.kernel.growth import growth_rows
 from ulpscope.subjects.kernel.input_shift import add_input_shift
@@ -33,6 +36,11 @@ from ulpscope.targets.interface import Lane
 from ulpscope.variants.plan import Planned
 
 
+def _subject(planned: PlannedKernels) -> Program:
+    """The program of the kernels, even where the user's CPU version is run in their place."""
+    return planned.stands_for.program if planned.stands_for else planned.program
+
+
 class KernelRuns:
     """Launches each variant, finds the exact answers, and scores the one against the other."""
 
@@ -42,6 +50,7 @@ class KernelRuns:
         self._exact = KernelAnswers(job)
         self._whole = LoopAnswers(job, self._exact)
         self._growth: dict[Planned, list[GrowthRow]] = {}
+        self._formulas: dict[Planned, list[FormulaRow]] = {}
 
     def prepare(self, planned: Sequence[Planned]) -> None:
         for each in (each for each in planned if isinstance(each, PlannedKernels)):
@@ -54,16 +63,17 @@ class KernelRuns:
             groups[each.problem].append(each)
         self._job.side_by_side(self._measure, groups.values())
         if self._experiment.steps:
-            # It brings pandas, which is slow to import.
-            from ulpscope.model.csv_files import rows_as_csv
-
             growth = [row for each in planned for row in self._growth.get(each, ())]
-            self._job.run.files[GROWTH_FILE] = rows_as_csv(GrowthRow, growth)
+            add_table(self._job.run, GROWTH_FILE, GrowthRow, growth)
+        if formulas := [row for each in planned for row in self._formulas.get(each, ())]:
+            add_table(self._job.run, FORMULAS_FILE, FormulaRow, formulas)
 
     def _measure(self, variants: list[PlannedKernels]) -> None:
         job = self._job
-        initial = cache(variants[0].program.initial)
-        distinct = {each.reference.identity: each for each in variants}
+        shared = cache(_subject(variants[0]).initial)
+        distinct: dict[object, PlannedKernels] = {}
+        for each in variants:
+            distinct.setdefault(each.reference.identity, each)
         meanwhile = ThreadPoolExecutor(1)
         found = meanwhile.submit(job.side_by_side, self._answers, distinct.values())
         meanwhile.shutdown(wait=False)
@@ -84,15 +94,19 @@ class KernelRuns:
                 causes = [str(stages), *answers[each.reference.identity].faults(each)]
                 job.run.missing[each.variant.name] = ("failed", "; ".join(causes))
             elif (own := self._twin_notes(each)) is not None:
+                initial = cache(each.program.initial) if each.stands_for else shared
                 if isinstance(stages, LoopRuns):
                     ran[each] = Outputs.of_loop(stages, initial)
                 else:
                     ran[each] = Outputs(stages, initial)
                 notes[each] = own
-        looping = (e for e in ran if e.program.loop and answers[e.reference.identity].by)
-        first = {e.reference.identity: e for e in reversed(list(looping))}
-        checked = job.side_by_side(lambda e: self._answers(e, ran[e].before_last), first.values())
-        answers |= dict(zip(first, checked, strict=True))
+        states = {
+            each.reference.identity: own.before_last
+            for each, own in ran.items()
+            if each.program.loop and answers[each.reference.identity].by
+        }
+        checked = job.side_by_side(lambda key: self._answers(distinct[key], states[key]), states)
+        answers |= dict(zip(states, checked, strict=True))
         self._score(ran, answers, notes)
 
     def _score(
@@ -105,6 +119,8 @@ class KernelRuns:
         alone = self._stages_alone(ran, answers)
         at_end = {e: answers[e.reference.identity].at_end(e.program) for e in ran}
         reported = {e: reported_outputs(e, own, at_end[e]) for e, own in ran.items()}
+        for each in (each for each in ran if each.stands_for):
+            self._formulas[each] = self._formula_rows(each)
 
         def results(each: PlannedKernels) -> None:
             own = at_end[each]
@@ -116,6 +132,12 @@ class KernelRuns:
             compare_targets(each, rows, reported)
             if each.unrounded:
                 add_input_shift(each, rows, *map(self._at_end, each.unrounded))
+            differing = {e.output: e.differing for e in self._formulas.get(each, ()) if e.is_bug}
+            for row in (result.summary for result in rows if each.stands_for):
+                row.formula_differences = differing.pop(row.output, 0)
+            if rows and differing:
+                # The CPU version has left an output as it was, and so has no row for it.
+                rows[0].summary.formula_differences += sum(differing.values())
             self._growth[each] = list(
                 growth_rows(each, reported[each], answers[each.reference.identity], ran)
             )
@@ -124,6 +146,18 @@ class KernelRuns:
 
         with job.progress.phase("score", len(ran)) as done:
             job.side_by_side(results, ran)
+
+    def _formula_rows(self, planned: PlannedKernels) -> list[FormulaRow]:
+        kernels = planned.stands_for
+        assert kernels is not None
+        is_own = kernels.cpu.program is planned.program
+        sides = [
+            (kernels.device, kernels.program),
+            (kernels.cpu, planned.program if is_own else kernels.program),
+        ]
+        device, cpu = self._job.side_by_side(lambda side: self._whole.find(*side), sides)
+        answers = (Answers(each.run, "", each.by) for each in (device, cpu))
+        return list(formula_rows(planned, *answers))
 
     def _at_end(self, derived: Derived) -> ExactRun:
         found = self._whole.find(derived, derived.program)
@@ -167,7 +201,7 @@ class KernelRuns:
     def _answers(self, planned: PlannedKernels, before_last: State | None = None) -> Answers:
         """Once a variant has reached the last step of a time loop, that is checked too."""
         reference = planned.reference.answers
-        program = planned.program
+        program = planned.program if planned.reference.derived else _subject(planned)
         if isinstance(reference, Mapping):
             shapes = program.shapes()
             arrays = {key: saved.exact().reshape(shapes[key]) for key, saved in reference.items()}

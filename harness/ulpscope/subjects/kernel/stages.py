@@ -146,7 +146,7 @@ def exact_after(
     return latest
 
 
-def _raced(run: ExactRun, key: str, stage: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+def raced_after(run: ExactRun, key: str, stage: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """The leaf's elements that depend on a race, after the last stage to change it."""
     raced = run.raced or {}
     last = (
@@ -180,7 +180,7 @@ def stage_results(
             fmt = formats[key]
             given = exact_after(run, key, n, count, start)
             exact = (given or _unknown(got.shape)).reshape(got.shape)
-            raced = _raced(run, key, n, got.shape) if start else np.zeros(got.shape, np.bool_)
+            raced = raced_after(run, key, n, got.shape) if start else np.zeros(got.shape, np.bool_)
             exact = exact.where(~raced & ~written.unwritten)
             found = errors_of(got, exact, fmt)
             row = KernelRow(variant=planned.variant.name, output=key, stage=stage.name)
@@ -203,6 +203,7 @@ def stage_results(
             row.reference = f"{run.method}: {answers.source}"
             row.answer = digest(exact.doubles())
             row.raced = bool(raced.any())
+            row.steps = program.loop.steps if program.loop else math.nan
             row.unsure = joined_notes(*outputs.launched[n].doubts)
             row.repeats = len(outputs.launched[n].seconds)
             if not planned.variant.target.imitates:
@@ -309,7 +310,7 @@ def peer_of(planned: PlannedKernels, others: Iterable[PlannedKernels]) -> Planne
 
 def peer_stage(planned: PlannedKernels, peer: PlannedKernels, stage: int, key: str) -> int | None:
     """The peer's stage that answers to this one. A user's CPU version is one stage for all."""
-    if peer.twin_of is None:
+    if peer.stands_for is None:
         return stage
     name = planned.program.memory_of(key).name
     is_last = not any(name in each.writes for each in planned.program.stages[stage + 1 :])
