@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from ulpscope import limits
 from ulpscope.errors import BadInput
 from ulpscope.model.specs import parse_spec
 from ulpscope.numbers.formats import FORMATS, Rounding
@@ -309,7 +310,7 @@ class Experiment(Table):
     time_limit: Annotated[float, Field(gt=0)] = 120
     repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
     judge_seconds: Annotated[float, Field(ge=0, le=86_400)] = 5
-    steps: Annotated[Count, Field(ge=1, le=10_000_000)] | None = None
+    steps: Annotated[Count, Field(ge=1, le=limits.STEPS)] | None = None
     swap: Annotated[list[tuple[str, str]], BeforeValidator(_pairs)] | None = None
     subject: Subject
     stages: list[StageTable] = []

@@ -75,7 +75,11 @@ def holds_integers(operand: Node, root: Node) -> bool:
 
 
 def _keeps_meaning(cast: Node, to: Node, operand: Node, root: Node) -> bool:
-    """Whether memory is still read as what it holds. Dynamic shared memory holds nothing yet."""
+    """Whether memory is still read as what it holds. Dynamic shared memory holds nothing yet,
+    and nor does what malloc gives.
+    """
+    if operand.type == "call_expression" and callee(operand) in ("malloc", "calloc"):
+        return True
     word = _first_variable(operand)
     found = word and _declaration_of(word, root)
     if not found:

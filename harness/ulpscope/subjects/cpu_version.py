@@ -37,7 +37,7 @@ class FormulaRow(Record):
     function: str = text("The CPU version")
     output: str = declare(rows.OUTPUT)
     step: float = count("In a time loop, the first scored step that differs, or else the last")
-    samples: float = declare(rows.SAMPLES)
+    samples: float = count("The points or elements that have a value on either side")
     differing: float = count("Those whose exact values differ")
     one_sided: float = count("Those of them that have a value on one side only")
     unresolved: float = count("Those that could not be compared")
@@ -50,6 +50,7 @@ class FormulaRow(Record):
     as_compiled: bool | None = flag("Whether constants that nvcc has rounded may account for it")
     format: str = word("The output's format in the device code")
     cpu_format: str = word("That in the CPU version")
+    matched: str = text("The parameters that were matched in order, and not by name")
     sampled: bool | None = flag("For a function, whether only some of its inputs were compared")
     note: str = text("Why nothing could be compared")
 
@@ -163,7 +164,7 @@ def _difference(row: FormulaRow, others: Sequence[str]) -> Finding:
         evidence += " after step {row.step:,}"
     if row.one_sided:
         evidence += " ({row.one_sided:,} with a value on one side only)"
-    else:
+    elif math.isfinite(row.rel_linf):
         evidence += ", by at most {row.rel_linf:.2g} of "
         evidence += "the largest" if row.sampled is None else "themselves"
     evidence += (
@@ -187,9 +188,11 @@ def _difference(row: FormulaRow, others: Sequence[str]) -> Finding:
             "differ by no more than the constants that nvcc has rounded may explain. " + evidence,
             **data,
         )
+    if row.matched and row.differing > row.samples / 2:
+        evidence += " That takes its parameters to be matched rightly: {row.matched}."
     return fault(
         "other-formula",
         "{row.function} and the device code are not the same formula, so their difference is a bug "
-        "in one of them, and not rounding. " + evidence,
+        "in one of them, or another method, and not rounding. " + evidence,
         **data,
     )

@@ -42,6 +42,7 @@ _STANDARD = (
     "numbers",
     "numeric",
     "tuple",
+    "vector",
 )
 
 

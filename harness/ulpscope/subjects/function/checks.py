@@ -207,6 +207,7 @@ class FunctionChecks:
                 if (a := one.exact[n]) is not None and (b := other.exact[n]) is not None
             ]
             row.unresolved -= len(known)
+            row.samples -= sum(a != a and b != b for _, a, b in known)
             if apart := [each for each in known if relative_change(*each[1:]) > _SAME]:
                 point, *both = apart[0]
                 row.differing = len(apart)

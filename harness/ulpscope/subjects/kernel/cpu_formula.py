@@ -53,9 +53,10 @@ def _compared(
     is_nan = (np.isnan(own.high), np.isnan(theirs.high))
     row = replace(
         row,
+        samples=int((~(both & is_nan[0] & is_nan[1])).sum()),
         differing=int(mask.sum()),
         one_sided=int((mask & (is_nan[0] != is_nan[1])).sum()),
-        unresolved=int((~both | (is_nan[0] & is_nan[1])).sum()),
+        unresolved=int((~both).sum()),
     )
     if mask.any():
         first = int(mask.argmax())
@@ -92,6 +93,7 @@ def formula_rows(planned: PlannedKernels, device: Answers, cpu: Answers) -> Iter
         best = blank = FormulaRow(
             variant=planned.variant.name,
             function=planned.stands_for.label,
+            matched=planned.stands_for.matched,
             output=key,
             samples=size,
             differing=0,

@@ -1,5 +1,6 @@
 """Kernels as each variant has them, and what gives their exact answers."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -206,7 +207,10 @@ def derived(read: ReadKernels, tools: Tools) -> Derived:
     nothing = Program({}, ())
     ptx = None
     doubt = probed.failure
-    if probed.ptx and probed.described:
+    if form.kernels[0].wrapped and re.search(r"\bvector\s*<", form.source.text):
+        # nvcc builds a call of its host-only members, with no word, as one that goes nowhere.
+        doubt = "std::vector has no form on the device"
+    elif probed.ptx and probed.described:
         code: PtxCode = ptx_code(
             probed.ptx, form.source, read.entries, probed.surroundings.files, tools
         )

@@ -26,7 +26,6 @@ from ulpscope.subjects.kernel.formulas import Extent, Formula, whole_numbers
 
 BUFFER_LIMIT = f"a buffer holds from 1 to {limits.as_power(limits.VALUES)} values"
 _MOST_MEMBERS = 4096
-_MOST_STEPS_WITH_FORMULAS = 1_000_000
 # In the formulas of a time loop: the steps done so far, and how many there will be.
 STEP, STEPS = "step", "steps"
 
@@ -100,9 +99,9 @@ class Given:
         at = self._of_step(formula, place, is_real, owner)
         if at is None:
             return None
-        if self._steps > _MOST_STEPS_WITH_FORMULAS:
+        if self._steps > limits.STEPS_WITH_FORMULAS:
             raise BadInput(
-                f"{place}: with step in a formula, the limit is {_MOST_STEPS_WITH_FORMULAS:,} steps"
+                f"{place}: with step in a formula, the limit is {limits.STEPS_WITH_FORMULAS:,} steps"
             )
         key = (formula, is_real)
         if key not in self._tables:

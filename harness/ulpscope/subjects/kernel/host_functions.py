@@ -68,8 +68,10 @@ class HostFunctions:
 
     def bound(
         self, own: KernelForm, entry: Entry, form: KernelForm, program: Program, params: Params
-    ) -> Program:
-        """A program of one stage. In a time loop, that stands for one step."""
+    ) -> tuple[Program, str]:
+        """A program of one stage, which in a time loop stands for one step; and in words, the
+        parameters that were matched in order.
+        """
         problems = Problems()
         keys, last = self.request.experiment.launches[-1]
         arguments, in_order = self._matched(own, form, program)
@@ -87,8 +89,7 @@ class HostFunctions:
         bound = binder.program([(keys, stage)], [signature], own.variables)
         problems.report()
         pairs = ", ".join(f"{name} is {arguments[name]}" for name in in_order)
-        notes = (f"parameters of {entry} were matched in order: {pairs}",) if pairs else ()
-        return replace(bound, loop=program.loop, notes=(*bound.notes, *notes))
+        return replace(bound, loop=program.loop), pairs
 
     def _matched(
         self, own: KernelForm, form: KernelForm, program: Program
@@ -111,6 +112,12 @@ class HostFunctions:
                 matched[each.name] = namesakes.pop()
         used = {*matched.values(), *(each.name for each in wanted)}
         left = {name: each for name, each in taken.items() if name not in used}
+        for variable in form.variables:
+            # What the device has in constant memory, the host is mostly passed.
+            is_own = any(each.name == variable.name for each in own.variables)
+            if isinstance(variable.stored, Array) and not (is_own or variable.name in used):
+                pointer = Pointer(variable.stored.item, variable.writable)
+                left[variable.name] = Parameter(variable.name, pointer)
         others = [e for e in wanted if e.name not in matched and e.name not in (*taken, *given)]
         outputs = likely_outputs(program)
         in_order = self._in_order(others, left, outputs, heeds_const=False)

@@ -47,7 +47,7 @@ class StandsFor:
     """The kernels that the user's CPU version, named by `label`, is run in place of.
 
     `cpu` is the exact form of that version on their very values, and `compared` has the leaves on
-    which the two should agree.
+    which the two should agree. `matched` lists the parameters that were matched in order.
     """
 
     label: str
@@ -55,6 +55,7 @@ class StandsFor:
     device: Derived
     cpu: Derived
     compared: tuple[str, ...]
+    matched: str
 
     @property
     def program(self) -> Program:
@@ -191,6 +192,11 @@ class Kernels:
         taken = read.form.kernels[0].parameters
         check_formats({fmt for each in taken for fmt in scalars_of(each.stored)}, variant.target)
         program, stands_for = self._cpu_bound(cpu, read, device, kernels, variant.params)
+        what = f"this is {cpu.label}"
+        if program.loop:
+            what += ", called once in each step"
+        if stands_for.matched:
+            what += f", where {stands_for.matched}"
         if self._experiment.subject.reference is None:
             reference = self._references.reference(read, program, variant.params)
         else:
@@ -199,7 +205,7 @@ class Kernels:
             variant,
             identity=(" ".join(read.form.source.text.split()), read.form.kernels),
             outputs=stands_for.compared,
-            notes=(f"this is {cpu.label}", *read.notes, *program.notes, *reference.notes),
+            notes=(what, *read.notes, *program.notes, *reference.notes),
             warnings=cpu.text.warnings,
             code=read.code,
             form=read.form,
@@ -219,7 +225,7 @@ class Kernels:
         params: Params,
     ) -> tuple[Program, StandsFor]:
         functions = HostFunctions(self._request, self._files, str(cpu.entry), cpu.place)
-        bound = functions.bound(read.form, cpu.entry, device.form, kernels, params)
+        bound, matched = functions.bound(read.form, cpu.entry, device.form, kernels, params)
         compared = _compared(cpu, bound, kernels, read.form.kernels[0].returns)
         (stage,) = bound.stages
         named = [e for e in kernels.stages[-1].outputs or () if whole_of(e) in stage.writes]
@@ -234,6 +240,7 @@ class Kernels:
             derived(device, kernels),
             derived(read, unrounded),
             compared,
+            matched,
         )
 
     def _taken_on_cpu(self) -> set[str]:

@@ -91,7 +91,8 @@ class KernelReferences:
             entry = Entry.parse(named[2])
             file = shown(path)
         exact = written_kernels(source, [entry], file, replace(self._asked, types=()), self._tools)
-        return self.exact(exact, self._functions.bound(exact.form, entry, form, program, params))
+        bound, _ = self._functions.bound(exact.form, entry, form, program, params)
+        return self.exact(exact, bound)
 
     def exact(self, read: ReadKernels, program: Program) -> KernelReference:
         own = self.derived(read, program)

@@ -95,7 +95,7 @@ def _of_stage(run: ExactRun, stage: int, stages: int) -> dict[str, Reals]:
 
 
 def _drifted(exact: Mapping[str, Reals], program: Program, initial: State) -> dict[str, Reals]:
-    """The leaves that a time loop changes in place, though rounding may keep them still."""
+    """The leaves that a time loop changes in exact arithmetic, where rounding keeps them still."""
     assert program.loop is not None
     return {
         key: values
@@ -117,7 +117,8 @@ def reported_outputs(planned: PlannedKernels, outputs: Outputs, answers: Answers
         leaves = {key: name for name in stage.writes for key, _, _ in program.memory[name].leaves()}
         exact = _of_stage(answers.run, n, len(launched))
         if program.loop and answers.by:
-            exact = _drifted(exact, program, outputs.initial())
+            still = {k: v for k, v in exact.items() if not any(k in e.changed for e in launched)}
+            exact = _drifted(still, program, outputs.initial())
         touched = {*own.changed, *exact}
         named = [key for key, name in leaves.items() if {key, name} & set(stage.outputs or ())]
         written = dict[str, Written]()
