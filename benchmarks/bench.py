@@ -185,6 +185,30 @@ def machine(pool: Pool) -> Iterator[Line]:
     yield "  peer: an mpmath loop over 2^20", f"{peers.mpmath_sum(1 << 20):.1f} s", "the sum alone"
 
 
+def time_loop(pool: Pool) -> Iterator[Line]:
+    plate = np.random.default_rng(1).random((128, 128), np.float32)
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(f"{scratch}/plate.npy", plate)
+        experiment = str(Path(__file__).with_name("stencil.toml"))
+        for steps, goals in ((1000, ("60 s", "1000 MB")), (10_000, ("ten times", "no more"))):
+            out = Path(scratch, f"out{steps}")
+            arguments = ["run", experiment, f"old=@{scratch}/plate.npy", f"--steps={steps}"]
+            started = time.perf_counter()
+            megabytes, _ = processes.peak_megabytes([*arguments, f"--out={out}"], out / "cache")
+            seconds = time.perf_counter() - started
+            rows = ulpscope.load(out / "stencil").summary.set_index("variant")
+            label = f"{steps:,} steps of a 128 x 128 stencil, cold"
+            yield label, f"{seconds:.1f} s", f"goal {goals[0]}; {sum(rows.status == 'ok')} variants"
+            yield "  host memory", f"{megabytes:.0f} MB", f"goal {goals[1]}"
+            error, seconds = peers.array_stencil(plate, steps)
+            remark = f"one variant: rel_l2 {error:.6g}, and ulpscope has "
+            yield (
+                "  peer: NumPy, float against long double",
+                f"{seconds:.1f} s",
+                f"{remark}{rows.rel_l2['cpu-source-default']:.6g}",
+            )
+
+
 def _with_and_without_check(*words: str) -> Iterator[Line]:
     arguments, scripts = ["check", "expf(x)", *words], ("", "unchecked.py")
     with tempfile.TemporaryDirectory() as scratch:
@@ -317,7 +341,18 @@ def emulated(pool: Pool) -> Iterator[Line]:
         yield "the experiments of make run, cold", f"{seconds:.0f} s", "goal 90 s on two cores"
 
 
-_ON_HOST = (cpu, emulated, reduction, machine, check, pipeline, explain, references, start)
+_ON_HOST = (
+    cpu,
+    emulated,
+    reduction,
+    machine,
+    time_loop,
+    check,
+    pipeline,
+    explain,
+    references,
+    start,
+)
 _ON_GPU = (float_sweep, double_sweep, search, command, atlas, callables)
 _SECTIONS: dict[str, Callable[[Pool], Iterator[Line]]] = {
     each.__name__: each for each in (*_ON_GPU, *_ON_HOST)

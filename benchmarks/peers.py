@@ -53,3 +53,16 @@ def python_scramble(rounds: int) -> float:
         x ^= x << 5 & 0xFFFFFFFF
         x = x * 3 + n & 0xFFFFFFFF
     return (time.perf_counter() - start) / rounds
+
+
+def array_stencil(plate: Any, steps: int) -> tuple[float, float]:
+    """The relative L2 error of stencil.cu after the last step, by array operations."""
+    start = time.perf_counter()
+    got, exact = (plate.astype(dtype) for dtype in (np.float32, np.longdouble))
+    for u in (got, exact):
+        r = u.dtype.type(np.float32(0.2))
+        for _ in range(steps):
+            around = u[1:-1, :-2] + u[1:-1, 2:] + u[:-2, 1:-1] + u[2:, 1:-1]
+            u[1:-1, 1:-1] += r * (around - 4 * u[1:-1, 1:-1])
+    error = np.sqrt(np.square(got - exact).sum() / np.square(exact).sum())
+    return float(error), time.perf_counter() - start

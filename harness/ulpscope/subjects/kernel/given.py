@@ -101,7 +101,8 @@ class Given:
             return None
         if self._steps > limits.STEPS_WITH_FORMULAS:
             raise BadInput(
-                f"{place}: with step in a formula, the limit is {limits.STEPS_WITH_FORMULAS:,} steps"
+                f"{place}: with step in a formula, the limit is {limits.STEPS_WITH_FORMULAS:,} "
+                "steps"
             )
         key = (formula, is_real)
         if key not in self._tables:
