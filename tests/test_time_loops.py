@@ -369,7 +369,7 @@ def test_neither_is_to_blame_only_where_rounding_is_magnified():
     assert "neither" not in verdict(doubling, formula_differences=1)
     decaying = verdict(doubling, size=lambda n: 2 ** (-n / 20))
     assert "neither" not in decaying
-    assert "because the exact answer shrinks" in decaying
+    assert "But the exact answer shrinks" in decaying
 
 
 @pytest.mark.parametrize("target", [slow("emulated"), pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -38,10 +38,7 @@ def _set_errors(row: GrowthRow, got: Values, exact: Reals, is_written: Values, f
     sizes = np.abs(exact.doubles().ravel()[scored])
     if largest := sizes.max(initial=0):
         row.exact_rms = float(largest * np.sqrt(np.square(sizes / largest).mean()))
-        errors = np.abs(found.difference[scored])
-        row.median_error = (
-            float(np.median(errors[errors > 0])) / row.exact_rms if errors.any() else 0
-        )
+        row.median_error = float(np.median(np.abs(found.difference[scored]))) / row.exact_rms
 
 
 def _apart(own: Values, theirs: Values) -> float:

@@ -73,7 +73,11 @@ class Curve:
             return None
         sound = list(takewhile(lambda each: each.median_error < NO_DIGIT, self.scored))
         law = _law(sound, lambda each: each.median_error)
-        return law if law and law.shape is Shape.EXPONENTIAL else None
+        if law is None or law.shape is not Shape.EXPONENTIAL:
+            return None
+        # The median also leaps when a front reaches half of the elements, and the norm does not.
+        norms = [each.rel_l2 for each in sound if each.step >= law.first]
+        return law if norms[-1] > _MAGNIFIED * norms[0] > 0 else None
 
     @property
     def law(self) -> Law | None:
@@ -81,7 +85,7 @@ class Curve:
 
     @cached_property
     def shrinking(self) -> tuple[GrowthRow, GrowthRow] | None:
-        """Two steps between which the relative error rose mostly because the answer shrank."""
+        """Two steps between which the answer shrank by more than the absolute error grew."""
         since = self.law.first if self.law else 1
         points = [e for e in self.sound if e.step >= since and e.rel_l2 > 0 and e.exact_rms > 0]
         if len(points) < 2:
@@ -178,9 +182,11 @@ def _growth(group: Sequence[Curve], curves: Sequence[Curve]) -> Finding:
         data["doubling"] = float(f"{math.log(2) / law.rate:.2g}")
     if worst.shrinking:
         data["larger"], data["smaller"] = worst.shrinking
+        data["errors"] = [each.rel_l2 * each.exact_rms for each in worst.shrinking]
         sentences.append(
-            "That is mostly because the exact answer shrinks, from {larger.exact_rms:.2g} at step "
-            "{larger.step:,} to {smaller.exact_rms:.2g} (root mean square)."
+            "But the exact answer shrinks, from {larger.exact_rms:.2g} at step {larger.step:,} to "
+            "{smaller.exact_rms:.2g}, and the absolute error goes from {errors[0]:.2g} to "
+            "{errors[1]:.2g} (root mean squares)."
         )
     if worst.lost and worst.lost.special_mismatches > 0:
         sentences.append("By step {lost.step:,} there are NaN or infinite values on one side only.")

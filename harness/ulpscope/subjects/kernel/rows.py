@@ -100,7 +100,7 @@ class GrowthRow(Record):
     unresolved: float = declare(rows.UNRESOLVED)
     special_mismatches: float = declare(rows.SPECIAL_MISMATCHES)
     exact_rms: float = real("The root mean square of the exact values")
-    median_error: float = real("The median error of the elements that have one, over `exact_rms`")
+    median_error: float = real("The median absolute error, over `exact_rms`")
     peer_rel_l2: float = real("How far a GPU row is from its `peer` on the CPU, relatively, in L2")
 
     @property
