@@ -15,7 +15,7 @@ HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q GPU && echo gpu)
 NO_NVCC := $(shell PATH="$$PATH:$$CUDA_HOME/bin:$$CUDA_PATH/bin:/usr/local/cuda/bin" \
   command -v "$${ULPSCOPE_NVCC:-nvcc}" >/dev/null || [ "$$ULPSCOPE_NVCC" = none ] || echo nvcc)
 READY := $(call needs,ulpscope sass $(NO_NVCC) $(HAS_GPU))
-CPP := $(wildcard templates/*.h templates/*.cu templates/*/*.h)
+CPP := $(wildcard templates/*.h templates/*.cu templates/*/*.h templates/*/*.cpp)
 ULPSCOPE := $(PYTHON) -m ulpscope
 export PYTHONPATH := $(CURDIR)/harness$(if $(PYTHONPATH),:$(PYTHONPATH))
 

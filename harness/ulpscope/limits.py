@@ -27,6 +27,19 @@ BLOCK = (1024, 1024, 64)
 BLOCK_THREADS = 1024
 GRID_THREADS = 1 << 36
 SHARED_BYTES = 227 << 10
+STEPS = 10_000_000
+# Each formula with `step` is worked out for every step before the run.
+STEPS_WITH_FORMULAS = 1_000_000
+
+# A program's recording: what one launch can reach, what is kept on disk, and what is read in all.
+LAUNCH_BYTES = 1024 * MIB
+RECORDING_BYTES = 4096 * MIB
+RECORDING_READ_BYTES = 4096 * MIB
+RECORDED_LAUNCHES = 5000
+PRINTED_BYTES = 64 * MIB
+# The experiment that is saved from a recording.
+SAVED_BYTES = 1024 * MIB
+SAVED_STAGES = 64
 
 # Nesting
 SOURCE_BRACKETS = 200

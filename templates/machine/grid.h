@@ -17,7 +17,8 @@ inline bool next_block(Worker& worker) {
   }
   if (launch.stopped || grid.started == grid.blocks) return false;
   worker.turn = grid.started++;
-  worker.block = launch.contrary ? grid.blocks - 1 - worker.turn : worker.turn;
+  const u64 place = launch.contrary ? grid.blocks - 1 - worker.turn : worker.turn;
+  worker.block = place * launch.block_stride;
   pthread_cond_broadcast(&grid.changed);
   return true;
 }
@@ -93,10 +94,16 @@ ULP_KERNEL machine_name(u64 count, Type type, const u64* bits, u32* names) {
   }
 }
 
+// The type of the number that each of these tags is a part of.
+ULP_KERNEL machine_types(u64 count, const u32* tags, Type* types) {
+  for (u64 n = 0; n < count; n++) types[n] = heap.types[name_of(tags[n])];
+}
+
 // The first worker is the caller's own thread, so an arithmetic with one worker may call Python.
 ULP_KERNEL machine_launch(Launch* launch) {
   Grid grid = {*launch};
-  grid.blocks = launch->grid[0] * launch->grid[1] * launch->grid[2];
+  grid.blocks =
+      (launch->grid[0] * launch->grid[1] * launch->grid[2] - 1) / launch->block_stride + 1;
   while (grid.workers.size() < launch->workers && grid.workers.size() < grid.blocks) {
     grid.workers.push_back(new_worker(grid));
   }

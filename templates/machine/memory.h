@@ -23,6 +23,18 @@ inline u64 region_around(const Worker& worker, u64 address) {
   return 0;
 }
 
+// The region that an address outside all of them has most likely strayed from, or 0.
+__attribute__((noinline)) inline u64 region_near(const Worker& worker, u64 address) {
+  u64 nearest = 0, least = 1 << 20;
+  for (u64 number = 1; number < worker.regions.size(); number++) {
+    const Region& region = worker.regions[number];
+    const u64 offset = address - region.address;
+    const u64 gap = i64(offset) < 0 ? -offset : offset - region.size;
+    if (region.address >> region_bit && gap < least) nearest = number, least = gap;
+  }
+  return nearest;
+}
+
 inline Place locate(Worker& worker, Thread& thread, u64 address, u32 width) {
   if (address >> region_bit == stack_region) {
     const u64 depth = address >> frame_bit & 0xffff, offset = address & ((1 << frame_bit) - 1);
@@ -36,6 +48,7 @@ inline Place locate(Worker& worker, Thread& thread, u64 address, u32 width) {
   if (number >= worker.regions.size()) number = 0;
   if (address - worker.regions[number].address >= worker.regions[number].size) {
     if (const u64 lent = region_around(worker, address)) number = lent;
+    if (!number) number = region_near(worker, address);
   }
   const Region& region = worker.regions[number];
   const u64 offset = address - region.address;

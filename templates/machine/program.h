@@ -68,7 +68,9 @@ struct Launch {
   u64 grid[3], block[3], shared_bytes;
   u64 entry, constants, parameters;  // a function, and two regions
   u64 workers, most_steps;
-  u64 contrary;  // if set, threads go last to first, and a branch on unset memory the other way
+  u64 block_stride;  // one block in so many is run
+  u64 print_file;    // the descriptor that printf writes to, or 0 for none
+  u64 contrary;      // if set, threads go last to first, and a branch on unset memory the other way
 
   u64 finding_count, steps, stopped;
 };

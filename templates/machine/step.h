@@ -2,6 +2,7 @@
 #pragma once
 #include "machine/calls.h"
 #include "machine/integers.h"
+#include "machine/printing.h"
 #include "machine/textures.h"
 
 namespace ulp::machine {
@@ -29,6 +30,15 @@ __attribute__((noinline)) inline Cell matching(Worker& worker, const Thread& thr
     if (poison) lanes.tag = poison, lanes.span = 4;
   }
   return lanes;
+}
+
+// Returns whether the thread goes on. An atomic is reported with whether blocks share its memory.
+inline bool take_turn_at(Worker& worker, const Thread& thread, const Instruction& here,
+                         u64 address) {
+  const bool is_global = address >> region_bit > stack_region;
+  if (here.mode) worker.report(Event::ATOMIC, thread.site(here), is_global);
+  if (is_global && !worker.has_turn) take_turn(worker);
+  return address >> region_bit == stack_region;
 }
 
 // The instructions that most code has few of. Returns whether the thread goes on.
@@ -78,10 +88,13 @@ __attribute__((noinline)) inline bool rare_step(Worker& worker, Thread& thread,
       if (here.op == Op::BARRIER) thread.state = Thread::AT_BARRIER;
       return false;
     }
-    case Op::TAKE_TURN:
-      if (here.mode) worker.report(Event::ATOMIC, thread.site(here));
-      if (at(here.a).bits >> region_bit > stack_region && !worker.has_turn) take_turn(worker);
-      return at(here.a).bits >> region_bit == stack_region;
+    case Op::TAKE_TURN: return take_turn_at(worker, thread, here, at(here.a).bits);
+    case Op::PRINT:
+      result = {};
+      if (!grid.launch.print_file) return true;
+      if (!worker.has_turn) take_turn(worker);
+      result = {print(worker, thread, at(here.a).bits, at(here.b).bits)};
+      return true;
     case Op::FENCE: grid.has_fenced = true; return true;
     case Op::ACQUIRE: thread.ordered = ++worker.clock; return true;
     case Op::YIELD: return false;

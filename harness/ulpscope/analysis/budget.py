@@ -40,7 +40,7 @@ def breaches(
             )
     by_channel = grouped(points, lambda point: point.channel)
     for row in rows:
-        if row.is_ok and (limits := _limits(budget, row)):
+        if (row.is_ok or any(row.faults())) and (limits := _limits(budget, row)):
             yield from _of_row(row, by_channel.get(row.channel, []), limits)
     skipped = {row.variant: row for row in rows if row.status == SKIPPED}
     for row in skipped.values():

@@ -21,7 +21,7 @@ Key = tuple[str, str, str, str]
 _HARMLESS_ULPS = 0.5
 # A search that is timed reaches another point each time, within this share of the worst.
 _SEARCH_SPREAD = 0.05
-_DECIDE_INPUTS = ("seed", "samples", "inputs", "points")
+_DECIDE_INPUTS = ("seed", "samples", "inputs", "points", "steps", "swap")
 
 
 def _is_searched(old: Summary, new: Summary) -> bool:

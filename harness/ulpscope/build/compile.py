@@ -26,6 +26,8 @@ def compile_into(recipe: Recipe, build: Build, scratch: Path) -> None:
     how = _compile_device_code if recipe.arch else _compile_host_code
     if recipe.ptx_only:
         how = _compile_to_ptx
+    if recipe.file:
+        how, flags = _compile_file, list(recipe.flags)
     with limited(recipe.seconds, memory_limit(), scratch):
         errors = how(recipe, flags, build, scratch)
     if errors is not None:
@@ -66,6 +68,28 @@ def _compile_device_code(
         done = call(*command, "-o", str(build.module), folder=scratch)
         if done.returncode:
             return done.stderr + done.stdout
+    _keep_listings(recipe, build, scratch)
+    return None
+
+
+def _compile_file(recipe: Recipe, flags: list[str], build: Build, scratch: Path) -> str | None:
+    command = [recipe.compiler.path, "-w", *flags, recipe.file]
+    if recipe.arch:
+        command += ["-arch", recipe.arch, "--keep", f"--keep-dir={scratch}"]
+    output = ("--ptx", build.path("ptx")) if recipe.ptx_only else ("-c", build.object_file)
+    done = call(*command, output[0], "-o", str(output[1]))
+    if done.returncode:
+        return done.stderr + done.stdout
+    if recipe.ptx_only or not recipe.arch:
+        build.module.touch()
+        return None
+    next(scratch.glob("*.cubin")).replace(build.module)
+    next(scratch.glob("*.ptx")).replace(scratch / "kernel.ptx")
+    _keep_listings(recipe, build, scratch)
+    return None
+
+
+def _keep_listings(recipe: Recipe, build: Build, scratch: Path) -> None:
     if recipe.listings:
         ptx = (scratch / "kernel.ptx").read_text(encoding="utf-8", errors="replace")
         (build.folder / "kernel.ptx").write_text(ptx)
@@ -73,13 +97,12 @@ def _compile_device_code(
             sass = call(
                 disassembler,
                 "--print-code",
-                *(["--print-line-info"] if "-lineinfo" in flags else []),
+                *(["--print-line-info"] if "-lineinfo" in recipe.flags else []),
                 str(build.module),
             ).stdout
             (build.folder / "kernel.sass").write_text(sass)
     if NUMBERED_PTX in recipe.listings:
         add_numbered_listings(recipe, build, scratch)
-    return None
 
 
 def _compile_host_code(recipe: Recipe, flags: list[str], build: Build, scratch: Path) -> str | None:

@@ -1,6 +1,7 @@
 """PTX and SASS: the subject's own part, and counts of the instructions that matter."""
 
 import re
+from collections.abc import Sequence
 
 _TIMING_KERNEL = "ulpscope_time"
 
@@ -44,9 +45,11 @@ def function_blocks(ptx: str) -> dict[str, tuple[int, int]]:
     return found
 
 
-def _idle(ptx: str, blocks: dict[str, tuple[int, int]]) -> set[str]:
+def _idle(ptx: str, blocks: dict[str, tuple[int, int]], kernels: Sequence[str]) -> set[str]:
     """The timing kernel, whose loop repeats the subject, and all that the subject never calls."""
-    waiting = [name for name in ("ulpscope_run", *_LABELLED.findall(ptx)) if name in blocks]
+    waiting = [
+        name for name in ("ulpscope_run", *kernels, *_LABELLED.findall(ptx)) if name in blocks
+    ]
     idle = set(blocks) if waiting else {_TIMING_KERNEL} & set(blocks)
     # A function whose address is in a variable may be called through that.
     waiting += [name for each in _INITIAL.findall(ptx) for name in _WORD.findall(each)]
@@ -57,13 +60,13 @@ def _idle(ptx: str, blocks: dict[str, tuple[int, int]]) -> set[str]:
     return idle
 
 
-def subject_ptx(ptx: str) -> str:
-    """The PTX without the rest of the user's file, and without debugging tables."""
+def subject_ptx(ptx: str, kernels: Sequence[str] = ()) -> str:
+    """The PTX of the subject, or of these kernels, without debugging tables."""
     ptx = re.split(r"^\s*\.section\s+\.debug", ptx, maxsplit=1, flags=re.MULTILINE)[0]
     blocks = function_blocks(ptx)
     kept = []
     place = 0
-    idle = _idle(ptx, blocks)
+    idle = _idle(ptx, blocks, kernels)
     for start, end in sorted(blocks[name] for name in idle):
         kept.append(ptx[place:start].lstrip("\n") if place else ptx[:start])
         place = end
@@ -72,8 +75,8 @@ def subject_ptx(ptx: str) -> str:
     return re.sub(r'^(\s*\.file\s+\d+ ")/[^"]*/', r"\1", ptx, flags=re.MULTILINE)
 
 
-def subject_sass(sass: str, ptx: str) -> str:
-    idle = _idle(ptx, function_blocks(ptx)) if sass else set()
+def subject_sass(sass: str, ptx: str, kernels: Sequence[str] = ()) -> str:
+    idle = _idle(ptx, function_blocks(ptx), kernels) if sass else set()
     sections = re.split(r"^(?=//-+ )", sass, flags=re.MULTILINE)
     kept = "".join(
         e for e in sections if not idle.intersection(_WORD.findall(e.partition("\n")[0]))

@@ -20,7 +20,7 @@ class Recipe:
     """Everything that decides a module. `arch` is set for device code alone.
 
     `stamp` stands for the libraries' headers that the source includes. The compiler may take
-    `seconds`.
+    `seconds`. A `file` is compiled where it lies, in place of the source, and for the host too.
     """
 
     compiler: Compiler
@@ -30,17 +30,27 @@ class Recipe:
     listings: tuple[str, ...] = ()  # which of "ptx", "sass" and "numbered.ptx" to keep
     ptx_only: bool = False
     stamp: str = ""
+    file: str = ""
     seconds: float | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Build:
+    """`kernels` and `variables` are symbols, by number, for code that has no labels of ours."""
+
     folder: Path
+    kernels: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
 
     @property
     def module(self) -> Path:
         """A cubin, or a shared library."""
         return self.folder / "module"
+
+    @property
+    def object_file(self) -> Path:
+        """What the recipe's `file` gives the linker."""
+        return self.folder / "file.o"
 
     def path(self, kind: str) -> Path:
         return self.folder / f"kernel.{kind}"

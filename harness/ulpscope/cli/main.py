@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ulpscope.cli import libraries, measuring, reporting
+from ulpscope.cli import libraries, measuring, programs, reporting
 from ulpscope.cli.arguments import (
     Arch,
     Cxx,
@@ -54,6 +54,7 @@ def _root(
 app.command()(measuring.run)
 app.command()(measuring.check)
 app.command()(measuring.explain)
+app.command()(programs.program)
 
 
 @app.command()
@@ -217,6 +218,8 @@ def _protected(arguments: list[str]) -> list[str]:
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["program"] and "--" in arguments:
+        arguments.insert(arguments.index("--") + 1, programs.OWN_ARGUMENTS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A polite kill ends a run as Ctrl-C does, tidying up.

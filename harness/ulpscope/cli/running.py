@@ -43,7 +43,7 @@ def run_files(
                     f'two experiments are named "{request.name}", and would share a folder of '
                     "results"
                 )
-        outcomes = [_run(request, pool, out, ptx_only) for request in requests]
+        outcomes = [run_request(request, pool, out, ptx_only) for request in requests]
     import pandas as pd
 
     summaries = [each.table for each in outcomes if each.table is not None]
@@ -56,7 +56,7 @@ def run_data(
     with open_pool(None, targets) as pool:
         from ulpscope.model.command import check_request
 
-        return _run(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
+        return run_request(replace(check_request(data, name), name=name), pool, out, ptx_only=False)
 
 
 def _for_ptx(settings: dict[str, Any]) -> dict[str, Any]:
@@ -110,10 +110,10 @@ def run_check(
                 return Ending()
         if save_as:
             save(as_file(data, save_as), save_as)
-        return _run(request, pool, out, ptx_only)
+        return run_request(request, pool, out, ptx_only)
 
 
-def _run(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ending:
+def run_request(request: "Request", pool: Pool, out: Path | None, ptx_only: bool) -> Ending:
     from ulpscope.measure.progress import Progress
     from ulpscope.report.console import plain_console, say, showing_progress, warn
     from ulpscope.report.folders import check_destination

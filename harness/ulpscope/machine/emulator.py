@@ -15,10 +15,11 @@ from ulpscope.errors import Failed, Unavailable
 from ulpscope.machine import tables
 from ulpscope.machine.codes import Event
 from ulpscope.machine.compiled import compiled_recipe, launch_compiled
-from ulpscope.machine.engine import NO_LIMIT, Engine, Region, Schedule, pointer
+from ulpscope.machine.engine import Engine, Region, Schedule, pointer
 from ulpscope.machine.image import Image
-from ulpscope.machine.listing import Listing
+from ulpscope.machine.listing import listing_at
 from ulpscope.machine.lowering.emulation import lower_for_emulation
+from ulpscope.machine.ptx import Module
 from ulpscope.machine.recipes import arithmetic_recipe, engine_recipe
 from ulpscope.machine.records import Sampler
 
@@ -75,6 +76,17 @@ def _stopped(engine: Engine) -> Exception:
     return Failed("it wrote out of bounds, or used a wild pointer")
 
 
+def _labelled(module: Module) -> tuple[Sequence[str], Sequence[str]]:
+    """The kernels and the variables that are ours, or that we have labelled."""
+    labels = [name for name in module.variables if name.startswith("ulpscope_")]
+    named = [module.named_by(each) for each in labels if module.variables[each].initial]
+    # The user's file may have other kernels, whose names are mangled.
+    plain = [name for name in module.functions if not name.startswith("_Z")]
+    functions = [each for each in (*plain, *named) if each in module.functions]
+    kernels = [each for each in functions if module.functions[each].is_kernel]
+    return kernels, [each for each in named if each in module.variables]
+
+
 @dataclass(frozen=True)
 class Shape:
     grid: Sequence[int]
@@ -88,15 +100,11 @@ class Emulator:
 
     def __init__(self, build: Build, cxx: Compiler) -> None:
         self._build = build
-        listing = Listing(build.listing(NUMBERED_PTX), ())
-        self.module = module = listing.module
-        labels = [name for name in module.variables if name.startswith("ulpscope_")]
-        named = [module.named_by(each) for each in labels if module.variables[each].initial]
-        # The user's file may have other kernels, whose names are mangled.
-        plain = [name for name in module.functions if not name.startswith("_Z")]
-        kernels = [e for e in (*plain, *named) if e in module.functions]
-        kernels = [each for each in kernels if module.functions[each].is_kernel]
-        variables = [each for each in named if each in module.variables]
+        listing = listing_at(build.path(NUMBERED_PTX))
+        self.module = listing.module
+        kernels, variables = (
+            (build.kernels, build.variables) if build.kernels else _labelled(self.module)
+        )
         image = lower_for_emulation(listing, build.listing(NUMBERED_SASS), kernels, variables)
         library = _loaded(arithmetic_recipe(cxx), image)
         library.emulated_arithmetic.restype = ctypes.c_void_p
@@ -107,15 +115,38 @@ class Emulator:
         # None for a kernel that needs the engine after all.
         self._compiled: dict[str, ctypes.CDLL | None] = {}
 
+    def kernel(self, number: int) -> str:
+        named = self._build.kernels
+        return named[number] if named else self.module.named_by(f"ulpscope_kernel{number}")
+
+    def variable(self, number: int) -> Region:
+        if self._build.kernels:
+            return self.engine.variables[self._build.variables[number]]
+        return self.engine.variables[self.module.named_by(f"ulpscope_variable{number}")]
+
     def launch(
         self, kernel: str, shape: Shape, arguments: Sequence[bytes], lent: Sequence[Region]
     ) -> None:
+        self.launch_within(kernel, shape, arguments, lent, Schedule(contrary=shape.contrary))
+        if _cleared_of_poison(lent):
+            self._seen.add(_NO_VALUE)
+
+    def launch_within(
+        self,
+        kernel: str,
+        shape: Shape,
+        arguments: Sequence[bytes],
+        lent: Sequence[Region],
+        how: Schedule,
+    ) -> bool:
+        """Returns whether it ended in time. Any poison stays in the tags of what was lent."""
         self._set_arguments(kernel, arguments)
-        self._interpret(kernel, shape, lent, NO_LIMIT)
-        if _cleared_of_poison(lent) or self.engine.found(Event.POISONED_BRANCH, Event.RACE):
+        ended = self._interpret(kernel, shape, lent, how)
+        if self.engine.found(Event.POISONED_BRANCH, Event.RACE):
             self._seen.add(_NO_VALUE)
         if any(_is_inexact(each.sampler) for each in lent):
             self._seen.add("texture filtering is only approximated")
+        return ended
 
     def launch_in_bulk(
         self, kernel: str, shape: Shape, arguments: Sequence[bytes], lent: Sequence[Region]
@@ -131,7 +162,8 @@ class Emulator:
         self, kernel: str, shape: Shape, parameters: Region, lent: Sequence[Region]
     ) -> None:
         if kernel not in self._compiled:
-            if self._interpret(kernel, shape, lent, STEPS_BEFORE_COMPILING - self._steps[kernel]):
+            how = Schedule(most_steps=STEPS_BEFORE_COMPILING - self._steps[kernel])
+            if self._interpret(kernel, shape, lent, how):
                 return
             image = self.engine.image
             self._compiled[kernel] = _loaded(compiled_recipe(image, kernel, self._cxx), image)
@@ -140,7 +172,7 @@ class Emulator:
         blocks, threads = shape.grid[0], shape.block[0]
         if not (library and launch_compiled(library, regions, parameters, blocks, threads)):
             self._compiled[kernel] = None
-            self._interpret(kernel, shape, lent, NO_LIMIT)
+            self._interpret(kernel, shape, lent, Schedule())
 
     def _set_arguments(self, kernel: str, arguments: Sequence[bytes]) -> Region:
         parameters, offsets = self.engine.parameters_of(kernel)
@@ -148,15 +180,14 @@ class Emulator:
             parameters.data[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
         return parameters
 
-    def _interpret(self, kernel: str, shape: Shape, lent: Sequence[Region], steps: int) -> bool:
-        """Returns whether it ended within so many steps."""
+    def _interpret(self, kernel: str, shape: Shape, lent: Sequence[Region], how: Schedule) -> bool:
+        """Returns whether it ended within its steps."""
         engine = self.engine
         own = len(engine.regions)
         engine.findings.clear()
         engine.steps = 0
         engine.regions += lent
         try:
-            how = Schedule(contrary=shape.contrary, most_steps=steps)
             ended = engine.launch(kernel, shape.grid, shape.block, shape.shared_bytes, how)
             if not ended and not engine.found(Event.TOO_LONG):
                 raise _stopped(engine)

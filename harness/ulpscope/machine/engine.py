@@ -1,6 +1,7 @@
 """Holds the machine's memory, and launches kernels on it. Its other half is templates/machine."""
 
 import ctypes
+import mmap
 from collections.abc import Sequence
 from ctypes import c_uint8, c_uint64, c_void_p
 from dataclasses import dataclass, field
@@ -21,17 +22,25 @@ Bytes = NDArray[np.uint8]
 Tags = NDArray[np.uint32]
 _FINDING_ROOM = 4096
 NO_LIMIT = 1 << 62
+# From sys/mman.h.
+_MAP_NORESERVE = 0x4000
 
 
 def pointer(array: NDArray[Any]) -> c_void_p:
     return c_void_p(array.ctypes.data)
 
 
+def pages(size: int) -> Bytes:
+    """Zeros that cost nothing until used, far above the machine's addresses of shared memory."""
+    mapped = mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    return np.frombuffer(mapped, np.uint8)[:size]
+
+
 @dataclass(eq=False)
 class Region:
     """Races are watched for in a region with a `grain`: the bytes of its smallest value.
 
-    One that `is_lent` has the address at which the host has its data.
+    One that is lent has an address of its own, `lent_at`.
     """
 
     name: str
@@ -43,13 +52,11 @@ class Region:
     has_tags: bool = False
     grain: int = 0
     sampler: Sampler = field(default_factory=Sampler)
-    is_lent: bool = False
+    lent_at: int = 0
 
     @property
     def address(self) -> int:
-        if self.is_lent:
-            return self.data.ctypes.data
-        return region_address(self.number, self.is_shared)
+        return self.lent_at or region_address(self.number, self.is_shared)
 
     def tags_at(self, offset: int, size: int, count: int = 1, stride: int = 0) -> Tags:
         """Returns a view of the tags of `count` values, to be written to."""
@@ -70,11 +77,16 @@ class Occurrence:
 
 @dataclass(frozen=True)
 class Schedule:
-    """A `contrary` run takes threads last to first, and a branch on unset memory the other way."""
+    """A `contrary` run takes threads last to first, and a branch on unset memory the other way.
+
+    One block in `block_stride` is run. printf writes to the descriptor `print_file`, if set.
+    """
 
     workers: int = 1
     contrary: bool = False
     most_steps: int = NO_LIMIT
+    block_stride: int = 1
+    print_file: int = 0
 
 
 @cache
@@ -89,14 +101,18 @@ class Engine:
 
     def __init__(self, module: Path, image: Image, arithmetic: int | None) -> None:
         self._library = _library(module)
-        self.image = image
         self._arithmetic = arithmetic
         if not (arithmetic and self._library.machine_reset()):
             raise Failed("the PTX machine cannot reserve its address space. Raise ulimit -v")
+        self._found = np.empty(_FINDING_ROOM, records.FINDING)
+        self.load(image)
+
+    def load(self, image: Image) -> None:
+        """Starts afresh with this code. Numbers live on in any region that is added again."""
+        self.image = image
         self.regions: list[Region] = []
         self.findings: dict[tuple[Event, int], Occurrence] = {}
         self.steps = 0
-        self._found = np.empty(_FINDING_ROOM, records.FINDING)
         for name in ("null", "a thread's own variables", "constants", "the parameters"):
             self.allocate(name, 0)
         self.variables = {key: self._place(data) for key, data in image.data.items()}
@@ -124,6 +140,12 @@ class Engine:
         )
         tags[:] = names[:, None] << 3 | np.arange(kind.shape.size, dtype=np.uint32)
         return names
+
+    def types_of(self, tags: Tags) -> Bytes:
+        """Returns the Type of the number that each tag is a part of."""
+        types = np.empty(len(tags), np.uint8)
+        self._library.machine_types(c_uint64(len(tags)), pointer(tags), pointer(types))
+        return types
 
     def parameters_of(self, kernel: str) -> tuple[Region, list[int]]:
         """Returns room for the arguments of the next launch, and the offset of each."""
@@ -160,6 +182,8 @@ class Engine:
         launch.parameters = records.PARAMETERS_REGION
         launch.workers = how.workers
         launch.contrary = how.contrary
+        launch.block_stride = how.block_stride
+        launch.print_file = how.print_file
         launch.most_steps = max(how.most_steps - self.steps, 0)
         self._library.machine_launch(ctypes.byref(launch))
         for region, record in zip(self.regions, table, strict=True):

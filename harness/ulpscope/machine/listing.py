@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from ulpscope.machine.image import Origin
 from ulpscope.machine.parser import parse_module
@@ -55,7 +56,7 @@ class Listing:
         paths = self.module.files
         # The compiler puts its own folder before a relative name.
         own = (path for path in paths.values() if os.path.basename(path) == HARNESS_FILE)
-        folder = os.path.dirname(next(own, ""))
+        folder = os.path.dirname(next(own, "")) or os.getcwd()
         known = {os.path.normpath(os.path.join(folder, file)): file for file in files}
         self._own = {
             number: known[full]
@@ -94,3 +95,9 @@ class Listing:
             found |= new
             waiting += new
         return found
+
+
+@lru_cache(maxsize=16)
+def listing_at(path: Path, files: tuple[str, ...] = ()) -> Listing:
+    """The listing in a build's file, which never changes."""
+    return Listing(path.read_text(errors="replace"), files)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 _LINE = re.compile(
     r'//## File ".*?", line (\d+)|/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+\s+)?([A-Z][\w.]*)(.*?)\s*;'
@@ -40,6 +41,7 @@ class Sass:
         return (found[1] or found[2]).lower() if found else ""
 
 
+@lru_cache(maxsize=4)
 def sass_by_number(listing: str) -> dict[int, list[Sass]]:
     found = defaultdict(list)
     writers: dict[str, int] = {}

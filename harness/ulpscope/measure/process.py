@@ -68,6 +68,10 @@ class Process:
                     )
             succeeded, result = self._connection.recv()
         except (EOFError, OSError):
+            if self._process.wait() == -signal.SIGALRM:
+                raise TimedOut(
+                    "one step took longer than time_limit. If it is only slow, raise that"
+                ) from None
             raise Failed(self._last_words()) from None
         if not succeeded:
             raise result

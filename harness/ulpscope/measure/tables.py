@@ -27,14 +27,14 @@ class Tables:
 
 def tables(run: Run) -> Tables:
     measured = [each for planned in run.planned for each in run.outputs_of(planned)]
-    listings = variant_files(run)
+    listings = variant_files(run) | run.files
     pictures = {path: data for each in measured for path, data in each.pictures.items()}
     return Tables(
         run.kind,
-        summary_rows(run, listings),
+        sorted(summary_rows(run, listings), key=run.kind.order),
         [row for each in measured for row in each.points],
         [row for each in measured for row in each.bins],
-        {**listings, **run.files, **pictures},
+        {**listings, **pictures},
     )
 
 

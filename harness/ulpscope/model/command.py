@@ -97,8 +97,9 @@ def as_file(data: Mapping[str, Any], path: Path) -> str:
         subject["source"] = moved(subject["source"])
     if "include" in subject:
         subject["include"] = [moved(each) for each in subject["include"]]
-    if named := FILE_AND_FUNCTION.fullmatch(subject.get("reference", "")):
-        subject["reference"] = f"{moved(named[1])}:{named[2]}"
+    for key in ("reference", "cpu"):
+        if named := FILE_AND_FUNCTION.fullmatch(subject.get(key, "")):
+            subject[key] = f"{moved(named[1])}:{named[2]}"
     inputs = {
         name: f"@{moved(spec[1:])}" if spec.startswith("@") else spec
         for name, spec in data.get("inputs", {}).items()

@@ -81,7 +81,8 @@ class Kind(Generic[R]):
 
     `norm` is the column that compares across formats, with its title. `problem_params` picks, of
     the params that vary, those that change the exact answer. A kind that is not `against_exact`
-    compares two results with each other.
+    compares two results with each other. Rows are sorted by `order`, and the table has those that
+    `has_figures`.
     """
 
     name: str
@@ -93,3 +94,5 @@ class Kind(Generic[R]):
     sweeps: Sweeps = field(default_factory=Sweeps)
     plots_regions: bool = True
     against_exact: bool = True
+    order: Callable[[R], Any] = lambda row: 0
+    has_figures: Callable[[R], bool] = lambda row: True

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-RUN, CHECK, EXPLAIN = "run", "check", "explain"
-_EVERY = (RUN, CHECK, EXPLAIN)
-_GATES = (RUN, CHECK)
+RUN, CHECK, EXPLAIN, PROGRAM = "run", "check", "explain", "program"
+_EVERY = (RUN, CHECK, EXPLAIN, PROGRAM)
+_GATES = (RUN, CHECK, PROGRAM)
+_SOURCES = (CHECK, EXPLAIN, PROGRAM)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Setting:
 SETTINGS = (
     Setting("variants.target", list, "LIST", "cuda, cpu, emulated", _EVERY),
     Setting(
-        "variants.precision", list, "LIST", "source, half, bfloat16, float, double, long-double"
+        "variants.precision",
+        list,
+        "LIST",
+        "source, half, bfloat16, float, double, long-double",
+        _SOURCES,
     ),
     Setting(
         "variants.flags",
@@ -43,8 +48,9 @@ SETTINGS = (
         "LIST",
         "default, fmad-off, fast-math, ftz, approx-div, approx-sqrt, approx-calls, debug, fma, "
         "x87; joined with +; or raw flags.",
+        _SOURCES,
     ),
-    Setting("variants.calls", list, "LIST", "source, library, intrinsic"),
+    Setting("variants.calls", list, "LIST", "source, library, intrinsic", _SOURCES),
     Setting("variants.compiler", list, "LIST", "nvcc, nvrtc", _EVERY),
     Setting("samples", str, "N", "How many points to draw.  [default: 1e6]"),
     Setting("seed", int, "N", "[default: 1]"),
@@ -78,7 +84,40 @@ SETTINGS = (
     Setting("subject.grid", list, "X[,Y,Z]", "A kernel's blocks."),
     Setting("subject.block", list, "X[,Y,Z]", "Its threads in a block."),
     Setting("subject.shared_bytes", str, "N", "Its dynamic shared memory."),
+    Setting("steps", str, "N", "Run it so many times in a row, as a time loop.", (RUN, CHECK)),
+    Setting("swap", list, "A,B", "Two buffers that change places after each step.", (CHECK,)),
+    Setting(
+        "subject.cpu", str, "FILE:FUNCTION", "Your own CPU version, for the cpu rows.", (CHECK,)
+    ),
     Setting("repeats", int, "N", "How often it is run.  [default: 8; 3 on the CPU]"),
+    Setting(
+        "repeats",
+        int,
+        "N",
+        "How often a kernel's first launch is replayed.  [default: 2]",
+        (PROGRAM,),
+    ),
+    Setting(
+        "judge_seconds",
+        float,
+        "SECONDS",
+        "About how long the exact runs may take.  [default: 20]",
+        (PROGRAM,),
+    ),
+    Setting("subject.kernel", str, "NAME", "Measure, or save, this kernel alone.", (PROGRAM,)),
+    Setting("subject.link", list, "LIBRARY", "Link it with this.", (PROGRAM,), "-l", splits=False),
+    Setting(
+        "subject.link_folders",
+        list,
+        "DIR",
+        "Look for libraries here.",
+        (PROGRAM,),
+        "-L",
+        splits=False,
+    ),
+    Setting(
+        "subject.build_flags", str, "FLAGS", "More flags for nvcc, in every build.", (PROGRAM,)
+    ),
     Setting(
         "judge_seconds", float, "SECONDS", "About how long mpmath may take over it.  [default: 5]"
     ),
@@ -100,8 +139,8 @@ SETTINGS = (
         "Exit with 1 if such a variant is skipped: 'cuda-*'.",
         _GATES,
     ),
-    Setting("subject.include", list, "DIR", "Look for headers here.", spelled="-I", splits=False),
-    Setting("subject.define", list, "NAME=VALUE", "Define a macro.", spelled="-D", splits=False),
+    Setting("subject.include", list, "DIR", "Look for headers here.", _SOURCES, "-I", splits=False),
+    Setting("subject.define", list, "NAME=VALUE", "Define a macro.", _SOURCES, "-D", splits=False),
     Setting("toolchain.arch", str, "sm_XX", "The GPU architecture to build for.", _EVERY),
     Setting("toolchain.nvcc", str, "PATH", "The CUDA compiler.", _EVERY),
     Setting("toolchain.cxx", str, "PATH", "The host C++ compiler.", _EVERY),

@@ -93,6 +93,7 @@ def _print_measured(
     points: Sequence[PointRow],
     label: str = "",
 ) -> None:
+    rows = list(filter(result.kind.has_figures, rows))
     if not rows:
         return
     if result.is_array:

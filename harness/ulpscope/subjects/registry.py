@@ -24,12 +24,14 @@ from ulpscope.subjects.kernel.plan import Kernels
 from ulpscope.subjects.kernel.runs import KernelRuns
 from ulpscope.subjects.kernel.starter import starter
 from ulpscope.subjects.library.kinds import LIBRARIES
+from ulpscope.subjects.program.kind import PROGRAM
+from ulpscope.subjects.program.plan import plan_program
 from ulpscope.subjects.saved.kind import DIFF
 from ulpscope.targets.interface import Target
 from ulpscope.variants.plan import Planned, Planner, plan, with_imitations
 from ulpscope.variants.tools import Tools
 
-SUBJECT_KINDS: list[Kind[Any]] = [FUNCTION, CALLABLE, KERNEL, *LIBRARIES.values(), DIFF]
+SUBJECT_KINDS: list[Kind[Any]] = [FUNCTION, CALLABLE, KERNEL, PROGRAM, *LIBRARIES.values(), DIFF]
 
 
 class Runs(Protocol):
@@ -58,6 +60,8 @@ def plan_run(
         gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
         calls = plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
         return Run(request, tools, LIBRARIES[subject.library], calls)
+    if subject.program:
+        return plan_program(request, tools, wanted, unasked, pool)
     if subject.python:
         return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
     return _planned_source(request, tools, wanted, unasked)
@@ -100,6 +104,10 @@ def runs_for(job: Job) -> Runs:
         from ulpscope.subjects.library.runs import LibraryRuns
 
         return LibraryRuns(job)
+    if job.run.kind is PROGRAM:
+        from ulpscope.subjects.program.runs import ProgramRuns
+
+        return ProgramRuns(job)
     return KernelRuns(job) if job.run.kind is KERNEL else FunctionRuns(job)
 
 

@@ -78,7 +78,8 @@ class CudaDevice:
         return launch
 
     def launcher(self, build: Build, number: int) -> Launcher:
-        function = self._module(build.module).get_function(_named(build, f"kernel{number}"))
+        name = build.kernels[number] if build.kernels else _named(build, f"kernel{number}")
+        function = self._module(build.module).get_function(name)
         largest = self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
 
         def launch(how: Launch, order: int, arguments: Sequence[Packed]) -> None:
@@ -94,7 +95,8 @@ class CudaDevice:
 
     def variable(self, build: Build, number: int, size: int) -> DeviceBuffer:
         module = self._module(build.module)
-        address, _ = module.get_global(_named(build, f"variable{number}"))
+        name = build.variables[number] if build.kernels else _named(build, f"variable{number}")
+        address, _ = module.get_global(name)
         return DeviceBuffer(self._driver, module, int(address), size)
 
     def texture(self, values: Any, axes: int, texture: Texture) -> DeviceBuffer:

@@ -1,6 +1,5 @@
 """The host's memory, on which the PTX machine runs device code and the processor runs ours."""
 
-import mmap
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
@@ -14,7 +13,7 @@ from ulpscope.build.numbered import NUMBERED_PTX
 from ulpscope.build.recipe import Build
 from ulpscope.build.toolchain import find_cxx
 from ulpscope.machine.emulator import Emulator, Shape
-from ulpscope.machine.engine import Region
+from ulpscope.machine.engine import Region, pages
 from ulpscope.numbers.storage import format_of_dtype
 from ulpscope.targets.cpu_device import CpuDevice, HostBuffer
 from ulpscope.targets.interface import BLOCK, Kernel, Launch, Launcher, Packed, Texture
@@ -24,20 +23,15 @@ from ulpscope.targets.samplers import sampler_of
 _GRAIN = 4
 
 
-def _pages(size: int) -> Any:
-    """Zeros that lie far above the machine's own addresses of shared memory."""
-    return np.frombuffer(mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE), np.uint8)[:size]
-
-
 class EmulatedDevice(CpuDevice):
     def __init__(self) -> None:
         self._regions = WeakKeyDictionary[HostBuffer, Region]()
         self._emulator = lru_cache(maxsize=32)(lambda build: Emulator(build, find_cxx()))
 
     def allocate(self, size: int) -> HostBuffer:
-        buffer = HostBuffer(_pages(size))
-        tags = _pages(4 * size).view(np.uint32)
-        self._regions[buffer] = Region("a buffer", 0, buffer.array, tags, is_lent=True)
+        buffer = HostBuffer(pages(size))
+        tags = pages(4 * size).view(np.uint32)
+        self._regions[buffer] = Region("a buffer", 0, buffer.array, tags, lent_at=buffer.address)
         return buffer
 
     def _lent(self, grain: int) -> list[Region]:
@@ -62,7 +56,7 @@ class EmulatedDevice(CpuDevice):
 
     def launcher(self, build: Build, number: int) -> Launcher:
         emulator = self._emulator(build)
-        name = emulator.module.named_by(f"ulpscope_kernel{number}")
+        name = emulator.kernel(number)
 
         def launch(how: Launch, order: int, arguments: Sequence[Packed]) -> None:
             shape = Shape(how.grid, how.block, how.shared_bytes, contrary=order % 2 == 1)
@@ -71,9 +65,7 @@ class EmulatedDevice(CpuDevice):
         return launch
 
     def variable(self, build: Build, number: int, size: int) -> HostBuffer:
-        emulator = self._emulator(build)
-        region = emulator.engine.variables[emulator.module.named_by(f"ulpscope_variable{number}")]
-        return HostBuffer(region.data[:size])
+        return HostBuffer(self._emulator(build).variable(number).data[:size])
 
     def texture(self, values: Any, axes: int, texture: Texture) -> HostBuffer:
         buffer = self.allocate(values.nbytes)

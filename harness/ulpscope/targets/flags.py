@@ -16,17 +16,19 @@ def is_raw(label: str) -> bool:
     return label.startswith("-")
 
 
+def raw_flags(label: str) -> tuple[str, ...]:
+    if found := re.search(r"[$`]", label):
+        raise BadInput(f"flags {label}: {found[0]} is refused, as nvcc hands its flags to a shell")
+    try:
+        return tuple(shlex.split(label))
+    except ValueError as error:
+        raise BadInput(f"flags {label}: {error}") from None
+
+
 def flags_for(label: str, target: Target) -> tuple[str, ...] | None:
     """The compiler's flags, or None if the set has no meaning on the target."""
     if is_raw(label):
-        if found := re.search(r"[$`]", label):
-            raise BadInput(
-                f"flags {label}: {found[0]} is refused, as nvcc hands its flags to a shell"
-            )
-        try:
-            return tuple(shlex.split(label))
-        except ValueError as error:
-            raise BadInput(f"flags {label}: {error}") from None
+        return raw_flags(label)
     names = [name.strip() for name in label.split("+")]
     for name in names:
         if name not in FLAG_SETS:

@@ -25,6 +25,11 @@ def stand_ins_for(wanted: Sequence[Target]) -> list[Target]:
     return [EMULATED] if CUDA in wanted and EMULATED not in wanted else []
 
 
+def device_target(has_gpu: bool) -> Target:
+    """Where device code runs when no target for it is named."""
+    return CUDA if has_gpu else EMULATED
+
+
 def uses_gpu(name: str) -> bool:
     """Whether a target of this name runs on a GPU. The name may be any word."""
     return name in TARGETS and TARGETS[name].on_gpu

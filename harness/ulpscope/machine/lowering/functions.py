@@ -206,7 +206,8 @@ def image_of(
     code: list[Emitted] = []
     entries = {}
     rows: list[tuple[int, ...]] = []
-    for name in (*kernels, *variables):
+    # With the variables first, the addresses that they hold are the same whatever the kernels.
+    for name in (*variables, *kernels):
         unit.address_of(name)
     while len(rows) < len(unit.functions):
         function = unit.listing.module.functions[list(unit.functions)[len(rows)]]

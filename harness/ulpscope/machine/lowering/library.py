@@ -123,7 +123,9 @@ def _fp8(narrows: bool, code: Names, result: Slot, parameters: Sequence[Slot]) -
 
 
 def _prints(code: Names, result: Slot, parameters: Sequence[Slot]) -> None:
-    _give(code, result, ZERO)
+    # The lanes of a warp print one statement before any of them prints the next.
+    code.emit(Op.YIELD)
+    _give(code, result, code.value(Op.PRINT, *(_given(code, each) for each in parameters)))
 
 
 def _fails(code: Names, result: Slot, parameters: Sequence[Slot]) -> None:

@@ -1,0 +1,1 @@
+"""Builds a user's whole program, runs it, and records its launches."""

@@ -1,0 +1,2 @@
+def save_recording(*a):
+    return []
