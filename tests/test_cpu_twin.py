@@ -29,7 +29,9 @@ __global__ void mix(const float* r, float* a, int n, int k) {
   int i = threadIdx.x;
   a[i] = 0.7f * r[i] + 0.3f * r[(i + 1) % n];
 }
-__global__ void digit(const float* r, int* a, int n) { a[threadIdx.x] = int(10 * r[threadIdx.x]); }
+__global__ void digit(const float* r, unsigned char* a, int n) {
+  a[threadIdx.x] = threadIdx.x == 1 ? 165 : int(10 * r[threadIdx.x]);
+}
 __device__ float gap(float x, float y) { return x * x - y * y; }
 """
 HOST = """
@@ -45,8 +47,8 @@ void with_pi(const float* r, float* a, int n) {
 void too_few(const float* r, float* a, int n) {
   for (int i = 0; i < n - 1; i++) a[i] = 0.314159f * r[i] * r[i];
 }
-void digit(const float* r, int* a, int n) {
-  for (int i = 1; i < n; i++) a[i] = int(10 * r[i]);
+void digit(const float* r, unsigned char* a, int n) {
+  for (int i = 1; i < n; i++) a[i] = i == 1 ? 165 : int(10 * r[i]);
 }
 float norm(const float* r, int n) {
   float s = 0;
@@ -143,7 +145,8 @@ def test_an_element_that_one_side_alone_writes_is_a_bug_that_no_budget_allows(
 ):
     status, verdict = run(f"c.cpp:{function}", kernel(entry), top="budget.max_ulp = 100")
     assert (status, OTHER in verdict) == (1, True)
-    assert f"(1 with a value on one side only). The first is {first}" in verdict
+    assert "1 of 32 values of a differ (1 with a value on one side only)" in verdict
+    assert f"The first is {first}" in verdict
 
 
 @pytest.mark.slow

@@ -1,16 +1,16 @@
 """Compares the exact results of the user's CPU version with those of the kernels."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ulpscope.exact.exact_runs import MPMATH, PERTURBED, SPARE_BITS, ExactRun, Mask, apart
+from ulpscope.exact.exact_runs import MPMATH, PERTURBED, SPARE_BITS, Mask, apart
 from ulpscope.model.memory_image import INTEGER_POISONS
 from ulpscope.model.program import Program, State
 from ulpscope.numbers.array_measures import normwise
 from ulpscope.numbers.formats import Format
-from ulpscope.numbers.reals import Reals
+from ulpscope.numbers.reals import Reals, Values
 from ulpscope.numbers.text import exact_text
 from ulpscope.subjects.cpu_version import FormulaRow
 from ulpscope.subjects.kernel.plan import PlannedKernels
@@ -21,20 +21,51 @@ from ulpscope.subjects.kernel.stages import Answers, exact_after, raced_after
 _BY_CHANCE = 2.0**-24
 
 
-def _at_end(run: ExactRun, program: Program, key: str, initial: State, fmt: Format) -> Reals | None:
-    """The leaf after the last stage. An integer that was never written is NaN, as a real is."""
-    count = len(program.stages)
-    values = exact_after(run, key, count - 1, count, None if program.loop else lambda: initial)
-    if values is None:
-        return None
-    values = values.reshape((-1,))
-    if run.raced:
-        values = values.where(~raced_after(run, key, count - 1, values.high.shape))
-    if fmt.is_integer and fmt.dtype.itemsize > 1 and key not in initial:
-        poison = np.full(fmt.dtype.itemsize, INTEGER_POISONS[0], np.uint8).view(fmt.dtype)
-        is_poison = values.minus(Reals.of(poison)) == 0
-        values = replace(values, high=np.where(is_poison, np.nan, values.high))
-    return values
+def _poison(fmt: Format, which: int) -> Values:
+    return np.full(fmt.dtype.itemsize, INTEGER_POISONS[which], np.uint8).view(fmt.dtype)
+
+
+def with_other_poison(subject: Program, keys: Collection[str]) -> Program | None:
+    """The program with another pattern in those integer leaves that start with no values."""
+    formats = subject.formats()
+    blank = [k for k in keys if formats[k].is_integer and k not in subject.memory_of(k).fills]
+    return subject.starting_from({k: _poison(formats[k], 1) for k in blank}) if blank else None
+
+
+@dataclass(frozen=True)
+class Side:
+    """A program's exact answers, and any that it gives `again` with the other poison."""
+
+    program: Program
+    answers: Answers
+    again: Answers | None
+
+    def _leaf(self, answers: Answers, index: int, key: str, initial: State) -> Reals | None:
+        program = self.program
+        run = answers.at_step(program, index).run if program.loop else answers.run
+        count = len(program.stages)
+        values = exact_after(run, key, count - 1, count, None if program.loop else lambda: initial)
+        if values is None:
+            return None
+        values = values.reshape((-1,))
+        return values.where(~raced_after(run, key, count - 1, values.high.shape))
+
+    def after(self, index: int, key: str, initial: State) -> Reals | None:
+        """A leaf after that scored step. An integer that was never written is NaN, as a real is."""
+        values = self._leaf(self.answers, index, key, initial)
+        fmt = self.program.formats()[key]
+        if values is None or self.again is None or not fmt.is_integer or key in initial:
+            return values
+        first, second = (Reals.of(_poison(fmt, n)) for n in range(2))
+        is_blank = ~values.known | (values.minus(first) == 0)
+        # A run that has changed nothing in the leaf does not list it.
+        if again := self._leaf(
+            self.again, index, key, {key: np.resize(_poison(fmt, 1), values.high.size)}
+        ):
+            is_blank &= again.known & (again.minus(second) == 0)
+            high = np.where(is_blank, np.nan, values.high)
+            return replace(values, high=high, known=values.known | is_blank)
+        return values
 
 
 def _differing(own: Reals, theirs: Reals, fmt: Format, methods: set[str]) -> Mask:
@@ -71,7 +102,7 @@ def _is_as_given(values: Reals, initial: State, key: str) -> bool:
     return given is not None and not values.minus(Reals.of(given.ravel())).any()
 
 
-def formula_rows(planned: PlannedKernels, device: Answers, cpu: Answers) -> Iterator[FormulaRow]:
+def formula_rows(planned: PlannedKernels, device: Side, cpu: Side) -> Iterator[FormulaRow]:
     """A row for each output: at the first scored step where it differs, or else at the last that
     is best resolved. A buffer that neither changes is no output.
     """
@@ -80,13 +111,8 @@ def formula_rows(planned: PlannedKernels, device: Answers, cpu: Answers) -> Iter
     initial = kernels.initial()
     shapes = kernels.shapes()
     loop = kernels.loop
-    steps = [(device.run, cpu.run)]
-    if loop:
-        steps = [
-            (device.at_step(kernels, n).run, cpu.at_step(kernels, n).run)
-            for n in range(len(loop.scored))
-        ]
-    methods = {device.run.method, cpu.run.method}
+    runs = (device.answers.run, cpu.answers.run)
+    methods = {each.method for each in runs}
     for key in planned.stands_for.compared:
         fmt = kernels.formats()[key]
         size = int(np.prod(shapes[key]))
@@ -102,12 +128,11 @@ def formula_rows(planned: PlannedKernels, device: Answers, cpu: Answers) -> Iter
             cpu_format=planned.program.formats()[key].name,
         )
         is_output = True
-        for n, runs in enumerate(steps):
-            own = _at_end(runs[0], kernels, key, initial, fmt)
-            theirs = _at_end(runs[1], planned.program, key, initial, fmt)
+        for n in range(len(loop.scored) if loop else 1):
+            own, theirs = (each.after(n, key, initial) for each in (device, cpu))
             if own is None or theirs is None:
                 if n == 0:
-                    best.note = runs[0].problem or runs[1].problem or f"it does not write {key}"
+                    best.note = runs[0].problem or runs[1].problem
                 break
             if n == 0:
                 is_output = not all(_is_as_given(each, initial, key) for each in (own, theirs))
@@ -120,6 +145,6 @@ def formula_rows(planned: PlannedKernels, device: Answers, cpu: Answers) -> Iter
             if row.differing:
                 break
         sources = (planned.stands_for.source, planned.form.source)
-        best.look_for_constants(*sources, (*device.run.notes, *cpu.run.notes))
+        best.look_for_constants(*sources, (*runs[0].notes, *runs[1].notes))
         if is_output or best.differing or len(planned.stands_for.compared) == 1:
             yield best

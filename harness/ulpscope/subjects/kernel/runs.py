@@ -15,7 +15,7 @@ from ulpscope.model.wording import reference_source
 from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow
 from ulpscope.subjects.further_tables import add_table
 from ulpscope.subjects.kernel.answers import KernelAnswers
-from ulpscope.subjects.kernel.cpu_formula import formula_rows
+from ulpscope.subjects.kernel.cpu_formula import Side, formula_rows, with_other_poison
 from ulpscope.subjects.kernel.forms import Derived
 from ulpscope.subjects.kernel.growth import growth_rows
 from ulpscope.subjects.kernel.input_shift import add_input_shift
@@ -49,6 +49,7 @@ class KernelRuns:
         self._experiment = job.experiment
         self._exact = KernelAnswers(job)
         self._whole = LoopAnswers(job, self._exact)
+        self._side = cache(self._exact_side)
         self._growth: dict[Planned, list[GrowthRow]] = {}
         self._formulas: dict[Planned, list[FormulaRow]] = {}
 
@@ -151,13 +152,19 @@ class KernelRuns:
         kernels = planned.stands_for
         assert kernels is not None
         is_own = kernels.cpu.program is planned.program
-        sides = [
-            (kernels.device, kernels.program),
-            (kernels.cpu, planned.program if is_own else kernels.program),
+        forms = [
+            (kernels.device, kernels.program, kernels.compared),
+            (kernels.cpu, planned.program if is_own else kernels.program, kernels.compared),
         ]
-        device, cpu = self._job.side_by_side(lambda side: self._whole.find(*side), sides)
-        answers = (Answers(each.run, "", each.by) for each in (device, cpu))
-        return list(formula_rows(planned, *answers))
+        return list(formula_rows(planned, *self._job.side_by_side(lambda e: self._side(*e), forms)))
+
+    def _exact_side(self, derived: Derived, subject: Program, keys: tuple[str, ...]) -> Side:
+        def answers(program: Program) -> Answers:
+            found = self._whole.find(derived, program)
+            return Answers(found.run, "", found.by)
+
+        other = with_other_poison(subject, keys)
+        return Side(derived.program, answers(subject), answers(other) if other else None)
 
     def _at_end(self, derived: Derived) -> ExactRun:
         found = self._whole.find(derived, derived.program)

@@ -335,8 +335,9 @@ def compare_targets(
         theirs = None if stage is None else outputs[peer][stage].get(row.output)
         if theirs is None:
             continue
-        apart = differing(own.values, theirs.values)
-        difference = np.where(apart, Reals.of(own.values).minus(Reals.of(theirs.values)), 0)
+        others = theirs.values.reshape(own.values.shape)
+        apart = differing(own.values, others)
+        difference = np.where(apart, Reals.of(own.values).minus(Reals.of(others)), 0)
         row.peer = peer.variant.name
         row.differing = int(apart.sum())
         row.max_difference = float(np.abs(difference).max())
