@@ -14,6 +14,7 @@ from ulpscope.cli.outcome import Ending, Shape, finish
 
 # Typer drops the -- that ends the options, so main() puts this after it.
 OWN_ARGUMENTS = "\0"
+_NOT_DONE = 3
 
 
 @with_settings
@@ -62,6 +63,8 @@ def _run(
 
     if not files:
         raise BadInput("name the program's files, before any --")
+    if save_as and save_as.exists():
+        raise BadInput(f"{save_as} exists already. Remove it, or save under another name")
     stdin = _redirected_input()
     with open_pool(None, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import check_request, without_blanks
@@ -72,4 +75,6 @@ def _run(
         data["subject"] = data.get("subject", {}) | own
         checked = check_request(data, " ".join([*files, *arguments]))
         request = ProgramRequest(**vars(checked), stdin=stdin, save_as=save_as)
-        return run_request(replace(request, name="program"), pool, out, ptx_only=False)
+        ending = run_request(replace(request, name="program"), pool, out, ptx_only=False)
+    is_unsaved = save_as and not save_as.exists()
+    return replace(ending, status=_NOT_DONE) if is_unsaved else ending

@@ -151,6 +151,8 @@ def run_request(request: "Request", pool: Pool, out: Path | None, ptx_only: bool
     print_run(console, title, result.stored, _recorded(request) if lacks_gpu else None)
     for sentence in result.over_budget:
         say(console, f"Over budget: {sentence}", "red")
+    if saved := run.about.get("saved"):
+        say(console, f"{saved}.")
     kept = "report and tables, with sources and PTX" if listings else "report and tables"
     if folder:
         say(console, f"The {kept}: {shown(folder)}\n", "dim")

@@ -22,6 +22,7 @@ from ulpscope.subjects.program.plan import ProgramRequest
 from ulpscope.subjects.program.printed import compare_printed, lines_of, printed_row
 from ulpscope.subjects.program.replay import Replay, replay
 from ulpscope.subjects.program.results import Kernels, Unscored, library_rows
+from ulpscope.subjects.program.rows import ProgramRow
 from ulpscope.subjects.program.saving import save_recording
 from ulpscope.targets.interface import Lane
 from ulpscope.targets.registry import device_target
@@ -77,11 +78,30 @@ class ProgramRuns:
             ran = self._record(builds, first, Store(Path(scratch)))
             assert ran.recording is not None
             wanted = self._wanted(ran.recording)
-            request = self._job.request
-            if isinstance(request, ProgramRequest) and request.save_as:
-                self._run.warnings += save_recording(ran.recording, builds.files, request)
-            self._judge(ran, wanted, builds, variants)
+            try:
+                self._judge(ran, wanted, builds, variants)
+            finally:
+                self._save(ran.recording, builds)
             self._printed(ran, builds, first, on_gpu)
+
+    def _save(self, recording: Recording, builds: ProgramBuilds) -> None:
+        """Of one kernel, the launch that adds most error is saved."""
+        request = self._job.request
+        if not (isinstance(request, ProgramRequest) and request.save_as):
+            return
+        launches = recording.launches
+        if self._experiment.subject.kernel:
+            rows = [each.summary for each in self._run.measured]
+            adding = [row for row in rows if isinstance(row, ProgramRow) and row.added_rel_l2 > 0]
+            worst = max(adding, key=lambda row: row.added_rel_l2, default=ProgramRow())
+            launches = [e for e in launches if e.number == worst.worst_launch] or launches[:1]
+        try:
+            said = save_recording(recording, launches, builds.files, request, request.save_as)
+        except BadInput as error:
+            self._run.warnings.append(str(error))
+        else:
+            self._run.about["saved"] = said[0]
+            self._run.warnings += said[1:]
 
     def _task(self, phase: str, lane: Lane, task: Callable[..., T], *given: Any, on: str = "") -> T:
         # A program is stopped at its own time limit. This one is for what may go wrong besides.
