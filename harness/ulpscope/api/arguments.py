@@ -25,16 +25,18 @@ from ulpscope.subjects.registry import subject_from_python
 
 Callables = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 
+# These keys say what the subject is, or how a whole program is built. Any may name an input.
+_NO_KEYWORDS = {
+    *("source", "code", "expr", "library", "python"),
+    *("program", "program_arguments", "link", "link_folders", "build_flags", "kernel"),
+}
 # Each keyword's table in an experiment file, and its key there.
 _KEYWORDS: dict[str, tuple[str, str]] = {
     **{
         key: ("", key)
         for key in Experiment.model_fields.keys() - {"subject", "inputs", "variants", "toolchain"}
     },
-    **{
-        key: ("subject", key)
-        for key in Subject.model_fields.keys() - {"source", "code", "expr", "library", "python"}
-    },
+    **{key: ("subject", key) for key in Subject.model_fields.keys() - _NO_KEYWORDS},
     **{key: ("variants", key) for key in Variants.model_fields},
     **{key: ("toolchain", key) for key in Toolchain.model_fields},
     **{key: ("budget", key) for key in Budget.model_fields},
@@ -86,11 +88,20 @@ def _spec(name: str, value: Any, scratch: Path) -> object:
     return _number(value)
 
 
+def _is_input(keyword: str, arguments: Mapping[str, Any]) -> bool:
+    """Many kernels take `steps` themselves, so it is a time loop's only beside `swap`."""
+    if keyword == "steps":
+        return "swap" not in arguments
+    if keyword == "cpu":
+        return ":" not in str(arguments[keyword])
+    return keyword not in _KEYWORDS
+
+
 def _sorted_out(arguments: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
     """The arguments in the tables of an experiment file. What is no option is an input."""
     data: dict[str, Any] = {"subject": {}, "inputs": dict(arguments.get("inputs") or {})}
     for keyword, value in arguments.items():
-        if keyword not in _KEYWORDS:
+        if _is_input(keyword, arguments):
             data["inputs"] |= {keyword: value} if keyword != "inputs" else {}
         elif value is not None:
             table, key = _KEYWORDS[keyword]
@@ -122,6 +133,8 @@ def subject_request(
 
 
 def file_request(request: Request, arguments: Mapping[str, Any], scratch: Path) -> Request:
+    if request.experiment.steps:
+        arguments = {"swap": None, **arguments}
     data = _sorted_out(arguments, scratch)
     inputs = data.pop("inputs")
     return _with_objects(overridden(request, without_blanks(data), inputs, _place), arguments)

@@ -126,12 +126,16 @@ class ProgramBuilds:
         wanted = self.files if self.is_prebuilt else self._sources
         return [each.with_flags(flags, listings) for each in wanted]
 
-    def _build_first(self, first: Variant) -> None:
-        recipes = [*self._recipes(first), *(each.debug for each in self.files)]
+    def _built(self, recipes: Sequence[Recipe]) -> list[Build]:
+        builds = []
         with self._job.progress.phase("build", len(recipes)) as done:
-            for future in [self._job.start(each) for each in recipes]:
-                future.result()
+            for future in list(map(self._job.start, recipes)):
+                builds.append(future.result())
                 done()
+        return builds
+
+    def _build_first(self, first: Variant) -> None:
+        self._built([*self._recipes(first), *(each.debug for each in self.files)])
 
     def start(self, variant: Variant) -> None:
         for each in self._recipes(variant):
@@ -139,14 +143,14 @@ class ProgramBuilds:
 
     def device_code(self, variant: Variant) -> tuple[Build, ...]:
         """The build of each CUDA file."""
-        return tuple(self._job.start(e).result() for e in self._recipes(variant) if e.arch)
+        return tuple(self._built([each for each in self._recipes(variant) if each.arch]))
 
     def _executable(self, variant: Variant) -> Path:
         if self._named.executable:
             return self._named.executable
         path = self._folder / variant.name
         if not path.exists():
-            builds = [self._job.start(each).result() for each in self._recipes(variant)]
+            builds = self._built(self._recipes(variant))
             options = (
                 *map(str, self._named.linked),
                 *(f"-L{each}" for each in self._folders(self._subject.link_folders)),

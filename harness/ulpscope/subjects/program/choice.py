@@ -96,9 +96,9 @@ class _Chooser:
         self._variants = variants
 
     def cost(self, launch: RecordedLaunch, inherits: bool) -> float:
-        """With inputs of its own, each variant needs an exact run of its own."""
+        """About half the variants inherit values that no other has, and need an exact run."""
         block = self._blocks[launch.number]
-        runs = (1 + self._variants * inherits) * (1 + block.meets_others)
+        runs = (1 + self._variants / 2 * inherits) * (1 + block.meets_others)
         handling = _A_LAUNCH + launch.size * _A_BYTE + launch.blocks * block.values * _A_VALUE
         return runs * launch.blocks * block.steps + self._variants * handling
 

@@ -53,7 +53,6 @@ def _first_differences(rows: Rows) -> Iterator[Finding]:
             firsts.append(min(apart, key=lambda row: (row.first_differing, -row.differing)))
         else:
             agreeing.append(own[0])
-    is_whole = all(row.judged == row.launches for row in rows)
     by_launch = grouped(sorted(firsts, key=lambda row: row.first_differing), _place)
     for alike in list(by_launch.values())[:_MOST_SENTENCES]:
         row = max(alike, key=lambda each: each.differing)
@@ -63,7 +62,7 @@ def _first_differences(rows: Rows) -> Iterator[Finding]:
             "{among}{variants:names} first {differ} from {row.peer} at launch "
             "{row.first_differing:,} ({row.stage}): {most}{values} of {row.output}, by at most "
             "{largest:.3g}.{varies}",
-            among="" if is_whole else "Of the launches judged, ",
+            among="" if all(each.is_first for each in alike) else "Of the launches judged, ",
             variants=[each.variant for each in alike],
             differ="differs" if len(alike) == 1 else "differ",
             row=row,

@@ -73,6 +73,7 @@ class _Judge:
     def launch(self, launch: RecordedLaunch, replays: Mapping[str, Replayed]) -> None:
         if launch.number > self._choice.chain_end:
             self._ledgers = []
+            self._chain_note = self._chain_note or _beyond_the_chain(self._choice.chain_end)
         for each in self._ledgers:
             each.follow(launch)
         if launch.number not in self._choice.launches:
@@ -144,7 +145,7 @@ class _Judge:
                 exact[answer],
                 exact[whole] if whole else None,
                 answer.has_atomics,
-                (*answer.notes, *([] if whole else [self._chain_note])),
+                (*answer.notes, *([] if whole or launch.number == 1 else [self._chain_note])),
                 self._reference,
             )
             fold = self.folded[variant, launch.kernel, view.name]
@@ -152,6 +153,11 @@ class _Judge:
             if variant != peer:
                 fold.compare(launch.number, view, self._store, own, peer, replays[peer])
         return exact[whole].cause if whole else ""
+
+
+def _beyond_the_chain(end: int) -> str:
+    which = f"each launch after launch {end:,}" if end else "each launch"
+    return f"{which} is measured from its recorded inputs, so what it inherits is not counted"
 
 
 def _key(contents: Contents) -> tuple[str, ...]:

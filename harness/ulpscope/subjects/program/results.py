@@ -91,6 +91,7 @@ class Kernels:
         results = self.judged.results
         names = short_names(self.recording.counts)
         has_results = {kernel for _, kernel, _ in results}
+        compared = {n for e in self.judged.launches if e not in skipped for n in self._numbers(e)}
         for kernel in self.wanted:
             name = names[kernel]
             launches = self.recording.counts[kernel]
@@ -106,6 +107,8 @@ class Kernels:
                         point.stage = name
                     for bucket in each.bins:
                         bucket.stage = name
+                    if row.differing > 0:
+                        row.is_first = compared.issuperset(range(1, int(row.first_differing)))
                     row.launches = launches
                     row.judged = len(numbers)
                     row.judged_launches = ranges(numbers, among)

@@ -19,6 +19,7 @@ class ProgramRow(KernelRow):
     block_stride: float = count("In some launch, only one block in so many was judged")
     worst_launch: float = count("The launch that adds most error")
     first_differing: float = count("The first judged launch whose values differ from the peer's")
+    is_first: bool | None = flag("Whether every launch before that one was compared too")
     peer_line: str = text("A line that the peer printed, where this variant printed `worst_got`")
     exit_status: float = count("The program's own")
     unjudged: bool | None = flag("Whether the kernel has no exact result, which no budget allows")

@@ -150,9 +150,8 @@ class ProgramRuns:
         assert recording is not None
         source = ProgramSource(self._job, builds.files)
         codes = {n: source.exact(n) for n in {each.kernel.file for each in recording.launches}}
-        for future in [
-            self._job.start(e) for code in codes.values() for e in (code.engine, code.balls)
-        ]:
+        needed = (recipe for code in codes.values() for recipe in (code.engine, code.balls))
+        for future in list(map(self._job.start, needed)):
             future.result()
         try:
             choice = self._task(
