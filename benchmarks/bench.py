@@ -194,7 +194,9 @@ def time_loop(pool: Pool) -> Iterator[Line]:
             out = Path(scratch, f"out{steps}")
             arguments = ["run", experiment, f"old=@{scratch}/plate.npy", f"--steps={steps}"]
             started = time.perf_counter()
-            megabytes, _ = processes.peak_megabytes([*arguments, f"--out={out}"], out / "cache")
+            megabytes, _ = processes.peak_megabytes(
+                [*arguments, f"--out={out}"], out / "cache", pause=0.25
+            )
             seconds = time.perf_counter() - started
             rows = ulpscope.load(out / "stencil").summary.set_index("variant")
             label = f"{steps:,} steps of a 128 x 128 stencil, cold"

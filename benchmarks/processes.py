@@ -52,12 +52,14 @@ def seconds(arguments: list[str], cache: Path, script: str = "") -> float:
     return time.perf_counter() - start
 
 
-def peak_megabytes(arguments: list[str], cache: Path, script: str = "") -> tuple[float, float]:
-    """Of all its processes together, and of the largest."""
+def peak_megabytes(
+    arguments: list[str], cache: Path, script: str = "", pause: float = 0.02
+) -> tuple[float, float]:
+    """Of all its processes together, and of the largest. Looking often slows the command."""
     process, together, largest = _start(arguments, cache, script), 0.0, 0.0
     while process.poll() is None:
         sizes = [_megabytes(each) for each in _tree(process.pid)]
         together, largest = max(together, sum(sizes)), max(largest, *sizes)
-        time.sleep(0.02)
+        time.sleep(pause)
     _finish(process)
     return together, largest

@@ -52,7 +52,7 @@ def _plots(results: Stored) -> Iterator[Plot]:
             points = [each for row in part for each in curves[row.channel]]
             series = [Series(row.variant, list(map(_mark, curves[row.channel]))) for row in part]
             yield line_plot(
-                f"Error: {joined(output_name(results, part[0]), fmt)}",
+                f"Error: {joined(output_name(results, part[0]) or part[0].output, fmt)}",
                 logarithmic("step", 1, max(each.step for each in points)),
                 "relative L2 error",
                 [*series, *_guides(points)],

@@ -174,10 +174,13 @@ def _growth(group: Sequence[Curve], curves: Sequence[Curve]) -> Finding:
     else:
         sentences.append("there are too few steps to show a law for the error of {output}.")
     if len(sound) > 1:
-        sentences.append(
-            whose + " goes from {first.rel_l2:.2g} in L2 at step {first.step:,} to "
-            "{last.rel_l2:.2g} at step {last.step:,}" + _fit(worst) + "."
-        )
+        course = " goes from {first.rel_l2:.2g} in L2 at step {first.step:,} to "
+        if law is None and len(sound) > 4:
+            # With no law, a step on the way shows how it has gone lately.
+            data["middle"] = next(e for e in sound[1:] if 4 * e.step >= sound[-1].step)
+            course += "{middle.rel_l2:.2g} at step {middle.step:,} and "
+        course += "{last.rel_l2:.2g} at step {last.step:,}"
+        sentences.append(whose + course + _fit(worst) + ".")
     if law and law.shape is Shape.EXPONENTIAL:
         data["doubling"] = float(f"{math.log(2) / law.rate:.2g}")
     if worst.shrinking:

@@ -18,6 +18,8 @@ _LEAST_SPAN = 8
 # The root mean square of ln(error / fit) that a power may leave, and how far the exponents of the
 # two halves of its range may differ.
 _SCATTER, _BEND = 0.25, 0.35
+# A law is said to hold from an earlier step only where it fits this well.
+_CLOSE = 0.1
 # Over a hundredfold range of steps, a trend shows through this much, as that of a wave's error.
 _WIDE_SCATTER = 0.4
 # How far an exponent may be from 0, 1/2 or 1 and go by that name.
@@ -107,7 +109,7 @@ def law_of(scored: Sequence[int], errors: Sequence[float]) -> Law | None:
     decade = ending(10)
     if decade and steps[-1] >= _LEAST_SPAN * decade[0][0] and (law := _power(*decade)):
         for span in (1000, 300, 100, 30):
-            wider = (part := ending(span)) and _power(*part)
+            wider = (part := ending(span)) and _power(*part, _CLOSE)
             if wider and wider.shape is law.shape and abs(wider.rate - law.rate) < _NEAR / 2:
                 return wider
         return law

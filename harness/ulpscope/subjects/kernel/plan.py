@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from math import prod
 
 from ulpscope import limits
 from ulpscope.errors import BadInput, Problems, Unavailable, suggestion
@@ -20,10 +19,10 @@ from ulpscope.source.entry import Entry
 from ulpscope.source.kernels import KernelForm
 from ulpscope.source.reference import NoRewrite
 from ulpscope.source.swap import chooses_by_type
-from ulpscope.source.syntax import Source
 from ulpscope.source.template import Meaningless
 from ulpscope.subjects.cpu_version import CpuVersion, read_cpu_version
 from ulpscope.subjects.kernel.binding import Binder
+from ulpscope.subjects.kernel.cpu_binding import StandsFor, bind_cpu_version
 from ulpscope.subjects.kernel.forms import (
     Asked,
     Derived,
@@ -32,7 +31,7 @@ from ulpscope.subjects.kernel.forms import (
     written_kernels,
 )
 from ulpscope.subjects.kernel.formulas import with_params
-from ulpscope.subjects.kernel.host_functions import HostFunctions, Params, with_values_of
+from ulpscope.subjects.kernel.host_functions import Params
 from ulpscope.subjects.kernel.references import KernelReference, KernelReferences
 from ulpscope.targets.flags import flags_for
 from ulpscope.variants.axes import Variant
@@ -40,26 +39,6 @@ from ulpscope.variants.plan import Planned, Twin
 from ulpscope.variants.recipes import check_formats, on_device, with_recipe
 from ulpscope.variants.texts import Text, Texts
 from ulpscope.variants.tools import Tools
-
-
-@dataclass(frozen=True, eq=False)
-class StandsFor:
-    """The kernels that the user's CPU version, named by `label`, is run in place of.
-
-    `cpu` is the exact form of that version on their very values, and `compared` has the leaves on
-    which the two should agree. `matched` lists the parameters that were matched in order.
-    """
-
-    label: str
-    source: Source
-    device: Derived
-    cpu: Derived
-    compared: tuple[str, ...]
-    matched: str
-
-    @property
-    def program(self) -> Program:
-        return self.device.program
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,7 +80,9 @@ class Kernels:
         self._bound = cache(self._bind)
         self._swapped = cache(partial(swapped_kernels, asked=asked, tools=tools))
         self._cpu_written = cache(self._cpu_as_written)
-        self._cpu_bound = cache(self._bind_cpu)
+        self._cpu_bound = cache(
+            partial(bind_cpu_version, request, self._files, self._references.derived)
+        )
         if self._experiment.points or self._experiment.search or self._experiment.samples:
             raise BadInput(
                 f"{request.place('subject')}: samples, points and search are for functions. A "
@@ -216,33 +197,6 @@ class Kernels:
         )
         return with_recipe(planned, self._tools)
 
-    def _bind_cpu(
-        self,
-        cpu: CpuVersion,
-        read: ReadKernels,
-        device: ReadKernels,
-        kernels: Program,
-        params: Params,
-    ) -> tuple[Program, StandsFor]:
-        functions = HostFunctions(self._request, self._files, str(cpu.entry), cpu.place)
-        bound, matched = functions.bound(read.form, cpu.entry, device.form, kernels, params)
-        compared = _compared(cpu, bound, kernels, read.form.kernels[0].returns)
-        (stage,) = bound.stages
-        named = [e for e in kernels.stages[-1].outputs or () if whole_of(e) in stage.writes]
-        bound = replace(bound, stages=(replace(stage, outputs=tuple(named) or None),))
-        program = unrounded = with_values_of(bound, kernels, rounds=True)
-        if program.is_narrower_than(kernels):
-            unrounded = with_values_of(bound, kernels, rounds=False)
-        derived = self._references.derived
-        return program, StandsFor(
-            cpu.label,
-            device.form.source,
-            derived(device, kernels),
-            derived(read, unrounded),
-            compared,
-            matched,
-        )
-
     def _taken_on_cpu(self) -> set[str]:
         """The inputs that the user's CPU version takes, and the kernels need not."""
         if not self._experiment.subject.cpu:
@@ -327,41 +281,6 @@ class Kernels:
 def _problem(form: KernelForm, params: Params) -> object:
     taken = (each.stored for kernel in form.kernels for each in kernel.parameters)
     return (*taken, *(each.stored for each in form.variables)), params
-
-
-def _compared(cpu: CpuVersion, own: Program, kernels: Program, returns: bool) -> tuple[str, ...]:
-    """The leaves that the kernels write, the last stage's first, and the CPU version has too."""
-    named = kernels.stages[-1].outputs
-    written = dict.fromkeys(name for stage in kernels.stages[::-1] for name in stage.writes)
-    shared = [name for name in written if name in own.memory]
-    for name in shared:
-        sides = (each.memory[name] for each in (kernels, own))
-        shapes = [{k: prod(e.shape + leaf.shape) for k, leaf, _ in e.leaves()} for e in sides]
-        if shapes[0] != shapes[1]:
-            spelled = (", ".join(f"{n:,} of {key}" for key, n in each.items()) for each in shapes)
-            raise BadInput(
-                f'{cpu.place}: "{name}" must hold the same values on both sides. The kernels have '
-                + f", and {cpu.entry} has ".join(spelled)
-            )
-    keys = [
-        key
-        for name in shared
-        for key, _, _ in kernels.memory[name].leaves()
-        if named is None or name in named or key in named
-    ]
-    (stage,) = own.stages
-    last = own.memory.get(stage.arguments[-1].name)
-    if returns and last and prod(last.shape) > 1:
-        raise BadInput(
-            f'{cpu.place}: {cpu.entry} returns one value, and "{last.name}" has '
-            f"{prod(last.shape):,}. Add the stage that reduces them to one"
-        )
-    if not any(own.memory_of(key).name in stage.writes for key in keys):
-        raise BadInput(
-            f"{cpu.place}: {cpu.entry} writes {', '.join(stage.writes)}, and none of the kernels' "
-            f"outputs ({', '.join(named or written)}). Give its parameters the buffers' names"
-        )
-    return tuple(keys)
 
 
 def _widened(stage: Stage, widening: int) -> Stage:

@@ -188,8 +188,9 @@ class KernelRuns:
         repeats = target.pace.repeats
         if planned.program.loop:
             task, limit = partial(watched, self._experiment.time_limit, launch_loop), None
-            # An emulation is slow, and sees a race in one run.
-            repeats = 1 if target.imitates else repeats
+            if not target.on_gpu:
+                # An emulation sees a race in one run, and the CPU in two contrary orders.
+                repeats = 1 if target.imitates else 2
         arguments = (target, planned.recipe, planned.program, self._experiment.repeats or repeats)
         with self._job.progress.phase("launch") as done:
             try:
