@@ -73,6 +73,9 @@ void late(const float* r, float* a, int n, int k) {
   mix(r, a, n, k);
   if (k >= 4) a[3] = r[3];
 }
+void beyond(const float* r, float* a, int n, int k) {
+  for (int i = 0; i < n; i++) a[i] = 0.7f * r[i] + 0.3f * r[i + 1];
+}
 void more(const float* r, float* a, int n, float scale) {}
 float alone(float a) { return a; }
 float factored(float a, float b) { return (a - b) * (a + b); }
@@ -174,6 +177,12 @@ def test_in_a_time_loop_the_first_step_that_differs_is_named(run):
     verdict = run("c.cpp:late", rest, top)[1]
     assert "1 of 32 values of a differ after step 5" in verdict
     assert "The first is a[3]" in verdict
+
+
+@pytest.mark.slow
+def test_a_version_that_reads_past_the_end_fails_and_is_still_compared(run, has_nvcc):
+    status, verdict = run("c.cpp:beyond", kernel("mix", "arguments.k = 0"))
+    assert (status, OTHER in verdict, "The first is a[31]" in verdict) == (3, True, True)
 
 
 @pytest.mark.slow

@@ -137,10 +137,10 @@ class Stored:
             return [note("stored", "{sentence}", sentence=each) for each in self.about["verdict"]]
         if self.kind is SCAN:
             return list(scan_findings(self.read(ScanRow, "scan.csv"), self.about["flags"]))
-        if self.rows and not self.measured:
-            return [doubt("nothing-measured", "Nothing was measured.")]
-        kernels = [row for row in self.measured if isinstance(row, KernelRow)]
         found = list(formula_findings(self.read(FormulaRow, FORMULAS_FILE)))
+        if self.rows and not self.measured:
+            return [*found, doubt("nothing-measured", "Nothing was measured.")]
+        kernels = [row for row in self.measured if isinstance(row, KernelRow)]
         found += growth_findings(kernels, self.growth)
         found += self.kind.findings(self.measured, self.points) if self.rows else []
         if any(row.unasked for row in self.measured):

@@ -92,7 +92,7 @@ class Curve:
             return None
         first, last = points[0], points[-1]
         rise, fall = last.rel_l2 / first.rel_l2, first.exact_rms / last.exact_rms
-        return (first, last) if min(rise, fall) > 3 and fall > rise / fall else None
+        return (first, last) if min(rise, fall) > 10 and fall > rise / fall else None
 
     @property
     def is_exponential(self) -> bool:

@@ -108,6 +108,10 @@ class KernelRuns:
         }
         checked = job.side_by_side(lambda key: self._answers(distinct[key], states[key]), states)
         answers |= dict(zip(states, checked, strict=True))
+        for each in (each for each in variants if each.stands_for):
+            # One that failed by leaving its buffers may have the very bug that is looked for.
+            if not isinstance(launched[each], TimedOut | Unavailable):
+                self._formulas[each] = self._formula_rows(each)
         self._score(ran, answers, notes)
 
     def _score(
@@ -120,8 +124,6 @@ class KernelRuns:
         alone = self._stages_alone(ran, answers)
         at_end = {e: answers[e.reference.identity].at_end(e.program) for e in ran}
         reported = {e: reported_outputs(e, own, at_end[e]) for e, own in ran.items()}
-        for each in (each for each in ran if each.stands_for):
-            self._formulas[each] = self._formula_rows(each)
 
         def results(each: PlannedKernels) -> None:
             own = at_end[each]
