@@ -84,9 +84,10 @@ def _first_block(machine: ExactMachine, launch: RecordedLaunch, store: Store, st
 
 
 def _repeats(launch: RecordedLaunch, last: RecordedLaunch) -> bool:
-    """Whether it is the launch before it once more, and changes nothing."""
+    """Whether it is the launch before it once more, and neither changes anything."""
     own, theirs = ((e.kernel, e.shape, e.arguments, e.textures) for e in (launch, last))
-    return own == theirs and not launch.since and last.after == launch.before == launch.after
+    is_still = last.before == last.after == launch.before == launch.after
+    return own == theirs and is_still and not launch.since
 
 
 class _Chooser:

@@ -17,6 +17,8 @@ def _worst_first(row: ProgramRow) -> tuple[bool, bool, bool, float]:
 
 
 def _launches(row: ProgramRow) -> str:
+    if math.isnan(row.judged):
+        return ""
     return (
         f"{row.judged:,}" if row.judged == row.launches else f"{row.judged:,} of {row.launches:,}"
     )

@@ -3,6 +3,9 @@
 import re
 from collections import Counter
 
+import numpy as np
+
+from ulpscope.measure.array_rows import digest
 from ulpscope.model.rows import FAILED, OK, joined_notes
 from ulpscope.paths import as_text
 from ulpscope.recording.session import Ran
@@ -34,6 +37,7 @@ def printed_row(variant: str, ran: Ran) -> ProgramRow:
         row.samples = len(lines)
         row.launches = ran.launches
         row.exit_status = ran.status
+        row.digest = digest(np.frombuffer("\n".join(sorted(lines)).encode(), np.uint8))
         row.worst_got = lines[-1][:_LONGEST_LINE] if lines else ""
     return row
 

@@ -28,7 +28,6 @@ class Replayed:
     before: Contents
     after: Contents
     repeats: tuple[Contents, ...]
-    seconds: tuple[float, ...]
     doubts: tuple[str, ...]
 
 
@@ -75,9 +74,7 @@ class _Replayer:
             self._buffers[allocation] = self._device.allocate(allocation.size + 2 * _GUARD)
         return self._buffers[allocation], _GUARD
 
-    def run(
-        self, launch: RecordedLaunch, code: Runnable, before: Contents, order: int
-    ) -> tuple[Contents, float]:
+    def run(self, launch: RecordedLaunch, code: Runnable, before: Contents, order: int) -> Contents:
         rooms = {each: self._room(each, launch.kernel, code) for each in before}
         moves = [(e.address, e.size, room.address + guard) for e, (room, guard) in rooms.items()]
         for each, (room, guard) in rooms.items():
@@ -93,10 +90,7 @@ class _Replayer:
         for (n, offset), texture in textures.items():
             words_of(arguments[n][offset:])[0] = texture.address
         packed = map(Packed, map(bytes, arguments), launch.kernel.aligns)
-        launcher = self._device.launcher(code.build, 0)
-        elapsed = self._device.stopwatch()
-        launcher(launch.shape, order, list(packed))
-        seconds = elapsed()
+        self._device.launcher(code.build, 0)(launch.shape, order, list(packed))
         after = {}
         for each, (room, guard) in rooms.items():
             data = np.frombuffer(room.read(each.size, guard), np.uint8)
@@ -106,16 +100,14 @@ class _Replayer:
             after[each] = self._store.put(data)
             if guard and each not in launch.holding_pointers:
                 self._in_place[each] = after[each]
-        return after, seconds
+        return after
 
     def launch(
         self, launch: RecordedLaunch, code: Runnable, before: Contents, times: int
     ) -> Replayed:
-        results, seconds = zip(
-            *(self.run(launch, code, before, n) for n in range(times)), strict=True
-        )
+        after, *repeats = (self.run(launch, code, before, order) for order in range(times))
         doubts = tuple(self._device.doubts(code.build))
-        return Replayed(before, results[0], results[1:], seconds[1:], doubts)
+        return Replayed(before, after, tuple(repeats), doubts)
 
 
 def replay(

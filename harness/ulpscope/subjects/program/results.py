@@ -1,6 +1,5 @@
 """Puts a program's kernels into the rows of its run."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -115,8 +114,6 @@ class Kernels:
                     row.note = joined_notes(
                         row.note, reason and f"{name} is judged in part: {reason}"
                     )
-                    if variant.target.imitates:
-                        row.seconds = math.nan
                     yield each
                 continue
             row = ProgramRow(variant=variant.name, stage=name, status=SKIPPED, launches=launches)

@@ -58,6 +58,7 @@ class ProgramRuns:
         self._job = job
         self._run = job.run
         self._experiment = experiment = job.experiment
+        self._save_as = job.request.save_as if isinstance(job.request, ProgramRequest) else None
         is_set = "judge_seconds" in experiment.model_fields_set
         self._seconds = experiment.judge_seconds if is_set else _JUDGE_SECONDS
 
@@ -66,7 +67,7 @@ class ProgramRuns:
 
     def measure(self, planned: Sequence[Planned]) -> None:
         variants = [each.variant for each in planned]
-        if not variants:
+        if not (variants or self._save_as):
             return
         on_gpu = [each for each in variants if each.target.is_device_code]
         unnamed = Variant(device_target(not self._run.tools.no_cuda), "source", "default", "source")
@@ -86,8 +87,7 @@ class ProgramRuns:
 
     def _save(self, recording: Recording, builds: ProgramBuilds) -> None:
         """Of one kernel, the launch that adds most error is saved."""
-        request = self._job.request
-        if not (isinstance(request, ProgramRequest) and request.save_as):
+        if not self._save_as:
             return
         launches = recording.launches
         if self._experiment.subject.kernel:
@@ -96,7 +96,9 @@ class ProgramRuns:
             worst = max(adding, key=lambda row: row.added_rel_l2, default=ProgramRow())
             launches = [e for e in launches if e.number == worst.worst_launch] or launches[:1]
         try:
-            said = save_recording(recording, launches, builds.files, request, request.save_as)
+            said = save_recording(
+                recording, launches, builds.files, self._job.request, self._save_as
+            )
         except BadInput as error:
             self._run.warnings.append(str(error))
         else:

@@ -25,7 +25,7 @@ Result = ArrayResult[ProgramRow]
 
 _LARGEST = (
     "max_ulp max_ulp_rounded max_abs max_rel rel_l2 rel_linf added_rel_l2 added_max_ulp "
-    "inherited_rel_l2 spread varying repeats block_stride seconds"
+    "inherited_rel_l2 spread varying repeats block_stride"
 ).split()
 _SUMMED = (
     "samples misrounded special_mismatches false_nonzeros unresolved undefined mismatches"
@@ -104,8 +104,6 @@ def score(variant: str, own: Scored, store: Store) -> Result:
     row.note = joined_notes(
         *own.notes, own.alone.cause and f"part of {view.name} rests on {own.alone.cause}"
     )
-    if own.replayed.seconds:
-        row.seconds = float(f"{statistics.median(own.replayed.seconds):.4g}")
     _set_repeatability(row, own, got, store)
     # The arrays are of one launch, and would only be carried about.
     return replace(result, got=got[:0].copy(), exact=Reals.of(got[:0]))
