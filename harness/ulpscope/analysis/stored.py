@@ -110,6 +110,11 @@ class Stored:
     def measured(self) -> list[Summary]:
         return [row for row in self.rows if row.is_ok]
 
+    @cached_property
+    def with_figures(self) -> list[Summary]:
+        """The measured rows that belong in a table of errors."""
+        return list(filter(self.kind.has_figures, self.measured))
+
     @property
     def is_array(self) -> bool:
         return bool(self.kind.row.is_array)

@@ -130,14 +130,14 @@ class Result:
         if self.parts:
             return "\n\n".join(f"{each.name}\n{each!r}" for each in self.parts)
         text = StringIO()
-        if self.stored.measured:
-            print_table(PlainConsole(file=text), self.stored.measured, self.stored.kind.table)
+        if self.stored.with_figures:
+            print_table(PlainConsole(file=text), self.stored.with_figures, self.stored.kind.table)
         return "\n".join([*map(str.rstrip, text.getvalue().splitlines()), *self._sentences()])
 
     def _repr_html_(self) -> str:
         if self.parts:
             return "".join(f"<h4>{html.escape(e.name)}</h4>{e._repr_html_()}" for e in self.parts)
-        shown = cells_of(self.stored.measured, self.stored.kind.table)
+        shown = cells_of(self.stored.with_figures, self.stored.kind.table)
         cells = {column.title: texts for column, texts in shown.items()}
         # The class keeps a notebook from reading a user's dollar signs as mathematics.
         words = "".join(

@@ -93,7 +93,6 @@ def _print_measured(
     points: Sequence[PointRow],
     label: str = "",
 ) -> None:
-    rows = list(filter(result.kind.has_figures, rows))
     if not rows:
         return
     if result.is_array:
@@ -141,7 +140,7 @@ def _print_recorded(console: Console, recorded: Stored) -> None:
 def print_run(console: Console, title: str, result: Stored, recorded: Stored | None) -> None:
     """The GPU's rows of `recorded` are shown in place of those that could not be measured."""
     say(console, title, "bold")
-    _print_measured(console, result, result.measured, result.points)
+    _print_measured(console, result, result.with_figures, result.points)
     if recorded is not None:
         console.print()
         _print_recorded(console, recorded)

@@ -189,7 +189,7 @@ def distribution(results: Stored) -> Section:
     )
     if results.is_array:
         note += " An element near zero can be many ulps off and hardly matter to the norm."
-    if not all(results.bins("histogram", row) for row in results.measured):
+    if not all(results.bins("histogram", row) for row in results.with_figures):
         note += " Variants with no result scored by itself are left out."
     return Section(
         "distribution", "Error distribution", note, plots, 4 if results.kind.plots_regions else 2

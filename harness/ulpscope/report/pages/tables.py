@@ -59,7 +59,7 @@ def _coverage(rows: Sequence[Summary]) -> str:
 
 def _telling_apart(results: Stored) -> list[Shown[Summary]]:
     """The further columns that these rows need."""
-    rows = results.measured
+    rows = results.with_figures
     columns = []
     if results.kind.against_exact and any(row.format != row.precision for row in rows):
         columns.append(shown_text("format"))
@@ -71,7 +71,7 @@ def _telling_apart(results: Stored) -> list[Shown[Summary]]:
 
 
 def variants(results: Stored) -> Section:
-    rows = results.measured
+    rows = results.with_figures
     kind = results.kind
     best = {each.row.channel for own in contests(results).values() for each in best_of(own)}
     star: Shown[Summary] = Shown("best", lambda row: "★" if row.channel in best else "", Style.WORD)
