@@ -185,7 +185,7 @@ def test_several_files_keep_their_kernels_of_one_name_apart(program, device):
         "int main() { float* x; cudaMallocManaged(&x, 4); *x = 1; a(x); b(x); return 7; }"
     )
     words = ("b.cu", "main.cpp", "a.cu", "-I", "with space", "-DDIVISOR=3", "-lm")
-    status, said, rows = program(*words, target=device)
+    status, said, rows = program(*words, "--build-flags=--default-stream per-thread", target=device)
     assert list(zip(rows.stage, rows.added_max_ulp, rows.max_ulp, strict=True)) == [
         ("k 1", A_THIRD, A_THIRD),
         ("k 2", 0, A_THIRD),

@@ -81,6 +81,15 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
   return allocated(error, &memory->ptr, error ? 0 : memory->pitch * extent.height * extent.depth);
 }
 
+// Managed memory is attached whole, and the program does not know its padded size.
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* address, size_t size,
+                                     unsigned flags) {
+  cudaPointerAttributes found = {};
+  NEXT(cudaPointerGetAttributes)(&found, address);
+  if (found.type == cudaMemoryTypeManaged) size = 0;
+  return NEXT(cudaStreamAttachMemAsync)(stream, address, size, flags);
+}
+
 cudaError_t cudaFree(void* address) {
   tell(Report::FREE, {address});
   return NEXT(cudaFree)(address);

@@ -1,5 +1,6 @@
 // What ulpscope may ask of the program while it waits.
 #include <dlfcn.h>
+#include <stdio.h>
 
 #include <vector>
 
@@ -42,3 +43,6 @@ void ulp::recorder::obey(const Order& order) {
 }
 
 extern "C" void ulpscope_report_call(const char* name) { tell(Report::CALL, {}, name); }
+
+// As on a terminal, so that what the program has printed outlives a crash.
+__attribute__((constructor)) static void print_by_lines() { setvbuf(stdout, nullptr, _IOLBF, 0); }

@@ -24,7 +24,7 @@ static cudaError_t waited() {
 struct Arena {
   static constexpr size_t alignment = 512, margin = 1 << 20;
   char *next, *end;
-  std::map<const void*, size_t> sizes;
+  std::map<const void*, std::pair<size_t, cudaMemoryType>> allocations;
   std::map<const void*, std::pair<void*, size_t>> variables;
 
   Arena() {
@@ -45,26 +45,35 @@ static Arena& arena() {
   return *one;
 }
 
-static cudaError_t allocate(void** address, size_t size) {
+static cudaError_t allocate(void** address, size_t size,
+                            cudaMemoryType type = cudaMemoryTypeDevice) {
   Turn turn;
   Arena& own = arena();
   if (size > size_t(own.end - own.next)) return failed(cudaErrorMemoryAllocation);
   *address = size ? own.next : nullptr;
-  own.next += Arena::aligned(size), own.sizes[*address] = size;
+  own.next += Arena::aligned(size), own.allocations[*address] = {size, type};
   return cudaSuccess;
 }
 
 static cudaError_t release(void* address) {
   Turn turn;
-  const auto found = arena().sizes.find(address);
+  const auto found = arena().allocations.find(address);
   if (!address) return cudaSuccess;
-  if (found == arena().sizes.end()) return failed(cudaErrorInvalidValue);
+  if (found == arena().allocations.end()) return failed(cudaErrorInvalidValue);
   const size_t page = getpagesize(), start = size_t(address);
   const size_t first = (start + page - 1) / page * page,
-               end = (start + found->second) / page * page;
+               end = (start + found->second.first) / page * page;
   if (first < end) madvise((void*)first, end - first, MADV_REMOVE);
-  arena().sizes.erase(found);
+  arena().allocations.erase(found);
   return waited();
+}
+
+static cudaMemoryType type_at(const void* address) {
+  Turn turn;
+  const auto after = arena().allocations.upper_bound(address);
+  if (after == arena().allocations.begin()) return cudaMemoryTypeUnregistered;
+  const auto& [start, own] = *std::prev(after);
+  return size_t(address) - size_t(start) < own.first ? own.second : cudaMemoryTypeUnregistered;
 }
 
 // A variable may be named by its host twin, or if it is managed by its own address.
@@ -79,14 +88,18 @@ static cudaError_t find_variable(const void* symbol, size_t end, char** address)
 extern "C" {
 
 cudaError_t cudaMalloc(void** address, size_t size) { return allocate(address, size); }
-cudaError_t cudaMallocHost(void** address, size_t size) { return allocate(address, size); }
-cudaError_t cudaHostAlloc(void** address, size_t size, unsigned) { return allocate(address, size); }
+cudaError_t cudaMallocHost(void** address, size_t size) {
+  return allocate(address, size, cudaMemoryTypeHost);
+}
+cudaError_t cudaHostAlloc(void** address, size_t size, unsigned) {
+  return allocate(address, size, cudaMemoryTypeHost);
+}
 cudaError_t cudaFree(void* address) { return release(address); }
 cudaError_t cudaFreeHost(void* address) { return release(address); }
 cudaError_t cudaFreeAsync(void* address, cudaStream_t) { return release(address); }
 
 cudaError_t cudaMallocManaged(void** address, size_t size, unsigned) {
-  return allocate(address, size);
+  return allocate(address, size, cudaMemoryTypeManaged);
 }
 
 cudaError_t cudaMallocAsync(void** address, size_t size, cudaStream_t) {
@@ -107,7 +120,17 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
   return allocate(&memory->ptr, memory->pitch * extent.height * extent.depth);
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* address) {
+  *found = {type_at(address)};
+  if (found->type) found->devicePointer = (void*)address;
+  if (found->type != cudaMemoryTypeDevice) found->hostPointer = (void*)address;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void*, size_t, unsigned) { return cudaSuccess; }
+
 cudaError_t cudaHostGetDevicePointer(void** address, void* host, unsigned) {
+  if (!type_at(host)) tell(Report::CALL, {}, "cudaHostGetDevicePointer on registered memory");
   *address = host;
   return cudaSuccess;
 }

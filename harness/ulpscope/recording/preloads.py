@@ -22,14 +22,16 @@ _FLAGS = ("-std=gnu++17", "-O1", "-fvisibility=default", "-pthread", "-ldl")
 _RUNTIME = re.compile(r"(__)?cuda[A-Z]\w+|cu[A-Z]\w+")
 _LIBRARY = re.compile(r"(cublas|cufft|cusolver|cusparse|curand|cudnn|cutensor|npp|nccl)\w+")
 # These run kernels that the recorder cannot see.
-_UNSEEN = re.compile(r"cudaGraphLaunch|cuLaunch\w+|\w*LaunchKernel\w*_ptsz")
+_UNSEEN = re.compile(r"cudaGraphLaunch|cuLaunch\w+")
+# With --default-stream per-thread, a program calls these twins. Here its streams take turns anyway.
+_PER_THREAD = re.compile(r"(\w*cuda\w+)_pt(ds|sz)")
 # The real runtime answers these with no GPU.
 _WITHOUT_GPU = re.compile(
     r"cudaGetError(Name|String)|cudaCreateChannelDesc|\w+GetStatus(Name|String)"
 )
 # These compute nothing, and give nothing back that the program needs.
 _HINTS = re.compile(
-    r"cuda(Func(Set\w+)|Device(Set\w+)|SetDeviceFlags|Stream(Destroy|Query|WaitEvent|AttachMemAsync"
+    r"cuda(Func(Set\w+)|Device(Set\w+)|SetDeviceFlags|Stream(Destroy|Query|WaitEvent"
     r"|SetAttribute)|EventQuery|Mem(Prefetch|Advise)\w*|Host(Register|Unregister)|Profiler\w+)"
 )
 _SETTINGS = re.compile(
@@ -70,7 +72,8 @@ def check_runtime(executable: Path) -> None:
 
 def _calls_recipe(imports: Collection[str], stand_in: Path | None, cxx: Compiler) -> Recipe:
     """With a stand-in, every function that it lacks is reported, and that ends the run."""
-    names = sorted(each for each in imports if not _WITHOUT_GPU.fullmatch(each))
+    plain_names = {e: found[1] for e in sorted(imports) if (found := _PER_THREAD.fullmatch(e))}
+    names = sorted({plain_names.get(e, e) for e in imports if not _WITHOUT_GPU.fullmatch(e)})
     settings = [e for e in names if _LIBRARY.fullmatch(e) and _SETTINGS.fullmatch(e)]
     reported = [e for e in names if _LIBRARY.fullmatch(e) and e not in settings]
     ignored = []
@@ -81,7 +84,9 @@ def _calls_recipe(imports: Collection[str], stand_in: Path | None, cxx: Compiler
         reported += [each for each in lacking if each not in ignored]
     else:
         reported += filter(_UNSEEN.fullmatch, names)
-    source = render("recorder/calls.cpp.j2", ignored=ignored, reported=reported)
+    source = render(
+        "recorder/calls.cpp.j2", ignored=ignored, reported=reported, plain_names=plain_names
+    )
     return Recipe(cxx, source, (*_FLAGS, "-Wl,-z,undefs"))
 
 

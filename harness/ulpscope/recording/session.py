@@ -42,6 +42,7 @@ class Invocation:
     executable: Path
     words: tuple[str, ...]
     folder: Path
+    scratch: Path
     environment: Mapping[str, str]
     builds: tuple[Build, ...]
     cxx: Compiler | None
@@ -80,7 +81,7 @@ class _Session:
         self._socket, theirs = map(files.enter_context, socket.socketpair())
         self.runtime = Runtime(Channel(self._socket), how.builds)
         self._emulation = Emulation(how.builds, how.cxx, files) if how.cxx else None
-        scratch = Path(files.enter_context(TemporaryDirectory(prefix="ulpscope-")))
+        scratch = Path(files.enter_context(TemporaryDirectory(dir=how.scratch)))
         (scratch / "input").write_text("\n")
         self._input = files.enter_context((how.stdin or scratch / "input").open("rb"))
         self._output = files.enter_context((scratch / "output").open("a+b"))

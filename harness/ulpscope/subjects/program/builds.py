@@ -1,6 +1,7 @@
 """The builds of a program: an executable for each flag set, and its device code alone."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,8 +167,10 @@ class ProgramBuilds:
         executable = self._executable(variant)
         is_emulated = bool(variant.target.imitates)
         runtime = shared_runtime(self._nvcc)
+        libraries = preloads(executable, is_emulated, tools.cxx, self._nvcc, tools.arch)
         paths = {
-            "LD_PRELOAD": preloads(executable, is_emulated, tools.cxx, self._nvcc, tools.arch),
+            # A space in the path of the cache would end a name here.
+            "LD_PRELOAD": [shutil.copy(e, self._folder / e.parent.name) for e in libraries],
             "LD_LIBRARY_PATH": [
                 *self._folders(self._subject.link_folders),
                 *([runtime.parent] if runtime else []),
@@ -178,6 +181,7 @@ class ProgramBuilds:
             executable,
             (name, *self._subject.program_arguments),
             request.folder,
+            self._folder,
             {
                 key: os.pathsep.join(filter(None, [*map(str, own), os.environ.get(key)]))
                 for key, own in paths.items()
