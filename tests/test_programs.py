@@ -93,7 +93,7 @@ def test_every_way_to_reach_memory_is_followed(program, device):
         "fields[1].values of behind_pointers": 64,
         "y of in_the_middle": 64,
         "on_device of variables": 64,
-        "y of untyped": 64,
+        "y as float of untyped": 64,
         "y of textured": 64,
     }
     assert list(rows[rows.status == "ok"].max_ulp) == [A_THIRD] * 17
@@ -154,6 +154,64 @@ def test_what_the_host_writes_between_launches_is_taken_as_given(program, device
         "x[4] of launch 2": 21,
         "x[8] of launch 2": 15,
     }
+
+
+@slow
+def test_a_write_of_the_host_that_may_have_gone_unseen_is_a_note(program):
+    text = """
+        __global__ void add(float* x) { *x += 1e-9f; }
+        int main() {
+          float* x;
+          cudaMallocManaged(&x, 4);
+          for (int n = 0; n < 2; n++) *x = 1, add<<<1, 1>>>(x), cudaDeviceSynchronize();
+        }"""
+    assert "If the host then sets that again, the write cannot be seen" in program(text=text)[1]
+
+
+@slow
+def test_reals_are_scored_in_the_format_that_they_were_stored_in(program, device):
+    text = """
+        #include <cuda_fp16.h>
+        __global__ void k(float* x, float one) {
+          x[0] = one / 3;
+          ((__half2*)x)[1] = __floats2half2_rn(one / 3, one);
+          ((double*)x)[1] = one / 3.0;
+        }
+        __global__ void k(double* x, float one) { x[2] = one / 3.0; }
+        int main() { float* x; cudaMalloc(&x, 24); k<<<1, 1>>>(x, 1), k<<<1, 1>>>((double*)x, 1); }"""
+    rows = program(text=text, target=f"{device},cpu")[2]
+    assert list(rows.max_ulp) == [A_THIRD] * 8
+    assert set(zip(rows.stage, rows.output, rows.format, rows.samples, strict=True)) == {
+        ("k(float*, float)", "x", "float", 1),
+        ("k(float*, float)", "x as half", "half", 2),
+        ("k(float*, float)", "x as double", "double", 1),
+        ("k(double*, float)", "x", "double", 1),
+    }
+
+
+@slow
+def test_the_stand_in_refuses_the_launches_that_cuda_does(program):
+    program(PROGRAMS / "device.cu")
+    errors = [line for line in printed("emulated").splitlines() if line.startswith("cuda")]
+    assert [each == "cudaSuccess" for each in errors] == [False, False, False, True]
+    assert f"{-1}| 0.33|ab  |z|{1 << 40}|0xff|1.000000e-300|100%\nthen 0\n" in printed("emulated")
+
+
+@slow
+def test_a_saved_constant_keeps_its_name_in_a_folder_of_any_name(program):
+    Path("mý").mkdir()
+    Path("mý/k.cu").write_text(
+        """__constant__ float dt;
+        __global__ void set(float* x, float dt) { *x = dt; }
+        __global__ void scale(float* x) { *x *= dt; }
+        int main() {
+          float *x, three = 3;
+          cudaMalloc(&x, 4), cudaMemcpyToSymbol(dt, &three, 4);
+          set<<<1, 1>>>(x, 7), scale<<<1, 1>>>(x);
+        }"""
+    )
+    program("mý/k.cu", "--save=saved.toml")
+    assert list(ulpscope.run("saved.toml").summary.worst_got) == ["7.0", "21.0"]
 
 
 @slow
@@ -259,7 +317,7 @@ def test_a_race_is_no_rounding(program):
         ("*(volatile int*)0 = 1;", "it crashed (Segmentation fault) before any launch"),
         ("for (volatile int n = 0;; n = 0);", "running after 10 s"),
         ('int n; while (scanf("%d", &n) != 1);', "it reads standard input"),
-        ("cudaGraphLaunch(0, 0);", "it calls cudaGraphLaunch, which needs a real GPU"),
+        ("cudaGraphLaunch(0, 0);", "it calls cudaGraphLaunch, which is not emulated"),
         ("third<<<1, 1>>>(0);", "launch 1 (third) stopped: it wrote out of bounds"),
     ],
 )
@@ -290,7 +348,7 @@ def test_a_librarys_call_is_named_and_what_it_wrote_is_given(program, device):
         }}"""
     status, said, rows = program("-L.", "-lscale", text=text, target=device)
     if device == "emulated":
-        assert (status, "it calls cublasSscal, which needs a real GPU" in said) == (3, True)
+        assert (status, "it calls cublasSscal, which is not emulated" in said) == (3, True)
     else:
         assert "cublasSscal (1 call) is not judged: what it wrote is taken as given" in said
         assert (printed(device), rows.inherited_rel_l2.max()) == ("1", 0)
@@ -327,6 +385,7 @@ def test_a_saved_recording_runs_with_all_its_kinds_of_memory(program, cli):
         (["mian.cu"], 'there is no file "mian.cu". Did you mean "main.cu"?'),
         (["main.cu", "64"], "Its own arguments go after --"),
         (["main.cu", "-Iabsent"], 'there is no folder "absent"'),
+        (["main.cu", "--build-flags=-DN=1"], "give macros with -D"),
         (["--", "main.cu"], "name the program's files"),
     ],
 )

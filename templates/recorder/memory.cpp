@@ -3,8 +3,9 @@
 // Allocations get this much more, so that the end of one is never the start of another.
 static size_t padded(size_t size) { return size ? size + 256 : 0; }
 
-static cudaError_t allocated(cudaError_t error, void* const* address, size_t size) {
-  if (!error && size) tell(Report::ALLOCATE, {*address, size});
+static cudaError_t allocated(cudaError_t error, void* const* address, size_t size,
+                             bool is_shared = false) {
+  if (!error && size) tell(Report::ALLOCATE, {*address, size, is_shared});
   return error;
 }
 
@@ -60,15 +61,15 @@ cudaError_t cudaMallocFromPoolAsync(void** address, size_t size, cudaMemPool_t p
 }
 
 cudaError_t cudaMallocManaged(void** address, size_t size, unsigned flags) {
-  return allocated(NEXT(cudaMallocManaged)(address, padded(size), flags), address, size);
+  return allocated(NEXT(cudaMallocManaged)(address, padded(size), flags), address, size, true);
 }
 
 cudaError_t cudaMallocHost(void** address, size_t size) {
-  return allocated(NEXT(cudaMallocHost)(address, padded(size)), address, size);
+  return allocated(NEXT(cudaMallocHost)(address, padded(size)), address, size, true);
 }
 
 cudaError_t cudaHostAlloc(void** address, size_t size, unsigned flags) {
-  return allocated(NEXT(cudaHostAlloc)(address, padded(size), flags), address, size);
+  return allocated(NEXT(cudaHostAlloc)(address, padded(size), flags), address, size, true);
 }
 
 cudaError_t cudaMallocPitch(void** address, size_t* pitch, size_t width, size_t rows) {
@@ -77,7 +78,7 @@ cudaError_t cudaMallocPitch(void** address, size_t* pitch, size_t width, size_t 
 }
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
-  const auto error = NEXT(cudaMalloc3D)(memory, extent);
+  const auto error = NEXT(cudaMalloc3D)(memory, {extent.width, extent.height, extent.depth + 1});
   return allocated(error, &memory->ptr, error ? 0 : memory->pitch * extent.height * extent.depth);
 }
 

@@ -111,6 +111,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* found, const void* kernel)
   found->numRegs = registers, found->sharedSizeBytes = shared, found->maxThreadsPerBlock = threads;
   found->ptxVersion = found->binaryVersion = version;
   found->maxDynamicSharedSizeBytes = properties().sharedMemPerBlock - shared;
+  Turn turn;
+  if (allowed_shared().count(kernel)) found->maxDynamicSharedSizeBytes = allowed_shared()[kernel];
   return cudaSuccess;
 }
 

@@ -16,10 +16,19 @@ struct Configuration {
 // An argument of one launch may itself launch a kernel.
 static thread_local std::vector<Configuration> configurations;
 
-static cudaError_t checked(dim3 grid, dim3 block, size_t shared) {
+// The dynamic shared memory that kernels have been allowed, where that is more than usual.
+static std::map<const void*, size_t>& allowed_shared() {
+  static auto* one = new std::map<const void*, size_t>;
+  return *one;
+}
+
+static cudaError_t checked(const void* kernel, dim3 grid, dim3 block, size_t shared) {
+  cudaFuncAttributes needs;
+  cudaFuncGetAttributes(&needs, kernel);
   const u64 threads = u64(block.x) * block.y * block.z;
   const bool grid_fits = grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535;
-  const bool fits = grid_fits && threads - 1 < 1024 && block.z <= 64 && shared <= 227 << 10;
+  const bool block_fits = threads - 1 < u64(needs.maxThreadsPerBlock) && block.z <= 64;
+  const bool fits = grid_fits && block_fits && shared <= size_t(needs.maxDynamicSharedSizeBytes);
   return fits ? cudaSuccess : failed(cudaErrorInvalidValue);
 }
 
@@ -62,23 +71,31 @@ cudaError_t __cudaGetKernel(cudaKernel_t* handle, const void* kernel) {
   return cudaSuccess;
 }
 
-cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3 grid, dim3 block, void**, size_t shared,
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void**, size_t shared,
                                cudaStream_t) {
-  return checked(grid, block, shared);
+  return checked(kernel, grid, block, shared);
 }
 
-cudaError_t cudaLaunchKernel(const void*, dim3 grid, dim3 block, void**, size_t shared,
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**, size_t shared,
                              cudaStream_t) {
-  return checked(grid, block, shared);
+  return checked(kernel, grid, block, shared);
 }
 
-cudaError_t cudaLaunchCooperativeKernel(const void*, dim3 grid, dim3 block, void**, size_t shared,
-                                        cudaStream_t) {
-  return checked(grid, block, shared);
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void**,
+                                        size_t shared, cudaStream_t) {
+  return checked(kernel, grid, block, shared);
 }
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* how, const void*, void**) {
-  return checked(how->gridDim, how->blockDim, how->dynamicSmemBytes);
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* how, const void* kernel, void**) {
+  return checked(kernel, how->gridDim, how->blockDim, how->dynamicSmemBytes);
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute which, int value) {
+  Turn turn;
+  if (which != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
+  if (value > 227 << 10) return failed(cudaErrorInvalidValue);
+  allowed_shared()[kernel] = value;
+  return cudaSuccess;
 }
 
 cudaError_t cudaCreateTextureObject(cudaTextureObject_t* handle, const cudaResourceDesc*,

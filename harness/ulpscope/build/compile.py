@@ -126,7 +126,8 @@ def first_error(output: str) -> str:
     file, line, error = found[first]
     assert error is not None
     if file.startswith(_OURS):
+        in_library = (file, line) if file.startswith("/usr/") else ("", "")
         nearby = [(f, n) for f, n, _ in found[first::-1]]
         nearby += [(f, n) for n, f in re.findall(r"at line (\d+) of (\S+)", output)]
-        file, line = next(((f, n) for f, n in nearby if not f.startswith(_OURS)), ("", ""))
+        file, line = next(((f, n) for f, n in nearby if not f.startswith(_OURS)), in_library)
     return f"{file}:{line}: {error[1]}" if file else error[1]

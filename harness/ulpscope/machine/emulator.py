@@ -66,7 +66,10 @@ def _stopped(engine: Engine) -> Exception:
     if lacking := engine.found(Event.LACKING):
         return Unavailable(f"the emulation lacks {engine.image.messages[lacking[0].other]}")
     if engine.found(Event.UNKNOWN_BRANCH):
-        return Unavailable("a branch rests on a value that only a GPU has, such as its clock")
+        return Unavailable(
+            "a branch rests on a value that only a GPU has, such as its clock or a barrier across "
+            "the grid"
+        )
     if engine.found(Event.TOO_DEEP):
         return Unavailable("calls are nested deeper than the emulation follows")
     if engine.found(Event.TRAP):

@@ -1,5 +1,6 @@
 """Reads PTX text. Any fault in it is a PtxError."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -33,6 +34,13 @@ _BRACE = re.compile(rf"{SKIPPED}|{STRING}|[{{}}]")
 _CLOSERS = {"{": "}", "(": ")"}
 
 
+def _unescaped(name: str) -> str:
+    """A file's name, in which each byte beyond ASCII is an octal escape."""
+    escape = rb"\\([0-3][0-7]{2})|\\(.)"
+    data = re.sub(escape, lambda found: found[2] or bytes([int(found[1], 8)]), os.fsencode(name))
+    return os.fsdecode(data)
+
+
 def parse_module(text: str) -> Module:
     """Reads a module's declarations. The bodies of its functions are left for parse_body."""
     sections = dict(_SECTION.findall(text))
@@ -45,7 +53,7 @@ def parse_module(text: str) -> Module:
         place = found.end()
         if found[0].startswith("."):
             if found[1]:
-                files[int(found[1])] = re.sub(r"\\(.)", r"\1", found[2][1:-1])
+                files[int(found[1])] = _unescaped(found[2][1:-1])
             start = place
         elif found[0] == "=":
             # The braces of an initial value open no body.

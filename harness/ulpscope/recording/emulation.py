@@ -1,16 +1,14 @@
 """Runs the kernels of a program that has the stand-in in place of the CUDA runtime."""
 
-import io
 import mmap
 import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
 from ulpscope.build.recipe import Build, Compiler
 from ulpscope.build.toolchain import cores
@@ -20,9 +18,10 @@ from ulpscope.machine.emulator import Emulator, Shape
 from ulpscope.machine.engine import Bytes, Region, Schedule, pages
 from ulpscope.machine.listing import listing_at
 from ulpscope.machine.lowering.unit import Unit
+from ulpscope.recording.needs import needs_of
 from ulpscope.recording.records import Allocation, Variable
 from ulpscope.recording.runtime import Runtime, Started, kernels_of, module_of
-from ulpscope.recording.symbols import key_of
+from ulpscope.recording.symbols import key_of, spelled, without_arguments
 from ulpscope.recording.textures import texture_region
 
 # Address space, of which only what the program uses takes memory.
@@ -31,9 +30,6 @@ _ARENA_BYTES = 1 << 38
 _MARGIN = 1 << 20
 # A little more than one core of the machine does.
 _STEPS_A_SECOND = 400_000_000
-# In a cubin's .nv.info: the format and the attribute that give a function's registers.
-_REGISTER_COUNT = b"\x04\x2f\x08\x00"
-_RESERVED_SHARED_BYTES = 1024
 
 
 def _initialised(build: Build) -> tuple[str, ...]:
@@ -64,9 +60,10 @@ class Emulation:
         """Gives a file's variables the values that they were compiled with."""
         build = self._builds[file]
         unit = Unit(listing_at(build.path("ptx")), None)
-        for symbol in _initialised(build):
-            initial = unit.variable(unit.listing.module.variables[symbol]).initial
+        for symbol, declared in unit.listing.module.variables.items():
             if allocation := runtime.variable(Variable(file, key_of(symbol))):
+                initial = unit.variable(declared).initial if declared.initial else bytearray()
+                self._bytes(allocation)[:] = 0
                 self._bytes(allocation)[: len(initial)] = np.frombuffer(initial, np.uint8)
 
     def _new_emulator(self, file: int, key: str) -> Emulator:
@@ -83,8 +80,7 @@ class Emulation:
             yield texture_region(handle, own.texels(runtime.channel), len(own.shape), own.texture)
 
     def launch(self, started: Started, runtime: Runtime, seconds: float) -> None:
-        if started.file is None:
-            raise Unavailable("its kernel is in none of the .cu files that were named")
+        assert started.file is not None
         emulator = self._emulator(started.file, key_of(started.symbol))
         for symbol, region in emulator.engine.variables.items():
             if allocation := runtime.variable(Variable(started.file, key_of(symbol))):
@@ -105,20 +101,8 @@ class Emulation:
         if emulator.engine.found(Event.READ_OUTSIDE):
             self.doubts["a kernel reads out of bounds"] = None
 
-    def needs(self, file: int | None, symbol: str) -> tuple[int, int, int, int]:
-        """A kernel's registers, static shared bytes, most threads and architecture."""
+    def needs(self, file: int | None, symbol: str) -> tuple[int, ...]:
         if file is None:
-            raise Unavailable("it asks about a kernel that is in none of the .cu files named")
-        module = module_of(self._builds[file])
-        name = kernels_of(module)[key_of(symbol)].name
-        cubin = ELFFile(io.BytesIO(self._builds[file].module.read_bytes()))
-        symbols = next(cubin.iter_sections("SHT_SYMTAB")).iter_symbols()
-        index = next(n for n, each in enumerate(symbols) if each.name == name)
-        attributes = cubin.get_section_by_name(".nv.info").data()
-        after = attributes.partition(_REGISTER_COUNT + struct.pack("I", index))[2]
-        registers = int.from_bytes(after[:4], "little")
-        shared = cubin.get_section_by_name(f".nv.shared.{name}")
-        shared_bytes = max(shared["sh_size"] - _RESERVED_SHARED_BYTES, 0) if shared else 0
-        # Registers are given out eight at a time, and warps four at a time.
-        threads = min(65536 // (-(-max(registers, 1) // 8) * 8) // 128 * 128, 1024)
-        return registers, shared_bytes, threads, int(module.target[3:].rstrip("af"))
+            name = without_arguments(spelled(symbol))
+            raise Unavailable(f"it uses the kernel {name}, which is in none of the .cu files named")
+        return astuple(needs_of(self._builds[file], key_of(symbol)))

@@ -115,7 +115,7 @@ class Recorder:
         if variable is None or variable.key not in kernel.variables or allocation in self._set:
             return False
         is_initialised = self._signatures.is_initialised(kernel, variable.key)
-        return is_initialised and not self._runtime.is_managed(variable)
+        return is_initialised and not allocation.is_shared
 
     def _put(self, data: bytes | bytearray) -> Digest:
         digest = self.recording.store.put(data)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ulpscope.limits import MIB
 from ulpscope.machine.engine import Bytes
+from ulpscope.model.wording import grouped
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values
 from ulpscope.numbers.storage import Stored
@@ -56,11 +57,15 @@ class Variable:
 
 @dataclass(frozen=True, order=True)
 class Allocation:
-    """An address may be used again, but no two allocations of a run have the same number."""
+    """An address may be used again, but no two allocations of a run have the same number.
+
+    The host can write to one that `is_shared` without calling CUDA.
+    """
 
     number: int
     address: int
     size: int
+    is_shared: bool = False
     variable: Variable | None = None
 
 
@@ -179,6 +184,10 @@ class RecordedLaunch:
     views: tuple[View, ...]
     holding_pointers: frozenset[Allocation]
     textures: Mapping[tuple[int, int], Texels]
+
+    @property
+    def views_by_allocation(self) -> dict[Allocation, list[View]]:
+        return grouped(self.views, lambda each: each.allocation)
 
     @property
     def blocks(self) -> int:

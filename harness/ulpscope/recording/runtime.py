@@ -84,7 +84,7 @@ class Runtime:
                 for variable in (v for v, e in self._variables.items() if e.host == words[0]):
                     self._place(variable, words[1])
             case Report.ALLOCATE:
-                self._add(words[0], words[1])
+                self._add(words[0], words[1], bool(words[2]))
             case Report.FREE:
                 self._free([each for each in self.allocations if each.address == words[0]])
             case Report.RESET:
@@ -131,9 +131,6 @@ class Runtime:
     def _word(self, address: int) -> int:
         return int.from_bytes(self.channel.ask(Command.READ_HOST, address, _WORD), "little")
 
-    def is_managed(self, variable: Variable) -> bool:
-        return self._variables[variable].is_managed
-
     def variable(self, variable: Variable) -> Allocation | None:
         """Its memory, or None for one that the host has no name for."""
         if variable in self._variables and variable not in self._placed:
@@ -147,10 +144,13 @@ class Runtime:
 
     def _place(self, variable: Variable, address: int) -> None:
         if variable not in self._placed:
-            self._placed[variable] = self._add(address, self._variables[variable].size, variable)
+            own = self._variables[variable]
+            self._placed[variable] = self._add(address, own.size, own.is_managed, variable)
 
-    def _add(self, address: int, size: int, variable: Variable | None = None) -> Allocation:
-        allocation = Allocation(next(self._numbers), address, size, variable)
+    def _add(
+        self, address: int, size: int, is_shared: bool, variable: Variable | None = None
+    ) -> Allocation:
+        allocation = Allocation(next(self._numbers), address, size, is_shared, variable)
         insort(self.allocations, allocation, key=_ADDRESS)
         return allocation
 

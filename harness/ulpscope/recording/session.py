@@ -182,13 +182,18 @@ class _Session:
             case Report.LAUNCHED:
                 self._launched(message.text)
             case Report.CALL if emulation:
-                raise _Stopped(f"it calls {message.text}, which needs a real GPU")
+                raise _Stopped(
+                    f"it calls {message.text}, which is not emulated, and so needs a real GPU"
+                )
             case Report.CALL:
                 self.ran.calls[message.text] += 1
             case Report.ARENA if emulation:
                 emulation.start = words[0]
             case Report.MODULE if emulation:
                 if (file := self.runtime.file_of(words[0])) is not None:
+                    emulation.set_variables(file, self.runtime)
+            case Report.RESET if emulation:
+                for file in range(len(self._how.builds)):
                     emulation.set_variables(file, self.runtime)
             case Report.NEEDS if emulation:
                 try:

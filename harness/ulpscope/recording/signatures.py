@@ -6,13 +6,13 @@ from functools import cache
 from ulpscope.build.cache import built
 from ulpscope.errors import Unavailable
 from ulpscope.machine.dwarf import DebugTables
-from ulpscope.machine.listing import Listing, listing_at
+from ulpscope.machine.listing import Listing, listing_at, names_of
 from ulpscope.machine.ptx import Declaration
 from ulpscope.numbers.storage import BYTE, Array
 from ulpscope.recording.building import SourceFile
 from ulpscope.recording.records import Kernel
 from ulpscope.recording.runtime import kernels_of
-from ulpscope.recording.symbols import key_of, spelled
+from ulpscope.recording.symbols import key_of, parameter_types, spelled
 from ulpscope.source.declarations import NAMED_INTEGERS
 
 
@@ -42,10 +42,16 @@ class Signatures:
             typed = [("", Array(BYTE, each.size)) for each in declared]
         variables = listing.module.variables
         reached = sorted(listing.reached([function.name]) & variables.keys())
+        entry = spelled(function.name)
+        is_users = bool(listing.lines(function.name))
+        others = (e.name for e in kernels_of(listing.module).values() if e is not function)
+        namesakes = (each for each in others if names_of(each) == names_of(function.name))
+        if is_users and entry in map(spelled, namesakes):
+            entry += parameter_types(function.name)
         return Kernel(
             file,
             function.name,
-            spelled(function.name),
+            entry,
             tuple((name or f"argument{n}", stored) for n, (name, stored) in enumerate(typed, 1)),
             tuple(each.align or each.size for each in declared),
             {
@@ -53,7 +59,7 @@ class Signatures:
                 for each in reached
                 if variables[each].space != "shared" and not each.startswith("$")
             },
-            is_users=bool(listing.lines(function.name)),
+            is_users,
         )
 
     def is_initialised(self, kernel: Kernel, key: str) -> bool:

@@ -28,11 +28,19 @@ def spelled(symbol: str) -> str:
     return _NAMELESS_SCOPE.sub("", name or symbol)
 
 
+def parameter_types(symbol: str) -> str:
+    """What tells a kernel from its overloads, as "(float*, int)"."""
+    tool = shutil.which("c++filt")
+    whole = call(tool, symbol).stdout.strip() if tool else ""
+    found = re.search(r"\([^()]*\)$", _NAMELESS_SCOPE.sub("", whole))
+    return re.sub(r" (const|restrict|volatile)\b", "", found[0]) if found else ""
+
+
 def without_arguments(entry: str) -> str:
-    """The name with no template arguments, in any of its scopes."""
+    """The name with no template arguments, in any of its scopes, and no parameters."""
     while (shorter := re.sub(r"<[^<>]*>", "", entry)) != entry:
         entry = shorter
-    return entry.strip()
+    return entry.partition("(")[0].strip()
 
 
 def is_named(entry: str, name: str) -> bool:

@@ -1,5 +1,6 @@
 // Prints what a program may choose its launches by, and what a kernel's printf makes of its types.
 #include <cstdio>
+#include <initializer_list>
 
 __global__ void staged(float* x) {
   __shared__ float kept[3000];
@@ -7,6 +8,8 @@ __global__ void staged(float* x) {
   __syncthreads();
   x[threadIdx.x] = expf(kept[31 - threadIdx.x]);
 }
+
+__global__ void __launch_bounds__(64) bounded() {}
 
 __global__ void talk() {
   printf("%d|%5.2f|%-4s|%c|%lld|%#x|%e|100%%\n", -int(threadIdx.x), 1.0f / 3, "ab", 'z', 1ll << 40,
@@ -32,6 +35,13 @@ int main() {
   printf("pitch %zu\n", pitch);
   staged<<<1, 2000>>>(x);
   printf("%s\n", cudaGetErrorName(cudaGetLastError()));
+  bounded<<<1, 128>>>();
+  printf("%s\n", cudaGetErrorName(cudaGetLastError()));
+  for (int allowed : {1000, 100000}) {
+    cudaFuncSetAttribute(bounded, cudaFuncAttributeMaxDynamicSharedMemorySize, allowed);
+    bounded<<<1, 64, 100000>>>();
+    printf("%s\n", cudaGetErrorName(cudaGetLastError()));
+  }
   talk<<<1, 2>>>();
   printf("launched\n");
   cudaDeviceSynchronize();

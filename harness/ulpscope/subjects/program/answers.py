@@ -12,7 +12,7 @@ from ulpscope.machine.engine import Schedule
 from ulpscope.machine.records import mark_and_site
 from ulpscope.machine.remarks import cause_of, problem, race, remarks, stray_reads
 from ulpscope.numbers.reals import Reals
-from ulpscope.recording.records import RecordedLaunch, View
+from ulpscope.recording.records import Allocation, RecordedLaunch, View
 from ulpscope.subjects.program.choice import TOO_LARGE, Chosen
 from ulpscope.subjects.program.ledger import Held
 from ulpscope.subjects.program.machine import ExactMachine, Memory
@@ -93,9 +93,8 @@ class Answer:
             raise BoundsGrew
         raise NoAnswer(TOO_LARGE if engine.found(Event.TOO_LONG) else problem(engine))
 
-    def written(self, view: View) -> tuple[View, Mask]:
-        own = view.allocation
-        return self._machine.as_written(view, self.results[0][own], self._start[own])
+    def change_of(self, allocation: Allocation) -> tuple[Held, Held]:
+        return self._start[allocation], self.results[0][allocation]
 
     def read(self, view: View, mask: Mask) -> ExactValues:
         fmt = view.format

@@ -168,7 +168,7 @@ class ProgramBuilds:
         is_emulated = bool(variant.target.imitates)
         runtime = shared_runtime(self._nvcc)
         libraries = preloads(executable, is_emulated, tools.cxx, self._nvcc, tools.arch)
-        paths = {
+        paths: dict[str, Sequence[object]] = {
             # A space in the path of the cache would end a name here.
             "LD_PRELOAD": [shutil.copy(e, self._folder / e.parent.name) for e in libraries],
             "LD_LIBRARY_PATH": [

@@ -14,6 +14,7 @@ from ulpscope.model.wording import grouped
 from ulpscope.recording.records import Kernel, RecordedLaunch, Recording, Store
 from ulpscope.subjects.program.ledger import held
 from ulpscope.subjects.program.machine import ExactMachine
+from ulpscope.subjects.program.outputs import outputs_of
 
 # About what two cores do, in exact arithmetic.
 STEPS_A_SECOND = 100_000_000
@@ -61,6 +62,8 @@ def _first_block(machine: ExactMachine, launch: RecordedLaunch, store: Store, st
     before, memory = ({k: held(store, v) for k, v in launch.before.items()} for _ in range(2))
     how = Schedule(most_steps=steps, block_stride=launch.blocks)
     if not machine.run(launch, memory, [], how):
+        if machine.engine.found(Event.WILD_CALL):
+            return _Block(problem="it is given a function's address, which differs in each build")
         is_long = machine.engine.found(Event.TOO_LONG)
         return _Block(problem=TOO_LARGE if is_long else problem(machine.engine))
     engine = machine.engine
@@ -69,9 +72,10 @@ def _first_block(machine: ExactMachine, launch: RecordedLaunch, store: Store, st
     steps = engine.steps
     meets_others = any(each.other for each in engine.found(Event.ATOMIC))
     written = [
-        machine.as_written(e, memory[e.allocation], before[e.allocation]) for e in launch.views
+        pair
+        for each, views in launch.views_by_allocation.items()
+        for pair in outputs_of(engine, views, [(before[each], memory[each])]).items()
     ]
-    written = [(view, mask) for view, mask in written if mask.any()]
     first = [machine.read(view, memory[view.allocation], mask).values for view, mask in written]
     settles = steps < how.most_steps // 10 and machine.run(launch, memory, [], how)
     settles = settles and not any(

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ulpscope.build.preprocessors import bear_on_preprocessing
 from ulpscope.build.recipe import Build
 from ulpscope.errors import BadInput, Failed, Unavailable
 from ulpscope.exact.ptx_code import PtxCode
@@ -19,11 +18,10 @@ from ulpscope.recording.runtime import kernels_of, module_of
 from ulpscope.recording.signatures import debug_listing
 from ulpscope.recording.symbols import key_of
 from ulpscope.source.entry import Entry
-from ulpscope.source.kernels import KernelCut, KernelSignature, cut_kernels
+from ulpscope.source.kernels import KernelCut, KernelSignature, Parameter, cut_kernels
 from ulpscope.source.obstacles import without_idle_obstacles
 from ulpscope.source.syntax import Source
 from ulpscope.source.variables import Variable, variable_paths
-from ulpscope.targets.flags import raw_flags
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Code, Planned
 from ulpscope.variants.probing import ptx_code
@@ -96,7 +94,9 @@ class ProgramSource:
             for key, (symbol, stored) in kernel.variables.items()
             if (path := "::".join(names_of(symbol))) in known
         }
-        signature = KernelSignature(cut.entries[0], cut.addresses[0], ())
+        # The build checks their sizes, and so that it has the kernel that was launched.
+        parameters = tuple(Parameter(*each) for each in kernel.parameters)
+        signature = KernelSignature(cut.entries[0], cut.addresses[0], parameters)
         asked = {"kernels": [signature], "variables": list(variables.values())}
         template = "kernels/subject.cu.j2"
         code = Code(cut.source, cut.entries, text.surroundings, template, asked, has_launches=True)
@@ -106,8 +106,6 @@ class ProgramSource:
         """Raises Unavailable where the kernel has no form on a CPU."""
         if not kernel.is_users:
             raise Unavailable("a library's kernel has no form on a CPU")
-        if bear_on_preprocessing(raw_flags(self._job.experiment.subject.build_flags)):
-            raise Unavailable("the build flags may change its code. Give macros with -D")
         try:
             code, variables = self._host_code(kernel, variant)
             planned = with_recipe(Planned(variant, code=code), self._tools)

@@ -17,8 +17,9 @@ _MOST_SENTENCES = 4
 def findings(rows: Rows, points: Sequence[PointRow]) -> Iterator[Finding]:
     kernels = [row for row in rows if not row.is_printed]
     yield from _races(kernels)
-    yield from _first_differences(kernels)
+    yield from _special(kernels)
     yield from _worst_kernel(kernels)
+    yield from _first_differences(kernels)
     yield from _wrong_integers(kernels)
     yield from _printed([row for row in rows if row.is_printed])
     yield from _in_part(kernels)
@@ -42,6 +43,16 @@ def _races(rows: Rows) -> Iterator[Finding]:
             "and the result moves by up to {spread:.2g} of itself.",
             kernels=[row.stage for row in found],
             spread=max(row.spread for row in found),
+        )
+
+
+def _special(rows: Rows) -> Iterator[Finding]:
+    if found := [row for row in rows if row.special_mismatches > 0]:
+        yield fault(
+            "special-kernels",
+            "In {kernels:names}, a result is NaN or infinite where the exact one is not, or the "
+            "other way round. The errors in L2 leave those out.",
+            kernels=[row.stage for row in found],
         )
 
 
@@ -93,9 +104,10 @@ def _worst_kernel(rows: Rows) -> Iterator[Finding]:
     most = max(adding, key=lambda row: row.added_rel_l2)
     yield note(
         "worst-kernel",
-        "{most.stage} adds most error: {most.added_rel_l2:.2g} in L2, to {most.output} in launch "
-        "{most.worst_launch:,} of {most.variant}.",
+        "{aside}{most.stage} adds most error: {most.added_rel_l2:.2g} in L2, to {most.output} "
+        "in launch {most.worst_launch:,} of {most.variant}.",
         most=most,
+        aside="Those aside, " if any(row.special_mismatches > 0 for row in rows) else "",
     )
     first = most.peer or most.variant
     own = [row for row in adding if row.variant == first]
@@ -181,6 +193,7 @@ def _in_part(rows: Rows) -> Iterator[Finding]:
     if parts:
         yield doubt(
             "judged-in-part",
-            "Not every launch was judged: {parts}. Raise --judge-seconds for more.",
+            "Not every launch was judged: {parts}. Where no note gives another cause, "
+            "--judge-seconds sets how many are.",
             parts="; ".join(parts),
         )

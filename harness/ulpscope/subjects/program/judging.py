@@ -1,7 +1,7 @@
 """The task that judges the chosen launches, and scores every variant's replay of them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,11 +10,12 @@ from ulpscope.exact.exact_runs import BOUNDED, PERTURBED, Mask
 from ulpscope.exact.ptx_code import PtxCode
 from ulpscope.measure.array_rows import ArrayResult
 from ulpscope.model.wording import reference_source
-from ulpscope.recording.records import Contents, Kernel, RecordedLaunch, Recording, View
+from ulpscope.recording.records import Allocation, Contents, Kernel, RecordedLaunch, Recording, View
 from ulpscope.subjects.program.answers import Answer, BoundsGrew, ExactValues, NoAnswer
 from ulpscope.subjects.program.choice import Choice
 from ulpscope.subjects.program.ledger import Held, Ledger, held
 from ulpscope.subjects.program.machine import ExactMachine, is_number
+from ulpscope.subjects.program.outputs import outputs_of
 from ulpscope.subjects.program.replay import Replay, Replayed
 from ulpscope.subjects.program.rows import ProgramRow
 from ulpscope.subjects.program.scores import Folded, Scored, score
@@ -46,6 +47,7 @@ class _Judge:
         )
         self._ledgers = [Ledger(recording.store) for _ in range(self._runs)]
         self._chain_note = ""
+        self._stalled: dict[Allocation, str] = {}
 
     def _end_chain(self, launch: RecordedLaunch, cause: str) -> None:
         if self._ledgers:
@@ -95,7 +97,11 @@ class _Judge:
             self._end_chain(launch, "has no result for that one")
             return
         self.judged.launches.setdefault(launch.kernel, []).append(launch.number)
-        causes = [self._score(launch, view, whole, alone, replays) for view in launch.views]
+        answers = list(dict.fromkeys([*([whole] if whole else []), *alone.values()]))
+        outputs = self._outputs(launch, answers, replays)
+        notes = self._unseen_writes(launch) if whole or launch.number == 1 else [self._chain_note]
+        causes = [self._score(launch, *e, whole, alone, replays, notes) for e in outputs.items()]
+        self._note_stalled(launch, outputs)
         if whole and any(causes):
             self._end_chain(launch, "has values there that rest on " + next(filter(None, causes)))
         for ledger, memory in zip(self._ledgers, whole.results if whole else [], strict=False):
@@ -104,34 +110,53 @@ class _Judge:
                 tags[~is_number(tags)] = 0
             ledger.after(launch, memory)
 
-    def _changed(self, view: View, own: Replayed) -> Mask:
-        before, after = (
-            view.items(self._store.get(e[view.allocation])) for e in (own.before, own.after)
-        )
-        return np.asarray((before != after).any(axis=-1))
+    def _outputs(
+        self, launch: RecordedLaunch, answers: Sequence[Answer], replays: Mapping[str, Replayed]
+    ) -> dict[View, Mask]:
+        """What the exact runs wrote, and unless they ran only some blocks, what any variant did."""
+        is_whole = self._choice.launches[launch.number].stride == 1
+        found: dict[View, Mask] = {}
+        for each, views in launch.views_by_allocation.items():
+            runs = [answer.change_of(each) for answer in answers]
+            for before, after in {(e.before[each], e.after[each]) for e in replays.values()}:
+                if is_whole and before != after:
+                    runs.append((held(self._store, before), held(self._store, after)))
+            found |= outputs_of(self._machine.engine, views, runs)
+        return found
+
+    def _note_stalled(self, launch: RecordedLaunch, outputs: Mapping[View, Mask]) -> None:
+        """The host's writes to memory that it shares are seen only where they change it."""
+        for view, mask in outputs.items():
+            each = view.allocation
+            if each.is_shared and self._ledgers and not view.format.is_integer:
+                before, after = (self._store.get(e[each]) for e in (launch.before, launch.after))
+                if (view.items(before)[mask] == view.items(after)[mask]).all(axis=-1).any():
+                    self._stalled[each] = view.name
+
+    def _unseen_writes(self, launch: RecordedLaunch) -> list[str]:
+        return [
+            f"a launch leaves part of {name} as it was. If the host then sets that again, the "
+            "write cannot be seen, and the inherited error is wrong. To be sure, set it with "
+            "cudaMemcpy or cudaMemset"
+            for each, name in self._stalled.items()
+            if each in launch.before
+        ]
 
     def _score(
         self,
         launch: RecordedLaunch,
-        typed: View,
+        view: View,
+        mask: Mask,
         whole: Answer | None,
         alone: Mapping[tuple[str, ...], Answer],
         replays: Mapping[str, Replayed],
+        notes: Sequence[str],
     ) -> str:
         """Adds one output to the rows. Returns why the chain has no value for part of it."""
-        answers = list(dict.fromkeys([*([whole] if whole else []), *alone.values()]))
-        written = [each.written(typed) for each in answers]
-        view = next((own for own, _ in written if own != typed), typed)
-        masks = [mask for own, mask in written if own == view]
+        answers = {*([whole] if whole else []), *alone.values()}
         stride = self._choice.launches[launch.number].stride
-        if stride == 1 and view == typed:
-            moved = (
-                e for e in replays.values() if e.before[view.allocation] != e.after[view.allocation]
-            )
-            masks += [self._changed(view, each) for each in moved]
-        mask = np.logical_or.reduce(masks)
-        if not mask.any():
-            return ""
+        # Every block of a variant has run, whichever were judged.
+        compared = np.ones_like(mask) if stride > 1 and view in launch.views else mask
         exact: dict[Answer, ExactValues] = {each: each.read(view, mask) for each in answers}
         peer = next(iter(replays), "")
         for variant, own in replays.items():
@@ -145,13 +170,13 @@ class _Judge:
                 exact[answer],
                 exact[whole] if whole else None,
                 answer.has_atomics,
-                (*answer.notes, *([] if whole or launch.number == 1 else [self._chain_note])),
+                (*notes, *answer.notes),
                 self._reference,
             )
             fold = self.folded[variant, launch.kernel, view.name]
             fold.add(launch.number, score(variant, scored, self._store))
             if variant != peer:
-                fold.compare(launch.number, view, self._store, own, peer, replays[peer])
+                fold.compare(scored, compared, self._store, peer, replays[peer])
         return exact[whole].cause if whole else ""
 
 

@@ -17,7 +17,6 @@ from ulpscope.machine.image import Image
 from ulpscope.machine.listing import listing_at
 from ulpscope.machine.lowering.functions import lower
 from ulpscope.machine.records import FIRST_NUMBER
-from ulpscope.numbers.formats import ALL_FORMATS
 from ulpscope.numbers.reals import Doubles, Reals
 from ulpscope.recording.pointers import words_of
 from ulpscope.recording.records import Allocation, Kernel, RecordedLaunch, Store, View
@@ -29,7 +28,6 @@ Memory = dict[Allocation, Held]
 # No kernel can reach this address. Memory lies there only so that its numbers are kept.
 _OUT_OF_REACH = 1 << 63
 _TEXTURES = 1 << 62
-_REAL_FORMATS = {Type.of(each): each for each in ALL_FORMATS if each.on_device}
 
 
 @dataclass(frozen=True)
@@ -136,29 +134,6 @@ class ExactMachine:
     @property
     def order_may_matter(self) -> bool:
         return bool(self.engine.found(Event.RACE, Event.ATOMIC, Event.POISONED_BRANCH))
-
-    def as_written(self, view: View, own: Held, before: Held) -> tuple[View, Mask]:
-        """The view, and which of its values a launch has changed.
-
-        Reals that were stored through a pointer to integers or to void are seen as what they are.
-        """
-        if own.tags is None:
-            return view, np.zeros(view.values(own.data).shape, np.bool_)
-        changed = (own.data != before.data) | (
-            own.tags != (0 if before.tags is None else before.tags)
-        )
-        if view.format.is_integer:
-            tags = view.items(own.tags)[view.items(changed)]
-            if len(types := self.engine.types_of(tags[is_number(tags)][:1])):
-                fmt = _REAL_FORMATS[Type(types[0])]
-                size = fmt.dtype.itemsize
-                count = min(view.count * view.stride, len(own.data) - view.offset) // size
-                view = View(view.name, view.allocation, fmt, view.offset, size, count)
-                tags = np.ascontiguousarray(view.items(own.tags)[..., 0])
-                mask = is_number(tags) & (tags & 7 == 0) & view.items(changed).any(axis=-1)
-                mask[mask] = self.engine.types_of(tags[mask]) == Type.of(fmt)
-                return view, mask
-        return view, np.asarray(view.items(changed).any(axis=-1))
 
     def read(self, view: View, own: Held, mask: Mask) -> Reading:
         fmt = view.format

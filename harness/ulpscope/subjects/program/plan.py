@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ulpscope.build.preprocessors import bear_on_preprocessing
 from ulpscope.errors import BadInput, Unavailable
 from ulpscope.measure.pool import Pool
 from ulpscope.measure.run import Run
 from ulpscope.model.experiment import Request
 from ulpscope.subjects.program.kind import PROGRAM
-from ulpscope.targets.flags import flags_for, require_support
+from ulpscope.targets.flags import flags_for, raw_flags, require_support
 from ulpscope.targets.interface import Target
 from ulpscope.variants.axes import Variant
 from ulpscope.variants.plan import Planned, plan
@@ -38,7 +39,7 @@ class _Programs:
         flags = flags_for(variant.flags, variant.target) or ()
         if (variant.precision, variant.calls, variant.compiler) != ("source", "source", "nvcc"):
             raise Unavailable(f"a program is built as it is written, by nvcc. {_ONE_KERNEL}")
-        if any(each.startswith(("-D", "-U", "-I", "-include")) for each in flags):
+        if bear_on_preprocessing(flags):
             raise Unavailable("these flags would make it another program. Give them as options")
         require_support(flags, self._tools.compiler(variant.target))
         return Planned(variant, outputs=("",), skipped=self._tools.obstacle(variant.target))
@@ -52,6 +53,11 @@ def plan_program(
     if stray or experiment.variants.params:
         key = min(stray, default="params")
         raise BadInput(f"{request.place(key)}: a program brings its own inputs, and takes no {key}")
+    if bear_on_preprocessing(raw_flags(experiment.subject.build_flags)):
+        raise BadInput(
+            f"{request.place('subject', 'build_flags')}: give macros with -D and folders with -I, "
+            "so that every target and the exact answer have them"
+        )
     if tools.nvcc is None:
         raise Unavailable(f"a program is built by nvcc, and {tools.no_nvcc}")
     if not any(each.is_device_code for each in wanted):

@@ -43,7 +43,8 @@ def _moved(data: Bytes, moves: Sequence[_Move]) -> Bytes:
     """A copy in which each pointer into the moved memory follows it."""
     moved = data.copy()
     words = words_of(data)
-    for start, size, to in moves:
+    # Where one ends at the start of the next, a pointer there is the later one's.
+    for start, size, to in sorted(moves):
         offsets = words - np.uint64(start)
         inside = offsets <= size
         words_of(moved)[inside] = offsets[inside] + np.uint64(to)

@@ -1,7 +1,7 @@
 """Turns recorded launches into the stages and the inputs of an ordinary experiment."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -15,7 +15,15 @@ from ulpscope.numbers.formats import Format
 from ulpscope.numbers.reals import Values, pattern_of
 from ulpscope.numbers.storage import BYTE, Array, Leaf, Pointer, Stored, Struct, layout_of
 from ulpscope.numbers.text import shortest
-from ulpscope.recording.records import Allocation, Digest, RecordedLaunch, Store, Texels, View
+from ulpscope.recording.records import (
+    Allocation,
+    Digest,
+    Kernel,
+    RecordedLaunch,
+    Store,
+    Texels,
+    View,
+)
 from ulpscope.targets.interface import Launch
 
 Table = dict[str, Any]
@@ -68,11 +76,12 @@ class SavedInputs:
     The `file` of an input is its array, until that is written.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, kernels: Iterable[Kernel]) -> None:
         self.inputs: dict[str, Table] = {}
         self.size = 0
         self._store = store
-        self._taken = {"step"}
+        symbols = (symbol for each in kernels for symbol, _ in each.variables.values())
+        self._taken = {"step", *map(variable_name, symbols)}
         self._buffers: dict[str, tuple[_Place, str]] = {}
         self._by_value: dict[object, str] = {}
         self._variables: dict[str, Digest | None] = {}
@@ -98,13 +107,12 @@ class SavedInputs:
         for key, (symbol, stored) in launch.kernel.variables.items():
             name = variable_name(symbol)
             now = launch.before[held[key]] if key in held else None
-            if self._variables.setdefault(name, now) != now:
+            if self._variables.get(name, now) != now:
                 raise VariableChanged(name)
-            if now and stored and name not in self._taken:
+            if now and stored and name not in self._variables:
                 if isinstance(stored, Array) and isinstance(stored.item, Struct):
                     stored = stored.item
                 self._add_arrays(name, stored, self._store.get(now), is_buffer=False)
-            self._taken.add(name)
             self._variables[name] = launch.after[held[key]] if key in held else None
 
     def _contents(self, place: _Place, digest: Digest) -> Bytes:

@@ -37,7 +37,7 @@ class _Saved:
 
 
 def _in_stages(store: Store, launches: Sequence[RecordedLaunch], most: int) -> _Saved:
-    saved = _Saved(SavedInputs(store))
+    saved = _Saved(SavedInputs(store, {each.kernel for each in launches}))
     names = short_names(each.kernel for each in launches)
     for each in launches:
         end = ""
@@ -199,4 +199,6 @@ def save_recording(
     numbers = ranges([each.launch.number for each in saved.stages], range(1, total + 1))
     said = f"{len(saved.stages):,} of the program's {total:,} launch(es) ({numbers})"
     save(f"# This has {said}.\n{tomlkit.dumps(tables)}", path)
+    if flags := request.experiment.subject.build_flags:
+        saved.left_out[f"{flags} is not saved. If it matters, add it to the file's flags"] = None
     return [f"{shown(path)} has {said}", *saved.left_out]

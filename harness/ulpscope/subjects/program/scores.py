@@ -133,21 +133,23 @@ class Folded:
             self._worst = result
 
     def compare(
-        self, number: int, view: View, store: Store, own: Replayed, peer: str, theirs: Replayed
+        self, scored: Scored, among: Mask, store: Store, peer: str, theirs: Replayed
     ) -> None:
         """Notes the first launch that leaves other values than the peer's does."""
         row = self._apart
+        view = scored.view
+        own = scored.replayed
         if row.differing > 0:
             return
         row.peer = peer
         row.differing = 0
         if own.after[view.allocation] == theirs.after[view.allocation]:
             return
-        a, b = (_values(view, store, each.after) for each in (own, theirs))
+        a, b = (_values(view, store, each.after)[among] for each in (own, theirs))
         if (mask := differing(a, b)).any():
             row.differing = int(mask.sum())
             row.max_difference = float(np.abs(Reals.of(a[mask]).minus(Reals.of(b[mask]))).max())
-            row.first_differing = number
+            row.first_differing = scored.launch.number
 
     def result(self) -> Result:
         assert self._worst is not None
