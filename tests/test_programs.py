@@ -178,7 +178,8 @@ def test_reals_are_scored_in_the_format_that_they_were_stored_in(program, device
           ((double*)x)[1] = one / 3.0;
         }
         __global__ void k(double* x, float one) { x[2] = one / 3.0; }
-        int main() { float* x; cudaMalloc(&x, 24); k<<<1, 1>>>(x, 1), k<<<1, 1>>>((double*)x, 1); }"""
+        int main() { float* x; cudaMalloc(&x, 24); k<<<1, 1>>>(x, 1);
+          k<<<1, 1>>>((double*)x, 1); }"""
     rows = program(text=text, target=f"{device},cpu")[2]
     assert list(rows.max_ulp) == [A_THIRD] * 8
     assert set(zip(rows.stage, rows.output, rows.format, rows.samples, strict=True)) == {

@@ -71,10 +71,10 @@ class Emulation:
         symbol = kernels_of(module_of(build))[key].name
         return Emulator(replace(build, kernels=(symbol,), variables=_initialised(build)), self._cxx)
 
-    def _textures(self, started: Started, runtime: Runtime) -> Iterator[Region]:
+    def _textures(self, arguments: Sequence[bytes], runtime: Runtime) -> Iterator[Region]:
         """Those in its arguments. One that has none there may find any in memory."""
         live = runtime.textures
-        given = [e for e in live if any(struct.pack("Q", e) in own for own in started.arguments)]
+        given = [e for e in live if any(struct.pack("Q", e) in own for own in arguments)]
         for handle in given or [each for each in live if live[each].dtype]:
             own = live[handle]
             yield texture_region(handle, own.texels(runtime.channel), len(own.shape), own.texture)
@@ -85,17 +85,18 @@ class Emulation:
         for symbol, region in emulator.engine.variables.items():
             if allocation := runtime.variable(Variable(started.file, key_of(symbol))):
                 region.data = self._bytes(allocation)
+        arguments = runtime.arguments(started)
         ends = (each.address + each.size - self.start for each in runtime.allocations[-1:])
         data = self._arena[: max(ends, default=0) + _MARGIN]
         tags = pages(4 * len(data)).view(np.uint32)
-        lent = [*self._textures(started, runtime), Region("", 0, data, tags, lent_at=self.start)]
+        lent = [*self._textures(arguments, runtime), Region("", 0, data, tags, lent_at=self.start)]
         how = Schedule(
             cores(),
             most_steps=int(seconds * _STEPS_A_SECOND),
             print_file=self.files["ULPSCOPE_PRINTED"],
         )
         shape = Shape(started.shape.grid, started.shape.block, started.shape.shared_bytes)
-        if not emulator.launch_within(emulator.kernel(0), shape, started.arguments, lent, how):
+        if not emulator.launch_within(emulator.kernel(0), shape, arguments, lent, how):
             raise TimedOut
         self.doubts |= dict.fromkeys(emulator.doubts())
         if emulator.engine.found(Event.READ_OUTSIDE):

@@ -140,8 +140,9 @@ class Recorder:
         self._check_room(kernel)
         self._runtime.channel.ask(Command.WAIT)
         around = self._runtime.around
+        arguments = self._runtime.arguments(started)
         pointers = list(self._variables(kernel))
-        for (name, stored), data in zip(kernel.parameters, started.arguments, strict=True):
+        for (name, stored), data in zip(kernel.parameters, arguments, strict=True):
             pointers += pointers_in(name, stored, np.frombuffer(data, np.uint8), around)
         before: dict[Allocation, Digest] = {}
         holding = set()
@@ -159,13 +160,13 @@ class Recorder:
             number,
             kernel,
             started.shape,
-            started.arguments,
+            arguments,
             (),
             before,
             {},
             _named_apart(list(views_of(pointers))),
             frozenset(holding),
-            dict(self._textures(kernel, started.arguments)),
+            dict(self._textures(kernel, arguments)),
         )
 
     def _variables(self, kernel: Kernel) -> Iterator[Found]:

@@ -41,12 +41,15 @@ class _Registered:
 
 @dataclass(frozen=True)
 class Started:
-    """A launch. A kernel that is in none of the files has no `file`, and no arguments."""
+    """A launch. A kernel that is in none of the files has no `file`.
+
+    The program has the addresses of its arguments at `listed`, until it goes on from the launch.
+    """
 
     file: int | None
     symbol: str
     shape: Launch
-    arguments: tuple[bytes, ...]
+    listed: int
 
 
 class Runtime:
@@ -120,13 +123,16 @@ class Runtime:
     def started(self, words: Sequence[int]) -> Started:
         address, listed, shared_bytes, *sizes = words
         shape = Launch(tuple(sizes[:3]), tuple(sizes[3:6]), shared_bytes)
-        file, symbol = self.kernel_at(address)
-        parameters = () if file is None else self._files[file][key_of(symbol)].parameters
-        arguments = (
-            bytes(self.channel.ask(Command.READ_HOST, self._word(listed + _WORD * n), each.size))
-            for n, each in enumerate(parameters)
+        return Started(*self.kernel_at(address), shape, listed)
+
+    def arguments(self, started: Started) -> tuple[bytes, ...]:
+        assert started.file is not None
+        parameters = self._files[started.file][key_of(started.symbol)].parameters
+        listed = self.channel.ask(Command.READ_HOST, started.listed, _WORD * len(parameters))
+        return tuple(
+            bytes(self.channel.ask(Command.READ_HOST, address, each.size))
+            for address, each in zip(memoryview(listed).cast("Q"), parameters, strict=True)
         )
-        return Started(file, symbol, shape, tuple(arguments))
 
     def _word(self, address: int) -> int:
         return int.from_bytes(self.channel.ask(Command.READ_HOST, address, _WORD), "little")

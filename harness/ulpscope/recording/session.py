@@ -139,8 +139,11 @@ class _Session:
     def _where(self) -> str:
         if self._started is None:
             return "before any launch"
-        name = without_arguments(spelled(self._started.symbol)).rpartition("::")[2]
-        return f"at or after launch {self.ran.launches:,} ({name})"
+        return f"at or after launch {self.ran.launches:,} ({self._kernel_name()})"
+
+    def _kernel_name(self) -> str:
+        assert self._started is not None
+        return without_arguments(spelled(self._started.symbol)).rpartition("::")[2]
 
     def _has_read_nothing(self) -> bool:
         """Whether it has tried to read an input that it was not given."""
@@ -205,16 +208,17 @@ class _Session:
     def _launched(self, error: str) -> None:
         started = self._started
         assert started is not None
-        name = without_arguments(spelled(started.symbol))
         if error:
-            self.ran.notes[f"a launch of {name} failed with {error}"] = None
+            self.ran.notes[f"a launch of {self._kernel_name()} failed with {error}"] = None
         elif self._emulation:
             try:
                 self._emulation.launch(started, self.runtime, self._deadline - time.monotonic())
             except TimedOut:
                 raise
             except (Failed, Unavailable) as cause:
-                raise _Stopped(f"launch {self.ran.launches:,} ({name}) stopped: {cause}") from None
+                raise _Stopped(
+                    f"launch {self.ran.launches:,} ({self._kernel_name()}) stopped: {cause}"
+                ) from None
         if self.recorder:
             self.recorder.after(has_run=not error)
 
