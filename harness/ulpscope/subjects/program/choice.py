@@ -114,7 +114,11 @@ class _Chooser:
     def add_part(self, launch: RecordedLaunch, share: float) -> None:
         stride = min(ceil(self.cost(launch, inherits=False) / max(share, 1)), launch.blocks)
         if stride > 1 and self._blocks[launch.number].meets_others:
-            reason = f"its blocks meet in atomics, so none is judged alone, and whole {TOO_LARGE}"
+            seconds = self.cost(launch, inherits=False) / STEPS_A_SECOND
+            reason = (
+                "its blocks meet in atomics, so none is judged alone, and a whole launch needs "
+                f"about {ceil(seconds):,} s. Raise --judge-seconds to twice that"
+            )
             self.choice.left_out.setdefault(launch.kernel, reason)
             return
         # So that the blocks are not all in one column of the grid.

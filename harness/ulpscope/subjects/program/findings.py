@@ -157,7 +157,10 @@ def _printed(rows: Rows) -> Iterator[Finding]:
             theirs=_quoted(row.peer_line),
             more=f" ({row.differing:,} lines differ)" if row.differing > 1 else "",
         )
-    if same := [row for row in compared if row.differing == 0 and row.samples > 0]:
+    same = [row for row in compared if row.differing == 0 and row.samples > 0]
+    if same and all(row.varying >= row.samples for row in same):
+        yield note("printed", "Every printed line changes from run to run, so none is compared.")
+    elif same:
         varying = same[0].varying
         yield note(
             "printed",
@@ -186,14 +189,14 @@ def _in_part(rows: Rows) -> Iterator[Finding]:
         row = own[0]
         stride = max(each.block_stride for each in own)
         if row.judged < row.launches or stride > 1:
-            blocks = f", at times one block in {stride:,}" if stride > 1 else ""
+            blocks = f"; at times only one block in {stride:,}" if stride > 1 else ""
             parts.append(
-                f"{kernel}, {row.judged:,} of {row.launches:,} ({row.judged_launches}{blocks})"
+                f"{kernel}, {row.judged:,} of {row.launches:,} launch(es) ({row.judged_launches}{blocks})"
             )
     if parts:
         yield doubt(
             "judged-in-part",
-            "Not every launch was judged: {parts}. Where no note gives another cause, "
+            "Not everything was judged: {parts}. Where no note gives another cause, "
             "--judge-seconds sets how many are.",
             parts="; ".join(parts),
         )
