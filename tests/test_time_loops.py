@@ -11,8 +11,9 @@ import pytest
 
 import ulpscope
 from marks import slow
+from ulpscope.model.rows import GrowthRow
 from ulpscope.subjects.kernel.growth_findings import growth_findings
-from ulpscope.subjects.kernel.rows import GrowthRow, KernelRow
+from ulpscope.subjects.kernel.rows import KernelRow
 from ulpscope.subjects.kernel.stepping import scored_steps
 
 pytestmark = pytest.mark.usefixtures("shared_workers")

@@ -8,9 +8,8 @@ from ulpscope.analysis.rows import ChangeRow, RemedyRow, ScanRow, StepRow
 from ulpscope.errors import BadInput
 from ulpscope.model.columns import ColumnType, Record
 from ulpscope.model.kind import Kind
-from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.model.rows import BinRow, GrowthRow, PointRow, Summary
 from ulpscope.subjects.cpu_version import FormulaRow
-from ulpscope.subjects.kernel.rows import GrowthRow
 from ulpscope.subjects.registry import SUBJECT_KINDS, subject_in_first_release
 
 # It has scan.csv, and no summary.

@@ -18,12 +18,10 @@ from ulpscope.model.columns import Record
 from ulpscope.model.csv_files import read_cells, read_frame, read_rows
 from ulpscope.model.findings import Finding, doubt, note
 from ulpscope.model.kind import Kind
-from ulpscope.model.rows import BinRow, PointRow, Summary
+from ulpscope.model.rows import GROWTH_FILE, BinRow, GrowthRow, PointRow, Summary
 from ulpscope.model.wording import grouped
 from ulpscope.paths import shown
 from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow, formula_findings
-from ulpscope.subjects.kernel.growth_findings import growth_findings
-from ulpscope.subjects.kernel.rows import GROWTH_FILE, GrowthRow, KernelRow
 
 R = TypeVar("R", bound=Record)
 Files = Mapping[str, str | bytes]
@@ -145,8 +143,7 @@ class Stored:
         found = list(formula_findings(self.read(FormulaRow, FORMULAS_FILE)))
         if self.rows and not self.measured:
             return [*found, doubt("nothing-measured", "Nothing was measured.")]
-        kernels = [row for row in self.measured if isinstance(row, KernelRow)]
-        found += growth_findings(kernels, self.growth)
+        found += self.kind.growth_findings(self.measured, self.growth)
         found += self.kind.findings(self.measured, self.points) if self.rows else []
         if any(row.unasked for row in self.measured):
             found.append(note("unasked", _UNASKED))

@@ -68,13 +68,12 @@ def _run(
     stdin = _redirected_input()
     with open_pool(None, settings["variants"]["target"]) as pool:
         from ulpscope.model.command import check_request, without_blanks
-        from ulpscope.subjects.program.plan import ProgramRequest
 
         data = without_blanks(settings)
         own = {"program": list(files), "program_arguments": list(arguments)}
         data["subject"] = data.get("subject", {}) | own
         checked = check_request(data, " ".join([*files, *arguments]))
-        request = ProgramRequest(**vars(checked), stdin=stdin, save_as=save_as)
-        ending = run_request(replace(request, name="program"), pool, out, ptx_only=False)
+        request = replace(checked, name="program", stdin=stdin, save_as=save_as)
+        ending = run_request(request, pool, out, ptx_only=False)
     is_unsaved = save_as and not save_as.exists()
     return replace(ending, status=_NOT_DONE) if is_unsaved else ending

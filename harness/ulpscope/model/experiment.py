@@ -172,6 +172,15 @@ class Subject(Launched):
             return "a library"
         return "a callable" if self.python else ""
 
+    @property
+    def why_not_explained(self) -> str:
+        """Why explain cannot follow it, or nothing."""
+        if self.compiled_already:
+            return f"{self.compiled_already} has no source to explain. Measure it with run or check"
+        if self.program:
+            return "explain follows one kernel. Save it with ulpscope program --kernel and --save"
+        return ""
+
 
 class Input(Table):
     """A list is `values`. `all` may be limited by a `range`."""
@@ -350,6 +359,11 @@ class Experiment(Table):
         )
 
     @property
+    def leaves_samples_open(self) -> bool:
+        """Whether it could have `samples`, and does not."""
+        return self.samples is None and not self.has_kernel
+
+    @property
     def launches(self) -> list[tuple[Keys, StageTable]]:
         """Each stage, with where it was written."""
         given = self.subject.model_dump(include={*Launched.model_fields, "entry"})
@@ -363,7 +377,8 @@ class Request:
     """An experiment, the folder that its paths start from, and where each of its keys was
     written. A caller in Python may add `callables` as subjects, with the library whose `arrays`
     they take, and a function as the `reference`. `wholes` has the members of each struct that
-    was given to a function as one input.
+    was given to a function as one input. A command may give a program a file as its `stdin`, and
+    one to save its recording as.
     """
 
     name: str
@@ -375,6 +390,8 @@ class Request:
     arrays: str = ""
     reference: Callable[..., Any] | None = None
     wholes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    stdin: Path | None = None
+    save_as: Path | None = None
 
     @property
     def stays_here(self) -> bool:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 from ulpscope.model.findings import Finding
-from ulpscope.model.rows import PointRow, Summary
+from ulpscope.model.rows import GrowthRow, PointRow, Summary
 
 R = TypeVar("R", bound=Summary)
 T_contra = TypeVar("T_contra", contravariant=True)
@@ -94,5 +94,8 @@ class Kind(Generic[R]):
     sweeps: Sweeps = field(default_factory=Sweeps)
     plots_regions: bool = True
     against_exact: bool = True
+    growth_findings: Callable[[Sequence[R], Sequence[GrowthRow]], Iterable[Finding]] = (
+        lambda rows, growth: ()
+    )
     order: Callable[[R], Any] = lambda row: 0
     has_figures: Callable[[R], bool] = lambda row: True

@@ -1,4 +1,4 @@
-"""The columns of summary.csv, points.csv and bins.csv that every kind of subject has."""
+"""The columns of summary.csv, points.csv, bins.csv and growth.csv that kinds of subject share."""
 
 import math
 from collections.abc import Iterator
@@ -24,6 +24,7 @@ OK, SKIPPED, FAILED = "ok", "skipped", "failed"
 # The output of a function that returns one value.
 RESULT = "result"
 NOTE_SEPARATOR = "; "
+GROWTH_FILE = "growth.csv"
 
 # A variant, an output and a stage. Two stages of a pipeline may write the same output.
 Channel = tuple[str, str, str]
@@ -293,6 +294,27 @@ class BinRow(Record):
     unresolved: float = declare(UNRESOLVED)
     worst_input: str = declare(WORST_INPUT)
     stage: str = declare(STAGE)
+
+    @property
+    def channel(self) -> Channel:
+        return self.variant, self.output, self.stage
+
+
+@dataclass(kw_only=True)
+class GrowthRow(Record):
+    """One output of one variant, after one step of a time loop."""
+
+    variant: str = declare(VARIANT)
+    stage: str = declare(STAGE)
+    output: str = declare(OUTPUT)
+    step: float = count("The steps done so far, this one included")
+    rel_l2: float = declare(REL_L2)
+    max_ulp: float = declare(MAX_ULP)
+    unresolved: float = declare(UNRESOLVED)
+    special_mismatches: float = declare(SPECIAL_MISMATCHES)
+    exact_rms: float = real("The root mean square of the exact values")
+    median_error: float = real("The median absolute error, over `exact_rms`")
+    peer_rel_l2: float = real("How far a GPU row is from its `peer` on the CPU, relatively, in L2")
 
     @property
     def channel(self) -> Channel:

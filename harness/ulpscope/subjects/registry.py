@@ -1,4 +1,7 @@
-"""The kinds of subject: which one an experiment has, and what plans and measures it."""
+"""The kinds of subject: which one an experiment has, and what plans and measures it.
+
+A function is the commonest and the quickest, so the others' code is imported when it is needed.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -20,12 +23,8 @@ from ulpscope.subjects.function.members import with_members
 from ulpscope.subjects.function.plan import Functions, PlannedFunction
 from ulpscope.subjects.function.runs import FunctionRuns
 from ulpscope.subjects.kernel.kind import KERNEL
-from ulpscope.subjects.kernel.plan import Kernels
-from ulpscope.subjects.kernel.runs import KernelRuns
-from ulpscope.subjects.kernel.starter import starter
 from ulpscope.subjects.library.kinds import LIBRARIES
 from ulpscope.subjects.program.kind import PROGRAM
-from ulpscope.subjects.program.plan import plan_program
 from ulpscope.subjects.saved.kind import DIFF
 from ulpscope.targets.interface import Target
 from ulpscope.variants.plan import Planned, Planner, plan, with_imitations
@@ -54,13 +53,14 @@ def plan_run(
             f"{subject.compiled_already} is compiled already"
         )
     if subject.library:
-        # SciPy is slow to import, and only these need it.
         from ulpscope.subjects.library.plan import plan_calls
 
         gpu = pool.gpu() if any(each.on_gpu for each in wanted) else ""
         calls = plan_calls(request, tools, wanted, gpu if isinstance(gpu, str) else "")
         return Run(request, tools, LIBRARIES[subject.library], calls)
     if subject.program:
+        from ulpscope.subjects.program.plan import plan_program
+
         return plan_program(request, tools, wanted, unasked, pool)
     if subject.python:
         return Run(request, tools, CALLABLE, plan_callables(request, tools, wanted, pool))
@@ -87,6 +87,8 @@ def _planned_source(
             taken = [each for function in functions for each in function.form.signature.inputs]
             whole = with_members(request, taken)
             return Run(whole, tools, FUNCTION, planned, warnings=warnings, unasked=unasked)
+    from ulpscope.subjects.kernel.plan import Kernels
+
     planned = planned_by(Kernels(request, tools))
     return Run(request, tools, KERNEL, planned, warnings=warnings, unasked=unasked)
 
@@ -108,11 +110,17 @@ def runs_for(job: Job) -> Runs:
         from ulpscope.subjects.program.runs import ProgramRuns
 
         return ProgramRuns(job)
-    return KernelRuns(job) if job.run.kind is KERNEL else FunctionRuns(job)
+    if job.run.kind is KERNEL:
+        from ulpscope.subjects.kernel.runs import KernelRuns
+
+        return KernelRuns(job)
+    return FunctionRuns(job)
 
 
 def starter_file(request: Request, head: str) -> str | None:
     """An experiment file to fill in, for a subject that needs more than a few words to launch."""
+    from ulpscope.subjects.kernel.starter import starter
+
     return starter(request, head)
 
 

@@ -133,12 +133,8 @@ def explain(
     request: Request, pool: Pool, progress: Progress, got: Sequence[str], output: str | None
 ) -> Explanation:
     """`got` has values of the user's own to score, as LABEL=VALUE."""
-    if compiled := request.experiment.subject.compiled_already:
-        raise BadInput(f"{compiled} has no source to explain. Measure it with run or check")
-    if request.experiment.subject.program:
-        raise BadInput(
-            "explain follows one kernel. Save it with ulpscope program --kernel NAME --save F.toml"
-        )
+    if reason := request.experiment.subject.why_not_explained:
+        raise BadInput(reason)
     if request.experiment.steps:
         raise BadInput(
             f"{request.place('steps')}: explain follows the operations of one launch, and not a "

@@ -90,7 +90,7 @@ def _widened(request: Request, wide: bool) -> Request:
     further_flags = _USUAL_FLAGS if wide else ["default", "fmad-off"]
     flags = list(dict.fromkeys([*(axes.flags or _USUAL_FLAGS), *further_flags]))
     precision = axes.precision or (["source", "double"] if wide else ["source"])
-    if experiment.samples is None and not experiment.has_kernel:
+    if experiment.leaves_samples_open:
         request = request.changed(samples=SMALL_RUN)
     return request.with_axes(flags=flags, precision=precision)
 

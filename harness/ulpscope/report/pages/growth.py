@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ulpscope.analysis.stored import Stored
-from ulpscope.model.rows import Summary
+from ulpscope.model.rows import GrowthRow, Summary
 from ulpscope.model.wording import grouped, joined
 from ulpscope.report.pages.plots import MOST_SERIES, Height, Plot, Series, height_of, line_plot
 from ulpscope.report.pages.rows import gpu_first, output_name
 from ulpscope.report.pages.scales import logarithmic
 from ulpscope.report.pages.sections import Section
-from ulpscope.subjects.kernel.rows import GrowthRow
 
 _NOTE = (
     "Each mark is a step that was scored, and lines only join the marks. The grey lines show the "

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ulpscope.measure.array_rows import given
+from ulpscope.model.rows import GrowthRow
 from ulpscope.numbers.array_measures import errors_of, normwise
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP, Outcome
 from ulpscope.numbers.reals import Reals, Values
 from ulpscope.subjects.kernel.plan import PlannedKernels
-from ulpscope.subjects.kernel.rows import GrowthRow
 from ulpscope.subjects.kernel.stages import (
     Answers,
     Outputs,

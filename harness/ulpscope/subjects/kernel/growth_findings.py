@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import takewhile
 
 from ulpscope.model.findings import Finding, doubt, note
+from ulpscope.model.rows import GrowthRow
 from ulpscope.model.wording import grouped
 from ulpscope.numbers.formats import FORMATS
 from ulpscope.subjects.kernel.growth_laws import NO_DIGIT, Law, Shape, law_of
-from ulpscope.subjects.kernel.rows import RACE, GrowthRow, KernelRow
+from ulpscope.subjects.kernel.rows import RACE, KernelRow
 
 _MOST_SENTENCES = 4
 # One step that errs by at most so many times the unit roundoff has only rounded.

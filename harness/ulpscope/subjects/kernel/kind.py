@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ulpscope.model.kind import Kind, Shown, Style, shown_count, shown_figure, shown_text
 from ulpscope.model.wording import figure, grouped, params_of, spelled
 from ulpscope.subjects.kernel.findings import findings
+from ulpscope.subjects.kernel.growth_findings import growth_findings
 from ulpscope.subjects.kernel.rows import RACE, REPEATS, ROUNDING, KernelRow
 
 _RUNS = {REPEATS: "same", ROUNDING: "vary", RACE: "race?", "": ""}
@@ -45,5 +46,6 @@ KERNEL = Kind(
         shown_figure("seconds", "ms", digits=3, unit=1000),
     ],
     findings=findings,
+    growth_findings=growth_findings,
     problem_params=lambda rows, varying: [e for e in varying if _changes_answer(rows, e)],
 )

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from ulpscope.files.pictures import picture_path
 from ulpscope.model import rows
-from ulpscope.model.columns import Record, count, counted_fault, declare, flag, real, text
+from ulpscope.model.columns import count, counted_fault, declare, flag, real, text
 from ulpscope.model.findings import Fault, Severity
 
 REPEATS, ROUNDING, RACE = "repeats", "order-dependent rounding", "likely race"
 # What an output is set against in a picture, as its path has it.
 EXACT, PEER = "exact", "cpu"
-GROWTH_FILE = "growth.csv"
 
 
 @dataclass(kw_only=True)
@@ -85,24 +84,3 @@ class KernelRow(rows.Summary):
 
     def upgrade(self) -> None:
         self.raced = "depends on the order of threads" in self.note
-
-
-@dataclass(kw_only=True)
-class GrowthRow(Record):
-    """One output of one variant, after one step of a time loop."""
-
-    variant: str = declare(rows.VARIANT)
-    stage: str = declare(rows.STAGE)
-    output: str = declare(rows.OUTPUT)
-    step: float = count("The steps done so far, this one included")
-    rel_l2: float = declare(rows.REL_L2)
-    max_ulp: float = declare(rows.MAX_ULP)
-    unresolved: float = declare(rows.UNRESOLVED)
-    special_mismatches: float = declare(rows.SPECIAL_MISMATCHES)
-    exact_rms: float = real("The root mean square of the exact values")
-    median_error: float = real("The median absolute error, over `exact_rms`")
-    peer_rel_l2: float = real("How far a GPU row is from its `peer` on the CPU, relatively, in L2")
-
-    @property
-    def channel(self) -> rows.Channel:
-        return self.variant, self.output, self.stage

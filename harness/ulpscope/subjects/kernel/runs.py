@@ -10,6 +10,7 @@ from ulpscope.exact.exact_runs import MPMATH, ExactRun, Part
 from ulpscope.exact.python_arrays import by_python
 from ulpscope.measure.job import Job
 from ulpscope.model.program import Program, State
+from ulpscope.model.rows import GROWTH_FILE, GrowthRow
 from ulpscope.model.watchdog import watched
 from ulpscope.model.wording import reference_source
 from ulpscope.subjects.cpu_version import FORMULAS_FILE, FormulaRow
@@ -24,7 +25,6 @@ from ulpscope.subjects.kernel.loop_answers import LoopAnswers
 from ulpscope.subjects.kernel.loop_launches import LoopRuns, launch_loop
 from ulpscope.subjects.kernel.plan import PlannedKernels
 from ulpscope.subjects.kernel.references import PythonArrays
-from ulpscope.subjects.kernel.rows import GROWTH_FILE, GrowthRow
 from ulpscope.subjects.kernel.stages import (
     Answers,
     Outputs,

@@ -15,7 +15,6 @@ from ulpscope.paths import shown
 from ulpscope.recording.building import SourceFile, as_one_file, link, shared_runtime, source_file
 from ulpscope.recording.preloads import check_runtime, library_recipe, preloads
 from ulpscope.recording.session import Invocation
-from ulpscope.subjects.program.plan import ProgramRequest
 from ulpscope.targets.flags import flags_for, raw_flags
 from ulpscope.variants.axes import Variant
 
@@ -188,6 +187,6 @@ class ProgramBuilds:
             },
             self.device_code(variant),
             tools.cxx if is_emulated else None,
-            request.stdin if isinstance(request, ProgramRequest) else None,
+            request.stdin,
             self._job.experiment.time_limit,
         )

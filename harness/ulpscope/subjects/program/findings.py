@@ -190,9 +190,8 @@ def _in_part(rows: Rows) -> Iterator[Finding]:
         stride = max(each.block_stride for each in own)
         if row.judged < row.launches or stride > 1:
             blocks = f"; at times only one block in {stride:,}" if stride > 1 else ""
-            parts.append(
-                f"{kernel}, {row.judged:,} of {row.launches:,} launch(es) ({row.judged_launches}{blocks})"
-            )
+            share = f"{row.judged:,} of {row.launches:,} launch(es)"
+            parts.append(f"{kernel}, {share} ({row.judged_launches}{blocks})")
     if parts:
         yield doubt(
             "judged-in-part",

@@ -1,8 +1,7 @@
 """Plans the variants of a whole program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from ulpscope.build.preprocessors import bear_on_preprocessing
 from ulpscope.errors import BadInput, Unavailable
@@ -19,14 +18,6 @@ from ulpscope.variants.tools import Tools, find_tools
 _KEYS = {"title", "subject", "variants", "budget", "toolchain"}
 _SETTINGS = {"time_limit", "judge_seconds", "repeats"}
 _ONE_KERNEL = "Save one kernel with --kernel NAME --save F.toml, and change that file's [variants]"
-
-
-@dataclass(frozen=True)
-class ProgramRequest(Request):
-    """A command may add a file as standard input, and one to save the recording as."""
-
-    stdin: Path | None = None
-    save_as: Path | None = None
 
 
 class _Programs:

@@ -18,7 +18,6 @@ from ulpscope.subjects.program.builds import ProgramBuilds
 from ulpscope.subjects.program.choice import Choice, choose
 from ulpscope.subjects.program.code import ProgramSource, Runnable, on_device
 from ulpscope.subjects.program.judging import judge
-from ulpscope.subjects.program.plan import ProgramRequest
 from ulpscope.subjects.program.printed import compare_printed, lines_of, printed_row
 from ulpscope.subjects.program.replay import Replay, replay
 from ulpscope.subjects.program.results import Kernels, Unscored, library_rows
@@ -58,7 +57,7 @@ class ProgramRuns:
         self._job = job
         self._run = job.run
         self._experiment = experiment = job.experiment
-        self._save_as = job.request.save_as if isinstance(job.request, ProgramRequest) else None
+        self._save_as = job.request.save_as
         is_set = "judge_seconds" in experiment.model_fields_set
         self._seconds = experiment.judge_seconds if is_set else _JUDGE_SECONDS
 
