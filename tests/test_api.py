@@ -19,6 +19,7 @@ def _elsewhere(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual_run():
     found = doctest.testfile(
         str(ROOT / "docs/python.md"), module_relative=False, optionflags=doctest.ELLIPSIS

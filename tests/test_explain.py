@@ -99,6 +99,7 @@ def test_gelu_cancels_in_one_plus_tanh(explain, target):
         assert re.search(r"fast-math gives -?0.0 .*the approximate tanh", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "spec", "new"),
     [
@@ -164,6 +165,7 @@ def test_a_correctly_rounded_result_has_nothing_wrong(explain, target):
     assert remedies.empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "spec", "flags", "event"),
     [

@@ -44,6 +44,7 @@ def around(fault):
     return ["default", f"-DFAULT={fault}", "fmad-off"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "causes"),
     [
@@ -140,6 +141,7 @@ def test_a_run_that_is_stopped_leaves_the_previous_result_and_no_worker(cli, num
     assert (process.returncode in (128 + number, -number), contents("out")) == (True, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "gigabytes", "cause"),
     [(1, "8", "the compiler was still running after 3 s"), (120, "0.3", "out of memory")],
@@ -167,6 +169,7 @@ def test_many_compilers_share_one_reading_of_the_process_table(monkeypatch, tmp_
     assert len(readings) == 1
 
 
+@pytest.mark.slow
 def test_sigterm_ends_the_compilers(has_nvcc):
     def compilers():
         found = []
@@ -233,6 +236,7 @@ def test_two_runs_share_a_cache_and_a_folder(cli, monkeypatch, tmp_path):
     assert ulpscope.load("out").summary.max_ulp[0] == pytest.approx(1 / 3)
 
 
+@pytest.mark.slow
 def test_a_changed_header_flag_or_compiler_is_never_served_from_the_cache(cli):
     Path("f.cu").write_text(
         '#include "k.h"\n__device__ float f(float x) { return x * K + OFFSET; }'

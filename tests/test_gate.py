@@ -157,6 +157,7 @@ def piped(*arguments, **options):
     return subprocess.run(command, env=environment, text=True, stderr=subprocess.PIPE, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["csv", "json", "markdown"])
 def test_a_format_has_standard_output_to_itself(shape):
     done = piped("--format", shape, "--max-ulp=0.1", stdout=subprocess.PIPE)
@@ -176,6 +177,7 @@ def test_a_format_has_standard_output_to_itself(shape):
     assert "\x1b" not in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["table", "csv"])
 def test_a_closed_pipe_changes_no_exit_status(shape):
     reader, writer = os.pipe()

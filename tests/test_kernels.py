@@ -95,6 +95,7 @@ def assert_exact(result, expected):
     assert result.summary[["unresolved", "unwritten", "special_mismatches"]].sum().sum() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", CASES)
 def test_kernels_run_unedited(kernel, target, entry):
     launch, inputs, expected = CASES[entry]
@@ -196,6 +197,7 @@ def test_with_no_nvcc_inline_ptx_needs_a_reference(kernel, monkeypatch):
         kernel("approximate", "1/256", {"x": X, "y": "[256]"})
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize("reference", [None, "exp2(x)"])
 def test_inline_ptx_runs_on_a_gpu_and_is_named_on_a_cpu(kernel, target, reference):
@@ -282,6 +284,7 @@ def with_shared(check, folder, size, value, outside, target):
     return check(*words, subject=launch, target=target).summary.iloc[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outside", [False, True])
 @pytest.mark.parametrize(("value", "undefined"), [("s[31 - i]", 0), ("s[i - 1] + s[i + 1]", 2)])
 def test_a_read_beside_a_shared_array_is_undefined(check, tmp_path, value, undefined, outside):

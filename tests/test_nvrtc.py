@@ -28,6 +28,7 @@ def test_nvrtc_takes_the_flag_sets(cli):
     ]
 
 
+@pytest.mark.slow
 def test_nvrtc_builds_what_counts_on_standard_headers(cli):
     Path("f.cu").write_text(
         "#include <algorithm>\n#include <cfloat>\n#include <cmath>\n#include <limits>\n"

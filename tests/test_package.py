@@ -30,6 +30,7 @@ def test_the_wheel_runs_a_bundled_experiment_away_from_the_checkout(tmp_path):
     assert (done.stdout, done.stderr) == (f"{tmp_path}/site/ulpscope/__init__.py 0\n", "")
 
 
+@pytest.mark.slow
 def test_a_new_experiment_runs_and_replaces_nothing(cli):
     assert cli("new", "my first")[0] == 0
     assert cli("run", "my first.toml", "--target=cpu", "--out=out")[0] == 0

@@ -55,6 +55,7 @@ def test_the_audit_finds_no_fault_in_any_function(check, tmp_path, real):
     assert row.audited > 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "spec", "exact"),
     [
@@ -110,6 +111,7 @@ def test_a_wrong_screen_is_reported(check, monkeypatch):
     assert row.max_ulp < 1
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 def test_too_many_likely_ties_are_settled_and_counted(check, unscreened, target):
     words, settings = ("1.1f*x", "x=1:2"), {"target": target, "samples": 4000}

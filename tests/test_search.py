@@ -4,6 +4,7 @@ import pytest
 NEEDLE = ("x*x - 0.49", "x=-1e6:1e6")
 
 
+@pytest.mark.slow
 def test_a_search_finds_what_samples_miss(check, target):
     sampled = check(*NEEDLE, target=target, flags="fmad-off", samples=10_000).summary.iloc[0]
     evaluations = 400_000 if target == "cpu" else 1 << 30

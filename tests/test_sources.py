@@ -420,6 +420,7 @@ def test_a_member_of_a_class_template_is_an_entry(check, write):
     assert (row.format, float(row.worst_exact)) == ("double", 1 / 3)
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 def test_each_pointer_in_a_struct_has_an_input(check, write):
     subject = write(
@@ -531,6 +532,7 @@ EASILY_CUT_WRONG = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize("case", EASILY_CUT_WRONG)
 def test_a_cut_means_what_the_whole_file_does(check, write, case):

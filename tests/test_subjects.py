@@ -24,6 +24,7 @@ def physics(check):
     return checked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "inputs", "exact"),
     [
