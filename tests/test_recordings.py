@@ -6,7 +6,7 @@ import pytest
 from ulpscope.numbers.formats import FLOAT
 from ulpscope.recording.pointers import Found, views_of
 from ulpscope.recording.records import Allocation, Copy, RecordedLaunch, Rows, Store, View
-from ulpscope.recording.session import Ran
+from ulpscope.recording.running import Ran
 from ulpscope.recording.symbols import is_named, key_of
 from ulpscope.subjects.program.ledger import Ledger, held
 from ulpscope.subjects.program.printed import compare_printed, printed_row

@@ -105,3 +105,9 @@ def for_host(
         *flags,
     )
     return Preprocessor(cxx.path, options, "cuda_runtime.h", toolkit)
+
+
+def files_in(rule: str) -> list[str]:
+    """The words of a rule that -M has written, with its escapes undone."""
+    words = re.findall(r"(?:\\.|\S)+", rule.replace("\\\n", " "))
+    return [re.sub(r"\\(.)", r"\1", each) for each in words]

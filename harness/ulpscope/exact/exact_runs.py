@@ -27,6 +27,9 @@ BALL = np.dtype(
 PRECISIONS = (112, 1024, 2304, 4608)
 # A ball is known if it is narrower than 2^-16 ulp.
 SPARE_BITS = 16
+# Two perturbed runs must agree this well. Each may be off by more than their gap, though seldom by
+# much.
+AGREED_BITS = SPARE_BITS + 8
 # The judge's answers that differ by more, relatively, are not the same answer.
 _SAME = 2.0**-60
 

@@ -28,9 +28,6 @@ from ulpscope.numbers.reals import Reals
 
 # One core takes this many steps in the time that mpmath takes over one operation.
 _STEPS_AN_OPERATION = 500
-# Two perturbed runs must agree this well. Each may be off by more than their gap, though seldom by
-# much.
-_AGREED_BITS = exact_runs.SPARE_BITS + 8
 
 
 def _image(kernels: PtxKernels) -> Image:
@@ -239,7 +236,7 @@ def _agreed(
         yield {
             key: values.where(
                 theirs[key].known
-                & ~exact_runs.apart(values, theirs[key], formats[key], _AGREED_BITS)
+                & ~exact_runs.apart(values, theirs[key], formats[key], exact_runs.AGREED_BITS)
             )
             if key in theirs
             else values.where(np.zeros_like(values.known))

@@ -130,6 +130,12 @@ def normwise(difference: Values, exact: Values) -> tuple[float, float]:
         return float(worst / largest * np.sqrt(squares[0] / squares[1])), float(worst / largest)
 
 
+def inherited_rel_l2(alone: Reals, exact: Reals) -> float:
+    """Returns how far a stage is off when it is done exactly, but `alone`, on what it was given."""
+    inherited = np.where(alone.known & exact.known, alone.minus(exact), np.nan)
+    return normwise(inherited, exact.doubles())[0]
+
+
 def differing(a: Values, b: Values) -> NDArray[np.bool_]:
     """Marks the elements that differ. All NaNs are alike, and so are the two zeros."""
     return np.asarray((a != b) & ((a == a) | (b == b)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from ulpscope.build.cache import cache_folder
 from ulpscope.build.children import call
 from ulpscope.build.compile import CompileError, first_error
-from ulpscope.build.preprocessors import toolkit_folders
+from ulpscope.build.preprocessors import files_in, toolkit_folders
 from ulpscope.build.recipe import Build, Compiler, Recipe
 from ulpscope.errors import BadInput
 from ulpscope.paths import shown
@@ -52,8 +52,7 @@ def _headers(nvcc: Compiler, path: Path, flags: Sequence[str]) -> list[str]:
     done = call(nvcc.path, "-M", "-w", *flags, str(path))
     if done.returncode:
         raise BadInput(f"{first_error(done.stderr + done.stdout)}{_advice(done.stderr)}")
-    rule = done.stdout.replace("\\\n", " ").partition(" : ")[2]
-    return [re.sub(r"\\(.)", r"\1", each) for each in re.findall(r"(?:\\.|\S)+", rule)]
+    return files_in(done.stdout.partition(" : ")[2])
 
 
 def _advice(errors: str) -> str:

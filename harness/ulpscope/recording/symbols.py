@@ -43,6 +43,11 @@ def without_arguments(entry: str) -> str:
     return entry.partition("(")[0].strip()
 
 
+def bare_name(entry: str) -> str:
+    """The name with no scopes either."""
+    return without_arguments(entry).rpartition("::")[2]
+
+
 def is_named(entry: str, name: str) -> bool:
     """Whether the name is the entry's. It may leave out outer scopes, and template arguments."""
     spellings = (f"::{each}".replace(" ", "") for each in (entry, without_arguments(entry)))

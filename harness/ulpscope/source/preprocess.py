@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ulpscope import limits
 from ulpscope.build.compile import first_error
-from ulpscope.build.preprocessors import Preprocessor
+from ulpscope.build.preprocessors import Preprocessor, files_in
 from ulpscope.errors import BadInput
 from ulpscope.numbers.functions.constants import CONSTANTS
 from ulpscope.paths import read_bytes, shown
@@ -119,8 +119,8 @@ def _first_pass(
     output, errors = _bounded((*command, "-E", "-dI", "-dD"), file, scratch, _LIBRARY_BYTES)
     if errors is None:
         return output, []
-    rule = _bounded((*command, "-M", "-MG", "-MT", "main"), file, scratch)[0].replace("\\\n", " ")
-    named = [re.sub(r"\\(.)", r"\1", each) for each in re.findall(r"(?:\\.|\S)+", rule)[1:]]
+    rule = _bounded((*command, "-M", "-MG", "-MT", "main"), file, scratch)[0]
+    named = files_in(rule)[1:]
     absent = list(dict.fromkeys(name for name in named if not Path(name).is_file()))
     for header in absent:
         stub = (stubs / header).resolve()

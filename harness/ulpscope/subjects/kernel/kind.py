@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ulpscope.model.kind import Kind, Shown, Style, shown_count, shown_figure, shown_text
 from ulpscope.model.wording import figure, grouped, params_of, spelled
@@ -10,6 +11,12 @@ from ulpscope.subjects.kernel.growth_findings import growth_findings
 from ulpscope.subjects.kernel.rows import RACE, REPEATS, ROUNDING, KernelRow
 
 _RUNS = {REPEATS: "same", ROUNDING: "vary", RACE: "race?", "": ""}
+ELEMENT_ERRORS: list[Shown[Any]] = [
+    Shown("max ulp", lambda row: "" if row.is_integer else figure(row.max_ulp)),
+    Shown("wrong", lambda row: f"{row.mismatches:,}" if row.is_integer else ""),
+    shown_count("special_mismatches", "special"),
+    shown_count("unresolved", "unresolved"),
+]
 
 
 def _changes_answer(rows: Sequence[KernelRow], param: str) -> bool:
@@ -37,10 +44,7 @@ KERNEL = Kind(
         shown_figure("rel_l2", "rel L2"),
         shown_figure("added_rel_l2", "added"),
         shown_figure("inherited_rel_l2", "inherited"),
-        Shown("max ulp", lambda row: "" if row.is_integer else figure(row.max_ulp)),
-        Shown("wrong", lambda row: f"{row.mismatches:,}" if row.is_integer else ""),
-        shown_count("special_mismatches", "special"),
-        shown_count("unresolved", "unresolved"),
+        *ELEMENT_ERRORS,
         shown_count("unwritten", "unwritten"),
         Shown("runs", lambda row: _RUNS[row.repeatability], Style.WORD),
         shown_figure("seconds", "ms", digits=3, unit=1000),

@@ -1,5 +1,6 @@
 """The task that runs one variant's kernels: several times, on poisoned and guarded memory."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -54,6 +55,14 @@ class Written:
             return 0.0
         gaps = self._extremes[1][self.varying] - self._extremes[0][self.varying]
         return float(np.where(np.isnan(gaps), np.inf, gaps).max())
+
+    @property
+    def relative_spread(self) -> float:
+        """That gap over the largest finite element."""
+        sizes = np.abs(self.values.astype(float))
+        if largest := float(sizes[np.isfinite(sizes)].max(initial=0)):
+            return self.spread / largest
+        return math.inf if self.spread else 0.0
 
 
 @dataclass

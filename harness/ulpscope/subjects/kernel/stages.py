@@ -15,7 +15,7 @@ from ulpscope.files.pictures import difference_picture, is_picture
 from ulpscope.measure.array_rows import ArrayResult, array_result, digest
 from ulpscope.model.program import Program, State
 from ulpscope.model.rows import joined_notes
-from ulpscope.numbers.array_measures import differing, errors_of, normwise
+from ulpscope.numbers.array_measures import differing, errors_of, inherited_rel_l2
 from ulpscope.numbers.formats import Format
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.reals import Reals, Values
@@ -269,12 +269,7 @@ def _set_repeatability(
     row: KernelRow, planned: PlannedKernels, written: Written, fmt: Format, answers: Answers
 ) -> None:
     """Without atomics, nothing but a race can change the bits from one run to the next."""
-    sizes = np.abs(written.values.astype(float))
-    largest = float(sizes[np.isfinite(sizes)].max(initial=0))
-    if largest:
-        row.spread = written.spread / largest
-    else:
-        row.spread = math.inf if written.spread else 0.0
+    row.spread = written.relative_spread
     row.varying = int(written.varying.sum())
     if row.raced:
         row.repeatability = RACE
@@ -289,11 +284,10 @@ def _set_repeatability(
 def _set_shares(row: KernelRow, got: Values, exact: Reals, alone: Reals, fmt: Format) -> None:
     """`alone` is the stage done exactly on what it was given."""
     added = errors_of(got, alone, fmt)
-    inherited = np.where(alone.known & exact.known, alone.minus(exact), np.nan)
     worst = added.errors[ULP].max()
     row.added_rel_l2 = added.rel_l2
     row.added_max_ulp = worst if worst >= 0 else math.nan
-    row.inherited_rel_l2 = normwise(inherited, exact.doubles())[0]
+    row.inherited_rel_l2 = inherited_rel_l2(alone, exact)
 
 
 def peer_of(planned: PlannedKernels, others: Iterable[PlannedKernels]) -> PlannedKernels | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ulpscope.build.toolchain import cores
-from ulpscope.exact.exact_runs import SPARE_BITS, Mask, apart, ties_note
+from ulpscope.exact.exact_runs import AGREED_BITS, SPARE_BITS, Mask, apart, ties_note
 from ulpscope.machine.codes import Event, Mark
 from ulpscope.machine.engine import Schedule
 from ulpscope.machine.records import mark_and_site
@@ -16,9 +16,6 @@ from ulpscope.recording.records import Allocation, RecordedLaunch, View
 from ulpscope.subjects.program.choice import TOO_LARGE, Chosen
 from ulpscope.subjects.program.ledger import Held
 from ulpscope.subjects.program.machine import ExactMachine, Memory
-
-# Two perturbed runs must agree to this many bits below an ulp.
-_AGREED_BITS = SPARE_BITS + 8
 
 
 class NoAnswer(Exception):
@@ -112,7 +109,7 @@ class Answer:
             if (unsure > largest * 2.0 ** -(fmt.precision + SPARE_BITS)).any():
                 raise BoundsGrew
         for other in map(values_in, self.results[1:]):
-            values = values.where(other.known & ~apart(values, other, fmt, _AGREED_BITS))
+            values = values.where(other.known & ~apart(values, other, fmt, AGREED_BITS))
         cause = ""
         raced = False
         if self._contrary and (moved := apart(values, values_in(self._contrary), fmt)).any():

@@ -14,7 +14,7 @@ from ulpscope.measure.job import Job
 from ulpscope.paths import shown
 from ulpscope.recording.building import SourceFile, as_one_file, link, shared_runtime, source_file
 from ulpscope.recording.preloads import check_runtime, library_recipe, preloads
-from ulpscope.recording.session import Invocation
+from ulpscope.recording.running import Invocation
 from ulpscope.targets.flags import flags_for, raw_flags
 from ulpscope.variants.axes import Variant
 

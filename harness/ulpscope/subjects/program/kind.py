@@ -2,8 +2,8 @@
 
 import math
 
-from ulpscope.model.kind import Kind, Shown, Style, shown_count, shown_figure, shown_text
-from ulpscope.model.wording import figure
+from ulpscope.model.kind import Kind, Shown, Style, shown_figure, shown_text
+from ulpscope.subjects.kernel.kind import ELEMENT_ERRORS
 from ulpscope.subjects.kernel.rows import RACE, ROUNDING
 from ulpscope.subjects.program.findings import findings
 from ulpscope.subjects.program.rows import ProgramRow
@@ -35,10 +35,7 @@ PROGRAM = Kind(
         shown_figure("added_rel_l2", "added"),
         shown_figure("inherited_rel_l2", "inherited"),
         shown_figure("rel_l2", "rel L2"),
-        Shown("max ulp", lambda row: "" if row.is_integer else figure(row.max_ulp)),
-        Shown("wrong", lambda row: f"{row.mismatches:,}" if row.is_integer else ""),
-        shown_count("special_mismatches", "special"),
-        shown_count("unresolved", "unresolved"),
+        *ELEMENT_ERRORS,
         Shown("runs", lambda row: _RUNS.get(row.repeatability, ""), Style.WORD),
     ],
     findings=findings,

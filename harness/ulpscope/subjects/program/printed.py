@@ -8,7 +8,7 @@ import numpy as np
 from ulpscope.measure.array_rows import digest
 from ulpscope.model.rows import FAILED, OK, joined_notes
 from ulpscope.paths import as_text
-from ulpscope.recording.session import Ran
+from ulpscope.recording.running import Ran
 from ulpscope.subjects.program.rows import PRINTED, ProgramRow
 
 _NUMBER = re.compile(r"\s*[-+]?(0x[\da-f.]+(p[-+]?\d+)?|[\d.]+(e[-+]?\d+)?|nan|inf)\s*", re.I)

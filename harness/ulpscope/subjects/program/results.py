@@ -10,7 +10,7 @@ from ulpscope.model.places import Observed, Place
 from ulpscope.model.rows import SKIPPED, BinRow, PointRow, joined_notes
 from ulpscope.model.wording import counted
 from ulpscope.recording.records import Kernel, Recording
-from ulpscope.recording.symbols import without_arguments
+from ulpscope.recording.symbols import bare_name
 from ulpscope.subjects.program.choice import Choice
 from ulpscope.subjects.program.judging import Judged
 from ulpscope.subjects.program.rows import ProgramRow
@@ -50,7 +50,7 @@ def short_names(kernels: Iterable[Kernel | str]) -> dict[Kernel | str, str]:
     for each in kernels:
         entry = each if isinstance(each, str) else each.entry
         is_plain = len(entry) <= _LONGEST_NAME
-        names[each] = entry if is_plain else without_arguments(entry).rpartition("::")[2]
+        names[each] = entry if is_plain else bare_name(entry)
     counts = Counter(names.values())
     seen = Counter[str]()
     for each, name in names.items():

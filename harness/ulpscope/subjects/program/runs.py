@@ -12,8 +12,8 @@ from ulpscope.model.rows import FAILED
 from ulpscope.model.wording import grouped, names
 from ulpscope.paths import as_text
 from ulpscope.recording.records import Kernel, Recording, Store
-from ulpscope.recording.session import Ran, record_program, run_program
-from ulpscope.recording.symbols import is_named, without_arguments
+from ulpscope.recording.running import Ran, record_program, run_program
+from ulpscope.recording.symbols import bare_name, is_named
 from ulpscope.subjects.program.builds import ProgramBuilds
 from ulpscope.subjects.program.choice import Choice, choose
 from ulpscope.subjects.program.code import ProgramSource, Runnable, on_device
@@ -133,7 +133,7 @@ class ProgramRuns:
         entries = {e: e if isinstance(e, str) else e.entry for e in recording.counts}
         wanted = [each for each, entry in entries.items() if not name or is_named(entry, name)]
         if not wanted:
-            known = [without_arguments(each).rpartition("::")[2] for each in entries.values()]
+            known = [bare_name(each) for each in entries.values()]
             hint = (
                 suggestion(name or "", known) or f" It launched {', '.join(dict.fromkeys(known))}."
             )

@@ -10,8 +10,8 @@ import numpy as np
 
 from ulpscope.exact.exact_runs import Mask
 from ulpscope.measure.array_rows import ArrayResult, array_result, given
-from ulpscope.model.rows import BinRow, joined_notes
-from ulpscope.numbers.array_measures import differing, errors_of, normwise
+from ulpscope.model.rows import NOTE_SEPARATOR, BinRow, joined_notes
+from ulpscope.numbers.array_measures import differing, errors_of, inherited_rel_l2
 from ulpscope.numbers.measures import ULP
 from ulpscope.numbers.reals import Reals, Values
 from ulpscope.recording.records import Contents, RecordedLaunch, Store, View
@@ -59,11 +59,9 @@ def _set_repeatability(row: ProgramRow, own: Scored, got: Values, store: Store) 
     written = Written(got)
     for each in own.replayed.repeats:
         written.add(_values(own.view, store, each)[own.mask])
-    sizes = np.abs(got.astype(float))
-    largest = sizes[np.isfinite(sizes)].max(initial=0)
     row.repeats = 1 + len(own.replayed.repeats)
     row.varying = int(written.varying.sum())
-    row.spread = written.spread / largest if largest else math.inf if written.spread else 0.0
+    row.spread = written.relative_spread
     row.raced = own.alone.raced
     if row.raced or (row.varies and not own.has_atomics):
         row.repeatability = RACE
@@ -95,8 +93,7 @@ def score(variant: str, own: Scored, store: Store) -> Result:
     row.added_rel_l2 = added.rel_l2
     row.added_max_ulp = given(added.errors[ULP].max())
     if own.whole:
-        inherited = np.where(alone.known & exact.known, alone.minus(exact), np.nan)
-        row.inherited_rel_l2 = normwise(inherited, exact.doubles())[0]
+        row.inherited_rel_l2 = inherited_rel_l2(alone, exact)
     row.undefined = int((np.isnan(exact.high) & exact.known).sum())
     row.reference = own.reference
     row.block_stride = own.stride
@@ -169,7 +166,9 @@ class Folded:
         row.raced = any(each.raced for each in rows)
         notes = dict.fromkeys(note for each in rows for note in each.notes)
         row.note = joined_notes(*list(notes)[:_MOST_NOTES])
-        row.unsure = joined_notes(*dict.fromkeys(e for r in rows for e in r.unsure.split("; ")))
+        row.unsure = joined_notes(
+            *dict.fromkeys(e for r in rows for e in r.unsure.split(NOTE_SEPARATOR))
+        )
         digests = "".join(each.digest for each in rows).encode()
         row.digest = f"x{hashlib.blake2b(digests, digest_size=8).hexdigest()}"
         for name in ("peer", "differing", "max_difference", "first_differing"):

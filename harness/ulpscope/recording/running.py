@@ -24,7 +24,7 @@ from ulpscope.recording.emulation import Emulation
 from ulpscope.recording.recorder import Recorder
 from ulpscope.recording.records import Recording, Store
 from ulpscope.recording.runtime import Runtime, Started
-from ulpscope.recording.symbols import spelled, without_arguments
+from ulpscope.recording.symbols import bare_name, spelled
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 _READS_INPUT = (
@@ -71,7 +71,7 @@ class _Stopped(Exception):
     """The program is not to go on. The message says why."""
 
 
-class _Session:
+class _Running:
     """Owns the program's process."""
 
     def __init__(self, how: Invocation, files: ExitStack) -> None:
@@ -143,7 +143,7 @@ class _Session:
 
     def _kernel_name(self) -> str:
         assert self._started is not None
-        return without_arguments(spelled(self._started.symbol)).rpartition("::")[2]
+        return bare_name(spelled(self._started.symbol))
 
     def _has_read_nothing(self) -> bool:
         """Whether it has tried to read an input that it was not given."""
@@ -225,13 +225,13 @@ class _Session:
 
 def run_program(how: Invocation) -> Ran:
     with ExitStack() as files:
-        return _Session(how, files).run()
+        return _Running(how, files).run()
 
 
 def record_program(
     how: Invocation, sources: Sequence[SourceFile], store: Store, only: str | None
 ) -> Ran:
     with ExitStack() as files:
-        session = _Session(how, files)
-        session.recorder = Recorder(session.runtime, sources, store, only)
-        return session.run()
+        running = _Running(how, files)
+        running.recorder = Recorder(running.runtime, sources, store, only)
+        return running.run()
