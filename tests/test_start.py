@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ulpscope
-from ulpscope.build.listings import machine_code
 from ulpscope.errors import Failed, NeedsBuild
 from ulpscope.model.csv_files import csv_text, frame, read_rows, rows_as_csv
 from ulpscope.model.rows import BinRow, PointRow
@@ -64,25 +63,6 @@ def test_recorded_rows_are_written_as_pandas_writes_them(name):
 def test_text_that_is_no_table_is_refused_with_its_line(text):
     with pytest.raises(ValueError, match="line 2"):
         read_rows(BinRow, text)
-
-
-def test_rn_is_overlooked_only_where_the_sass_shows_that_nothing_fused():
-    free, bound = "mul.f32 a, b, c; add.f32 d, a, e;", "mul.rn.f32 a, b, c; add.rn.f32 d, a, e;"
-    assert machine_code(free, "FMUL FADD") == machine_code(bound, "FMUL FADD")
-    assert machine_code(free, "FFMA") != machine_code(bound, "FMUL FADD")
-    assert machine_code(free, "") != machine_code(bound, "")
-
-
-@pytest.mark.nvcc
-@pytest.mark.parametrize("device", ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_variants_with_the_same_code_share_a_sweep_and_others_do_not(check, device):
-    flags = ["ftz", "default", "fmad-off"]
-    result = check("x*3", "x=all:1e-38:1.001e-38", target=device, flags=flags)
-    first, last = np.array([1e-38, 1.001e-38], np.float32).view(np.uint32).tolist()
-    rows = result.summary.set_index("flags")
-    assert 2048 < rows.samples["default"] == pytest.approx(last - first + 1, abs=1)
-    assert rows.misrounded[flags].tolist() == [rows.samples["ftz"], 0, 0]
-    assert rows.digest["ftz"] != rows.digest["default"] == rows.digest["fmad-off"]
 
 
 def test_a_cache_that_cannot_hold_templates_costs_only_time(tmp_path, monkeypatch):

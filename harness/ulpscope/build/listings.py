@@ -107,11 +107,3 @@ def instruction_counts(ptx: str, sass: str) -> dict[str, int]:
         for kind, pattern in kinds.items():
             counts[f"{label}_{kind}"] = sum(map(bool, map(re.compile(pattern).match, opcodes)))
     return counts
-
-
-def machine_code(ptx: str, sass: str) -> tuple[str, str]:
-    """Is equal for builds that are known to give a GPU the same instructions and constants.
-
-    In the PTX, .rn only forbids ptxas to fuse. Whether it has fused is plain from the SASS.
-    """
-    return (re.sub(r"\b(add|sub|mul)\.rn\.", r"\1.", ptx) if sass else ptx), sass

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import groupby, islice
 
 from ulpscope.build.compile import CompileError
-from ulpscope.build.listings import machine_code
 from ulpscope.build.recipe import Recipe
+from ulpscope.build.same_code import first_with_same_code
 from ulpscope.errors import BadInput, Failed, TimedOut, Unavailable
 from ulpscope.exact.ptx_code import PtxFunction
 from ulpscope.inputs.layout import DEFAULT_SAMPLES, Layout, lay_out
@@ -218,9 +218,8 @@ class FunctionRuns:
         if group.batch.is_called or not group.batch.target.is_device_code:
             return group
         # Many flags change no instruction.
-        builds = (self._run.builds[each.variant.name] for each in variants)
-        codes = [machine_code(each.listing("ptx"), each.listing("sass")) for each in builds]
-        return replace(group, batch=replace(group.batch, same_code=tuple(map(codes.index, codes))))
+        builds = [self._run.builds[each.variant.name] for each in variants]
+        return replace(group, batch=replace(group.batch, same_code=first_with_same_code(builds)))
 
     def _build_judge(self, group: Group) -> None:
         program = group.judge.program
