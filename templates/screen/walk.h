@@ -17,14 +17,13 @@ struct Ahead {
 
   ULP_INLINE T take(u32 i, u32 end) {
     const T now = next;
-    if (i + stride < end) {
-      const T* later = results + (i + stride);
-      next = *later;
+    const T* later = results + (i + stride < end ? i + stride : i);
+    next = *later;
 #ifdef __CUDACC__
-      const u32 further = i + 4 * stride < end ? 3 * stride : 0;
-      if (crowded) asm volatile("prefetch.global.L2 [%0];" : : "l"(later + further));
-#endif
+    if (crowded && i + 4 * stride < end) {
+      asm volatile("prefetch.global.L2 [%0];" : : "l"(later + 3 * stride));
     }
+#endif
     return now;
   }
 };

@@ -29,7 +29,7 @@ _LARGEST_LAUNCH = 1 << 28
 _LARGEST_CALL = 1 << 26
 
 # A subject's threads each loop over this many points: few enough blocks to launch quickly.
-_POINTS_PER_THREAD = 32
+_POINTS_PER_THREAD = 8
 
 
 class ArrayFunction(Protocol):
