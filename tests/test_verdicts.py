@@ -114,12 +114,21 @@ def test_a_variant_that_varies_is_identical_to_none():
 
 
 def test_a_much_faster_variant_that_is_nearly_as_good_is_named():
-    assert "1048576-tree runs 116 times as fast" in said("summation", "terms=products n=1048576")
+    rows = table("summation").filter(like="cuda-float-default-products-1048576", axis=0)
+    best = rows.max_rel.idxmin()
+    fastest = rows[rows.max_rel < 1e-7].seconds.idxmin()
+    gain = rows.seconds[best] / rows.seconds[fastest]
+    assert gain > 10
+    sentence = said("summation", "terms=products n=1048576")
+    assert f"{fastest} runs {gain:.3g} times as fast" in sentence
 
 
 def test_sentences_that_would_differ_only_in_their_figures_are_one():
     assert "bfloat16 and e4m3 storage" in said("layer-norm", "0.026")
-    assert "runs 1.7 times as fast at 768x768x768" in said("gemm", "TF32 rounds")
+    times = table("gemm").seconds
+    cases = (f"cuda-float-default-{inputs}-768" for inputs in ("normal", "identity"))
+    least = min(times[f"{each}-default"] / times[f"{each}-tf32"] for each in cases)
+    assert f"runs {least:.3g} times as fast at 768x768x768" in said("gemm", "TF32 rounds")
     assert "same time within noise at 64x64x64" in said("gemm", "TF32 rounds")
 
 
