@@ -9,7 +9,7 @@ from ulpscope.build.listings import function_blocks
 
 Origin = tuple[str, int]
 
-_PTX_FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.MULTILINE)
+PTX_FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.MULTILINE)
 _PTX_LINE = re.compile(r"^\s*(?:\.loc\s+(\d+) (\d+)\b.*|((?:@!?%\w+ )?[a-z].*);)$", re.MULTILINE)
 _PTX_STATEMENT = re.compile(
     r"^\s*(?:\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
@@ -37,7 +37,7 @@ def ptx_functions(ptx: str, own_file: Callable[[str], str]) -> list[list[Instruc
 
     Code that is inlined from a library is placed at the user's line that called it.
     """
-    files = {number: own_file(name) for number, name in _PTX_FILE.findall(ptx)}
+    files = {number: own_file(name) for number, name in PTX_FILE.findall(ptx)}
     functions = []
     for start, end in function_blocks(ptx).values():
         instructions = []
@@ -58,7 +58,7 @@ def ptx_functions(ptx: str, own_file: Callable[[str], str]) -> list[list[Instruc
 
 
 def ptx_by_line(ptx: str) -> dict[Origin, list[str]]:
-    files = dict(_PTX_FILE.findall(ptx))
+    files = dict(PTX_FILE.findall(ptx))
     found = defaultdict(list)
     here = ("", 0)
     for file, line, instruction in _PTX_LINE.findall(ptx):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
-from ulpscope.build.lines import Origin
+from ulpscope.build.lines import PTX_FILE, Origin
 from ulpscope.build.listings import subject_ptx, subject_sass
 from ulpscope.build.recipe import Build
 
@@ -18,7 +18,6 @@ NO_LINE = "no line of the source"
 
 _LONGEST_LINE = 160
 _WRAPPER_FILES = ("<ulpscope>", "kernel.cu")
-_PTX_FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.MULTILINE)
 _PTX_PLACE = re.compile(r"\s*\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
 _SASS_PLACE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
 
@@ -65,7 +64,7 @@ def _inner(own: str, caller: str) -> str:
 
 
 def _placed_ptx(ptx: str, mark: Marker) -> Iterator[tuple[str, str]]:
-    paths = dict(_PTX_FILE.findall(ptx))
+    paths = dict(PTX_FILE.findall(ptx))
     marks: dict[str, str] = {}
     here = ""
     for line in ptx.split("\n"):
@@ -73,7 +72,7 @@ def _placed_ptx(ptx: str, mark: Marker) -> Iterator[tuple[str, str]]:
             file, number, _ = found[1].split()
             own = mark(paths.get(file, ""), int(number))
             here = marks[found[1]] = _inner(own, marks.get(found[2], ""))
-        elif not _PTX_FILE.match(line):
+        elif not PTX_FILE.match(line):
             here = "" if FUNCTION.match(line) else here
             yield line, here
 

@@ -150,6 +150,7 @@ class Trials:
                 return Score(failure=f"it cannot be built: {error}")
             finally:
                 done()
+        # The PTX is enough: no flag that is tried changes what nvcc tells ptxas.
         candidate.code = candidate.code or _WHERE_FROM.sub("", subject_ptx(ptx))
         return planned
 
