@@ -201,14 +201,30 @@ constexpr u32 lanes = block_size;
 ULP_INLINE u32 lane() { return threadIdx.x; }
 ULP_INLINE void meet() { __syncthreads(); }
 
-// Leaves the whole block's record in thread 0.
+// Merges the second `half` of the records into the first.
+ULP_INLINE void fold(Record* records, u32 half) {
+  if (lane() >= half) return;
+  Record own = records[lane()];
+  merge(own, records[lane() + half]);
+  records[lane()] = own;
+}
+
+// Leaves the whole block's record in thread 0. The last folds hold up the first warp alone.
 ULP_OUTLINE void gather(Record& mine) {
+  constexpr u32 warp = 32;
   __shared__ Record records[block_size];
-  for (u32 half = block_size / 2; half; half /= 2) {
-    if (lane() >= half && lane() < 2 * half) records[lane()] = mine;
+  records[lane()] = mine;
+#pragma unroll 1
+  for (u32 half = block_size / 2; half >= warp; half /= 2) {
     meet();
-    if (lane() < half) merge(mine, records[lane() + half]);
+    fold(records, half);
   }
+#pragma unroll 1
+  for (u32 half = warp / 2; half && lane() < warp; half /= 2) {
+    __syncwarp();
+    fold(records, half);
+  }
+  if (lane() == 0) mine = records[0];
   meet();
 }
 #else

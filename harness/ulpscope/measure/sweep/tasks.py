@@ -99,7 +99,9 @@ def sweep(
 
 def _tile_bounds(batch: Batch, space: Space, first: int, count: int) -> NDArray[np.int64]:
     """No tile crosses from one region into the next."""
-    size = max(count // _GPU_TILES, _SMALLEST_TILE) if batch.target.on_gpu else count
+    # A tile ends by gathering each channel in turn, so with several it pays to have fewer tiles.
+    tiles = _GPU_TILES if len(batch.channels) == 1 else _GPU_TILES // 2
+    size = max(count // tiles, _SMALLEST_TILE) if batch.target.on_gpu else count
     starts = (each - first for each in space.starts if first < each < first + count)
     return np.array(sorted({*range(0, count, size), *starts, count}), np.int64)
 
